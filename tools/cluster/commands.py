@@ -1,0 +1,81 @@
+"""What each command does. Each returns the exit status."""
+
+import os
+import shlex
+import subprocess
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+from .errors import ClusterError
+from .lifecycle import Cluster
+from .plan import PLAN_FILE, Options
+from .server import Server
+
+GRACE_SECONDS = 10
+
+
+def run(options: Options, command: Sequence[str]) -> int:
+    with Cluster.temporary(options) as cluster:
+        try:
+            child = subprocess.Popen(command, env=os.environ | cluster.environment())
+        except OSError as error:
+            raise ClusterError(f"cannot run {command[0]}: {error.strerror}") from None
+        try:
+            status = child.wait()
+        finally:
+            _end(child)
+    return status if status >= 0 else 128 - status
+
+
+def up(folder: Path, options: Options) -> int:
+    if (folder / PLAN_FILE).exists():
+        cluster = Cluster(folder)
+        if cluster.options != options:
+            raise ClusterError(f"the cluster in {folder} has other options; run `down` first")
+        cluster.start(cluster.servers)
+    else:
+        cluster = Cluster.create(folder, options)
+    for name, value in cluster.environment().items():
+        print(f"export {name}={shlex.quote(value)}")
+    return 0
+
+
+def down(folder: Path) -> int:
+    if (folder / PLAN_FILE).exists():
+        Cluster(folder).destroy()
+    else:
+        print(f"There is no cluster in {folder}.", file=sys.stderr)
+    return 0
+
+
+def act_on_servers(folder: Path, action: str, kind: str, index: int | None) -> int:
+    cluster = Cluster(folder)
+    servers: Sequence[Server] = (
+        cluster.kafka_servers if kind == "kafka" else cluster.zookeeper_servers
+    )
+    if index is not None:
+        if index not in range(len(servers)):
+            raise ClusterError(f"there is no {kind} {index}: INDEX is 0 to {len(servers) - 1}")
+        servers = [servers[index]]
+    if action == "start":
+        cluster.start(servers)
+        return 0
+    faults = {
+        "kill": Server.kill,
+        "freeze": Server.freeze,
+        "thaw": Server.thaw,
+        "wipe": Server.wipe,
+    }
+    for server in servers:
+        faults[action](server)
+    return 0
+
+
+def _end(child: subprocess.Popen[bytes]) -> None:
+    child.terminate()
+    try:
+        child.wait(GRACE_SECONDS)
+    except subprocess.TimeoutExpired:
+        child.kill()
+        child.wait()

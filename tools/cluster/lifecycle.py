@@ -1,0 +1,122 @@
+"""A whole cluster: creating it, starting its servers in order, and removing it."""
+
+import shutil
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from functools import partial
+from pathlib import Path
+
+from .credentials import Credentials
+from .errors import ClusterError
+from .kafka import Broker
+from .plan import Options, Plan, addresses
+from .server import Server
+from .zookeeper import ZooKeeper
+
+
+class Cluster:
+    """The cluster in a folder. All its state is there, so several programs can act on it."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder.resolve()
+        plan = Plan.load(self.folder)
+        self.options = plan.options
+        self.brokers = addresses(ports.client for ports in plan.brokers)
+        self.zookeeper = addresses(ports.client for ports in plan.zookeepers)
+        self._secure_brokers = addresses(ports.secure for ports in plan.brokers)
+        self.kafka_servers = [Broker(self.folder, plan, i) for i in range(len(plan.brokers))]
+        self.zookeeper_servers = [
+            ZooKeeper(self.folder, plan, i) for i in range(len(plan.zookeepers))
+        ]
+        self.servers: list[Server] = [*self.zookeeper_servers, *self.kafka_servers]
+
+    @classmethod
+    def create(cls, folder: Path, options: Options) -> "Cluster":
+        """Starts a new cluster. If that fails, nothing is left behind."""
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        if any(folder.iterdir()):
+            raise ClusterError(f"{folder} is not empty, and would be deleted with the cluster")
+        Plan.on_free_ports(options).save(folder)
+        cluster = cls(folder)
+        try:
+            if options.secure:
+                Credentials(cluster.folder).generate()
+            cluster.start(cluster.servers)
+        except BaseException:
+            cluster.destroy()
+            raise
+        return cluster
+
+    @classmethod
+    @contextmanager
+    def temporary(cls, options: Options | None = None) -> Iterator["Cluster"]:
+        """A running cluster that is removed when the block, or this process, ends."""
+        folder = Path(tempfile.mkdtemp(prefix="piste-cluster-"))
+        with _watchdog(folder):
+            cluster = cls.create(folder, options or Options())
+            try:
+                yield cluster
+            finally:
+                cluster.destroy()
+
+    def environment(self) -> dict[str, str]:
+        """The variables to add to a client's environment."""
+        variables = {
+            "KAFKA_BROKERS": self.brokers,
+            "ZOOKEEPER_SERVERS": self.zookeeper,
+            "PISTE_CLUSTER": str(self.folder),
+        }
+        if self.options.secure:
+            credentials = Credentials(self.folder)
+            variables |= {
+                "KAFKA_SECURE_BROKERS": self._secure_brokers,
+                "KAFKA_CA_FILE": str(credentials.ca_file),
+                "KAFKA_USER": credentials.user,
+                "KAFKA_PASSWORD": credentials.password,
+            }
+        return variables
+
+    def start(self, servers: Sequence[Server]) -> None:
+        """Starts those of `servers` that are not running, and waits until all of them serve."""
+        # All are launched before any is awaited: a member of a quorum cannot serve alone.
+        for server in servers:
+            if isinstance(server, Broker) and not self.options.kraft and not server.running():
+                self._wait_until_unregistered(server)
+            server.launch()
+        for server in servers:
+            server.wait_until("serve", server.serves)
+        if all(broker in servers for broker in self.kafka_servers):
+            for broker in self.kafka_servers:
+                broker.wait_until("see the other brokers", broker.sees_all_brokers)
+            self.kafka_servers[0].warm_up()
+
+    def destroy(self) -> None:
+        for server in self.servers:
+            server.kill()
+        if self.folder.exists():
+            shutil.rmtree(self.folder)
+
+    def _wait_until_unregistered(self, broker: Broker) -> None:
+        """A broker exits if it finds the ZooKeeper node of its killed predecessor."""
+        zookeeper = next((server for server in self.zookeeper_servers if server.running()), None)
+        if zookeeper is None:
+            raise ClusterError(f"Kafka {self.options.kafka} needs a running ZooKeeper")
+        node = f"/brokers/ids/{broker.id}"
+        zookeeper.wait_until(f"serve without {node}", partial(zookeeper.lacks_ephemeral, node))
+
+
+@contextmanager
+def _watchdog(folder: Path) -> Iterator[None]:
+    """Removes the cluster even if this process gets SIGKILL, which closes the pipe."""
+    down = [sys.executable, str(Path(__file__).with_name("cluster")), "down", "--dir"]
+    with subprocess.Popen(
+        ["sh", "-c", 'read -r _; [ ! -d "$0" ] || exec "$@" "$0"', str(folder), *down],
+        stdin=subprocess.PIPE,
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.DEVNULL,
+        start_new_session=True,
+    ):
+        yield
