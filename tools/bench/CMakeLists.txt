@@ -1,0 +1,11 @@
+add_executable(plain_loop plain_loop.cc)
+target_link_libraries(plain_loop PRIVATE load_client payments_proto)
+
+add_custom_target(bench_programs)
+add_dependencies(bench_programs payments plain_loop)
+
+if(TARGET piste::piste)
+  add_executable(piste_job piste_job.cc)
+  target_link_libraries(piste_job PRIVATE piste::piste payments_proto)
+  add_dependencies(bench_programs piste_job)
+endif()

@@ -1,0 +1,10 @@
+# These programs judge piste's results, so they share no code with it.
+find_package(CLI11 REQUIRED)
+
+add_library(load_client STATIC client.cc)
+target_include_directories(load_client PUBLIC ..)
+target_link_libraries(load_client PUBLIC piste::rdkafka absl::flat_hash_map absl::strings
+                                         Threads::Threads)
+
+add_executable(payments main.cc check.cc send.cc)
+target_link_libraries(payments PRIVATE load_client payments_proto CLI11::CLI11)

@@ -1,0 +1,167 @@
+// payments: sends load to a balances job and judges its results.
+
+#include <CLI/CLI.hpp>
+#include <iostream>
+#include <stdexcept>
+
+#include "absl/strings/escaping.h"
+#include "absl/strings/str_cat.h"
+#include "load/check.h"
+#include "load/client.h"
+#include "load/send.h"
+
+namespace load {
+namespace {
+
+struct Arguments {
+  std::vector<std::string> topics;
+  std::string input;
+  std::string output;
+  int partitions = 0;
+  int replicas = -1;
+  bool compacted = false;
+  Traffic traffic;
+  int64_t count = 0;
+  int64_t warm_up = 0;
+  std::optional<int> partition;
+  std::string key_prefix;
+  double timeout = 60;
+
+  Seconds patience() const { return Seconds(timeout); }
+};
+
+void AwaitRecords(Reader& reader, int64_t count, Seconds timeout) {
+  const auto deadline = Clock::now() + timeout;
+  for (int64_t seen = 0; seen < count; seen += reader.Poll([](const Record&) {})) {
+    if (Clock::now() > deadline) {
+      throw std::runtime_error(absl::StrCat("timed out after ", seen, " of ", count, " records"));
+    }
+  }
+}
+
+void Print(const Verified& verified, const std::string& claim) {
+  std::cout << verified.payments << " payments to " << verified.accounts << " accounts, "
+            << verified.cents << " cents: " << claim << "\n";
+}
+
+void AddTimeout(CLI::App& command, Arguments& args, const std::string& meaning) {
+  command.add_option("--timeout", args.timeout, meaning)
+      ->capture_default_str()
+      ->check(CLI::PositiveNumber);
+}
+
+void AddTraffic(CLI::App& command, Traffic& traffic) {
+  command.add_option("--count", traffic.count, "Payments")->required()->check(CLI::PositiveNumber);
+  command.add_option("--keys", traffic.keys, "Accounts")->required()->check(CLI::PositiveNumber);
+  command.add_option("--rate", traffic.rate, "Payments a second")->check(CLI::PositiveNumber);
+  command.add_option("--seed", traffic.seed, "Picks the payments")->capture_default_str();
+}
+
+void AddTopicCommands(CLI::App& app, Arguments& args) {
+  CLI::App* create = app.add_subcommand("create", "Create topics");
+  create->add_option("topic", args.topics)->required();
+  create->add_option("--partitions", args.partitions)->required()->check(CLI::PositiveNumber);
+  create->add_option("--replicas", args.replicas, "By default, the cluster's");
+  create->add_flag("--compacted", args.compacted);
+  create->callback(
+      [&] { CreateTopics(args.topics, args.partitions, args.replicas, args.compacted); });
+
+  CLI::App* remove = app.add_subcommand("delete", "Delete topics, if they exist");
+  remove->add_option("topic", args.topics)->required();
+  remove->callback([&] { DeleteTopics(args.topics); });
+}
+
+void AddSendCommands(CLI::App& app, Arguments& args) {
+  CLI::App* send = app.add_subcommand("send", "Send payments, until done or SIGTERM");
+  send->add_option("topic", args.input)->required();
+  AddTraffic(*send, args.traffic);
+  send->callback([&] {
+    const int64_t sent = Send(args.input, args.traffic);
+    std::cout << "sent " << sent << " payments\n";
+  });
+
+  CLI::App* latency = app.add_subcommand("latency", "Time payments to their committed outputs");
+  latency->add_option("input", args.input)->required();
+  latency->add_option("output", args.output)->required();
+  AddTraffic(*latency, args.traffic);
+  latency->add_option("--warm-up", args.warm_up, "Leave out this many payments at the start");
+  AddTimeout(*latency, args, "Seconds to wait for the next output");
+  latency->callback([&] {
+    const Latency seconds =
+        MeasureLatency(args.input, args.output, args.traffic, args.warm_up, args.patience());
+    std::cout << R"({"p50": )" << seconds.p50.count() << R"(, "p99": )" << seconds.p99.count()
+              << R"(, "max": )" << seconds.max.count() << "}\n";
+  });
+}
+
+void AddWaitCommands(CLI::App& app, Arguments& args) {
+  CLI::App* await = app.add_subcommand("await", "Wait until enough committed records are readable");
+  await->add_option("topic", args.output)->required();
+  await->add_option("--count", args.count)->required();
+  await->add_option("--partition", args.partition, "Count in this partition only");
+  AddTimeout(*await, args, "Seconds to wait in all");
+  await->callback([&] {
+    Reader reader(args.output, args.partition);
+    AwaitRecords(reader, args.count, args.patience());
+  });
+
+  CLI::App* watch = app.add_subcommand(
+      "watch", "Print 'watching' at a topic's end, then 'committed' at its next committed record");
+  watch->add_option("topic", args.output)->required();
+  watch->add_option("--partition", args.partition, "Watch this partition only");
+  AddTimeout(*watch, args, "Seconds to wait for the record");
+  watch->callback([&] {
+    Reader reader(args.output, args.partition);
+    reader.ReadToEnd([](const Record&) {}, args.patience());
+    std::cout << "watching\n" << std::flush;
+    AwaitRecords(reader, 1, args.patience());
+    std::cout << "committed\n" << std::flush;
+  });
+}
+
+void AddCheckCommands(CLI::App& app, Arguments& args) {
+  CLI::App* check = app.add_subcommand("check", "Verify every running total in an output topic");
+  check->add_option("input", args.input)->required();
+  check->add_option("output", args.output)->required();
+  AddTimeout(*check, args, "Seconds to wait for the next record");
+  check->callback([&] {
+    Print(CheckOutputs(args.input, args.output, args.patience()),
+          "every running total appears once, in order");
+  });
+
+  CLI::App* totals = app.add_subcommand("check-totals", "Verify the final totals in a changelog");
+  totals->add_option("input", args.input)->required();
+  totals->add_option("changelog", args.output)->required();
+  totals->add_option("--key-prefix", args.key_prefix, "What precedes the account, in C escapes");
+  AddTimeout(*totals, args, "Seconds to wait for the next record");
+  totals->callback([&] {
+    std::string prefix;
+    if (!absl::CUnescape(args.key_prefix, &prefix)) {
+      throw std::runtime_error("--key-prefix has a bad escape");
+    }
+    Print(CheckTotals(args.input, args.output, prefix, args.patience()),
+          "every final total is right");
+  });
+}
+
+}  // namespace
+}  // namespace load
+
+int main(int argc, char** argv) {
+  CLI::App app("Sends payments to the Kafka in KAFKA_BROKERS and checks the balances made of them");
+  app.require_subcommand(1);
+  load::Arguments args;
+  load::AddTopicCommands(app, args);
+  load::AddSendCommands(app, args);
+  load::AddWaitCommands(app, args);
+  load::AddCheckCommands(app, args);
+  try {
+    app.parse(argc, argv);
+  } catch (const CLI::ParseError& error) {
+    return app.exit(error);
+  } catch (const std::exception& error) {
+    std::cerr << "payments: " << error.what() << "\n";
+    return 1;
+  }
+  return 0;
+}
