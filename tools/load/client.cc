@@ -3,6 +3,7 @@
 #include <array>
 #include <cstdlib>
 #include <exception>
+#include <span>
 #include <stdexcept>
 #include <thread>
 #include <utility>
@@ -16,6 +17,7 @@ using namespace std::chrono_literals;
 
 using Config = Owned<rd_kafka_conf_t, rd_kafka_conf_destroy>;
 using Event = Owned<rd_kafka_event_t, rd_kafka_event_destroy>;
+using Metadata = Owned<const rd_kafka_metadata_t, rd_kafka_metadata_destroy>;
 using Queue = Owned<rd_kafka_queue_t, rd_kafka_queue_destroy>;
 using ErrorText = std::array<char, 512>;
 
@@ -80,7 +82,7 @@ int CountPartitions(rd_kafka_t* client, const std::string& name) {
   Retry("find topic " + name, 10s, [&] {
     const rd_kafka_metadata_t* answer = nullptr;
     if (const auto error = rd_kafka_metadata(client, 0, topic.get(), &answer, 5000)) return error;
-    const Owned<const rd_kafka_metadata_t, rd_kafka_metadata_destroy> metadata(answer);
+    const Metadata metadata(answer);
     if (metadata->topic_cnt != 1) return RD_KAFKA_RESP_ERR__UNKNOWN_TOPIC;
     count = metadata->topics[0].partition_cnt;
     return metadata->topics[0].err;
@@ -169,6 +171,24 @@ void CreateTopics(const std::vector<std::string>& topics, int partitions, int re
 void DeleteTopics(const std::vector<std::string>& topics) {
   const Client client = Connect(RD_KAFKA_PRODUCER, MakeConfig({}));
   for (const std::string& topic : topics) DeleteTopic(client.get(), topic);
+}
+
+int64_t TopicSize(const std::string& topic) {
+  const Client client = Connect(RD_KAFKA_PRODUCER, MakeConfig({}));
+  const rd_kafka_metadata_t* answer = nullptr;
+  if (const auto error = rd_kafka_metadata(client.get(), 1, nullptr, &answer, kRequestTimeoutMs)) {
+    Fail("list topics", rd_kafka_err2str(error));
+  }
+  const Metadata metadata(answer);
+  int64_t size = 0;
+  for (const auto& listed : std::span(metadata->topics, metadata->topic_cnt)) {
+    if (listed.topic != topic) continue;
+    for (int partition = 0; partition < listed.partition_cnt; ++partition) {
+      const Extent extent = QueryExtent(client.get(), topic, partition);
+      size += extent.end - extent.start;
+    }
+  }
+  return size;
 }
 
 Writer::Writer(Properties properties) {

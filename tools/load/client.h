@@ -42,6 +42,9 @@ void CreateTopics(const std::vector<std::string>& topics, int partitions, int re
 // A topic that does not exist counts as deleted.
 void DeleteTopics(const std::vector<std::string>& topics);
 
+// How many offsets the topic spans, markers included. Zero if it does not exist.
+int64_t TopicSize(const std::string& topic);
+
 // An idempotent producer that compresses with lz4 and partitions as Java's does.
 class Writer {
  public:

@@ -69,6 +69,10 @@ void AddTopicCommands(CLI::App& app, Arguments& args) {
   CLI::App* remove = app.add_subcommand("delete", "Delete topics, if they exist");
   remove->add_option("topic", args.topics)->required();
   remove->callback([&] { DeleteTopics(args.topics); });
+
+  CLI::App* size = app.add_subcommand("size", "Print how many offsets a topic spans; 0 if absent");
+  size->add_option("topic", args.input)->required();
+  size->callback([&] { std::cout << TopicSize(args.input) << "\n"; });
 }
 
 void AddSendCommands(CLI::App& app, Arguments& args) {
@@ -150,6 +154,7 @@ void AddCheckCommands(CLI::App& app, Arguments& args) {
 int main(int argc, char** argv) {
   CLI::App app("Sends payments to the Kafka in KAFKA_BROKERS and checks the balances made of them");
   app.require_subcommand(1);
+  app.set_version_flag("--version", absl::StrCat("librdkafka ", rd_kafka_version_str()));
   load::Arguments args;
   load::AddTopicCommands(app, args);
   load::AddSendCommands(app, args);

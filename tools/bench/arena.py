@@ -1,0 +1,107 @@
+"""Where contestants run: their topics and folders, and the check of their results."""
+
+import secrets
+import shutil
+import signal
+import sys
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager
+from pathlib import Path
+
+from .child import Child, Exit, launch, run
+from .contestant import Contestant, Job
+from .errors import BenchError
+from .workload import PARTITIONS, Backlog
+
+
+def progress(message: str) -> None:
+    print(message, file=sys.stderr, flush=True)
+
+
+class Arena:
+    """Uses the servers in the environment."""
+
+    def __init__(self, programs: Path, scratch: Path) -> None:
+        self._payments = str(programs / "payments")
+        self._scratch = scratch
+        self._loaded: set[Backlog] = set()
+
+    def payments(self, *arguments: object) -> str:
+        return run(self._payments, *map(str, arguments))
+
+    def load(self, backlog: Backlog) -> str:
+        """Returns its topic, which is filled unless an earlier run has left it whole."""
+        topic = backlog.topic
+        if backlog not in self._loaded and int(self.payments("size", topic)) != backlog.records:
+            progress(f"Sending {backlog.records:,} payments to {backlog.keys:,} keys")
+            self.payments("delete", topic)
+            self._create(topic)
+            self.payments("send", topic, "--count", backlog.records, "--keys", backlog.keys)
+        self._loaded.add(backlog)
+        return topic
+
+    @contextmanager
+    def job(
+        self, contestant: Contestant, backlog: Backlog | None, publishes: bool = True
+    ) -> Iterator[Job]:
+        """With no backlog, the job gets an empty input of its own. All it owns is then deleted."""
+        name = f"bench-{secrets.token_hex(6)}"
+        source = self.load(backlog) if backlog else f"{name}-input"
+        job = Job(name, source, f"{name}-output" if publishes else "", self._scratch / name)
+        topics = ([] if backlog else [job.input]) + ([job.output] if publishes else [])
+        job.folder.mkdir()
+        try:
+            if topics:
+                self._create(*topics)
+            if not contestant.creates_changelog:
+                self._create(contestant.changelog(job), "--compacted")
+            yield job
+        finally:
+            shutil.rmtree(job.folder)
+            self.payments("delete", *topics, *contestant.own_topics(job))
+
+    def start(
+        self, contestant: Contestant, job: Job, records: int | None = None
+    ) -> AbstractContextManager[Child]:
+        # Moves piste's default state folder, so that no run leaves one behind.
+        return launch(contestant.command(job, records), {"XDG_CACHE_HOME": str(job.folder)})
+
+    @contextmanager
+    def serve(self, contestant: Contestant, job: Job) -> Iterator[Child]:
+        """Runs it during the block, then checks its result and stops it."""
+        with self.start(contestant, job) as child:
+            try:
+                yield child
+                self.verify(contestant, job)
+            except BenchError as error:
+                raise BenchError(f"{error}\n{child.failure('was running')}") from None
+            child.send(signal.SIGTERM)
+            child.wait([contestant.sigterm_status])
+
+    def drain(self, contestant: Contestant, backlog: Backlog, publishes: bool) -> Exit:
+        """Runs it to the end of the backlog, then checks its result."""
+        with self.job(contestant, backlog, publishes) as job:
+            with self.start(contestant, job, backlog.records) as child:
+                ending = child.wait()
+            self.verify(contestant, job)
+        return ending
+
+    @contextmanager
+    def watch(self, topic: str) -> Iterator[Child]:
+        """Gives a reader at the topic's end, which prints "committed" at the next record."""
+        with launch([self._payments, "watch", topic], {}) as watcher:
+            watcher.expect_line("watching")
+            yield watcher
+
+    def verify(self, contestant: Contestant, job: Job) -> None:
+        try:
+            if job.output:
+                self.payments("check", job.input, job.output)
+            else:
+                rows = (contestant.changelog(job), "--key-prefix", contestant.row_prefix)
+                self.payments("check-totals", job.input, *rows)
+        except BenchError as error:
+            raise BenchError(f"the result of {contestant.label} is wrong: {error}") from None
+
+    def _create(self, *arguments: str) -> None:
+        self.payments("create", *arguments, "--partitions", PARTITIONS)

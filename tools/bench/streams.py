@@ -1,0 +1,103 @@
+"""Kafka Streams as a contestant, and how it is tuned for each measure."""
+
+import json
+import signal
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from cluster import jars
+
+from .child import Exit, run
+from .contestant import Contestant, Cost, Job
+
+VERSION = "4.4.0"
+PROTOBUF_VERSION = "3.21.12"  # That of Debian 12's protoc, which generates the messages.
+SOURCE = Path(__file__).with_name("StreamsJob.java")
+PROTO = Path(__file__).parents[2] / "examples" / "balances" / "payments.proto"
+HEAP_TOO_SMALL = 3
+
+LARGE_HEAP = ("-XX:+UseParallelGC", "-Xms4g", "-Xmx4g", "-XX:+UseTransparentHugePages")
+THROUGHPUT_SETTINGS = {
+    "commit.interval.ms": 1000,
+    "max.poll.records": 5000,
+    "buffered.records.per.partition": 10000,
+    "receive.buffer.bytes": -1,
+    "send.buffer.bytes": -1,
+    "batch.size": 262144,
+    "linger.ms": 50,
+    "compression.type": "lz4",
+}
+LATENCY_SETTINGS = {"commit.interval.ms": 20, "linger.ms": 0, "poll.ms": 5}
+CACHE = "statestore.cache.max.bytes"
+
+
+def compile_job(folder: Path) -> str:
+    """Returns the class path."""
+    libraries = jars(
+        f"kafka-streams-{VERSION}",
+        [
+            f"org.apache.kafka:kafka-streams:{VERSION}",
+            f"com.google.protobuf:protobuf-java:{PROTOBUF_VERSION}",
+            "org.slf4j:slf4j-simple:1.7.36",
+        ],
+    )
+    folder.mkdir()
+    class_path = f"{folder}:{libraries}/*"
+    run("protoc", f"--java_out={folder}", f"-I{PROTO.parent}", str(PROTO))
+    sources = [SOURCE, *folder.rglob("*.java")]
+    run("javac", "-nowarn", "-cp", class_path, "-d", str(folder), *map(str, sources))
+    return class_path
+
+
+@dataclass(frozen=True)
+class Tuning:
+    title: str
+    store: str = "memory"
+    java_options: tuple[str, ...] = ()
+    settings: Mapping[str, object] = field(default_factory=dict)
+
+
+DEFAULTS = Tuning("defaults", store="rocksdb")
+IN_MEMORY = Tuning("in memory", "memory", LARGE_HEAP, {**THROUGHPUT_SETTINGS, CACHE: 0})
+ROCKSDB = Tuning("RocksDB", "rocksdb", LARGE_HEAP, {**THROUGHPUT_SETTINGS, CACHE: 256 << 20})
+LOW_LATENCY = Tuning(
+    "tuned", "memory", ("-XX:+UseParallelGC", "-Xms1g", "-Xmx1g"), {**LATENCY_SETTINGS, CACHE: 0}
+)
+QUICK_START = replace(LOW_LATENCY, java_options=("-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1"))
+
+
+def small_heap(mebibytes: int) -> Tuning:
+    """The serial collector needs the least memory of its own, and can fill most of a heap."""
+    options = ("-XX:+UseSerialGC", "-XX:NewRatio=8", f"-Xmx{mebibytes}m")
+    return replace(IN_MEMORY, title=f"{mebibytes} MiB heap", java_options=options)
+
+
+class Streams(Contestant):
+    sigterm_status = 128 + signal.SIGTERM
+
+    def __init__(self, class_path: str, tuning: Tuning) -> None:
+        self.label = f"Kafka Streams, {tuning.title}"
+        self._class_path = class_path
+        self._tuning = tuning
+
+    def command(self, job: Job, records: int | None) -> list[str]:
+        settings = {"application.id": job.name, "state.dir": job.folder, **self._tuning.settings}
+        return [
+            "java",
+            *self._tuning.java_options,
+            "-XX:+ExitOnOutOfMemoryError",
+            "-XX:-UsePerfData",
+            "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn",
+            f"-Djava.io.tmpdir={job.folder}",
+            *("-cp", self._class_path, SOURCE.stem),
+            *(job.input, job.output, self._tuning.store, str(records or 0)),
+            *(f"{name}={value}" for name, value in settings.items()),
+        ]
+
+    def changelog(self, job: Job) -> str:
+        return f"{job.name}-totals-changelog"
+
+    def cost(self, records: int, ending: Exit) -> Cost:
+        """It times itself, to leave out its start, its warm-up and its shutdown."""
+        return Cost(**json.loads(ending.output.splitlines()[-1]))

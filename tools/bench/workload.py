@@ -1,0 +1,37 @@
+"""The cases, and how many records each measure is given."""
+
+from dataclasses import dataclass
+
+PARTITIONS = 4
+FEW_KEYS = 100_000
+MANY_KEYS = 5_000_000
+RECORDS = 12_000_000
+
+
+@dataclass(frozen=True)
+class Case:
+    keys: int
+    publishes: bool
+
+    def __str__(self) -> str:
+        return f"{self.keys:,} keys, {'with' if self.publishes else 'no'} output"
+
+
+CASES = {
+    "100k": Case(FEW_KEYS, publishes=False),
+    "100k-output": Case(FEW_KEYS, publishes=True),
+    "5m": Case(MANY_KEYS, publishes=False),
+    "5m-output": Case(MANY_KEYS, publishes=True),
+}
+
+
+@dataclass(frozen=True)
+class Backlog:
+    """Payments that wait in a topic. Runs share it, since none of them writes to it."""
+
+    keys: int
+    records: int
+
+    @property
+    def topic(self) -> str:
+        return f"bench-{self.records}-payments-{self.keys}-keys"
