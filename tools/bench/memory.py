@@ -18,7 +18,7 @@ GROWTH_TOLERANCE = 1.1
 # Heaps in MiB, from 16 to 8192, each about a fifth above the last.
 HEAP_LADDER = [round(16 * 2 ** (step / 4)) for step in range(37)]
 # These only choose the rung to try first.
-GUESSED_BASE_MIB = 48
+GUESSED_BASE_MIB = 34
 GUESSED_ROW_BYTES = 120
 
 

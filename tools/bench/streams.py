@@ -28,7 +28,7 @@ THROUGHPUT_SETTINGS = {
     "linger.ms": 50,
     "compression.type": "lz4",
 }
-LATENCY_SETTINGS = {"commit.interval.ms": 20, "linger.ms": 0, "poll.ms": 5}
+LATENCY_SETTINGS = {"commit.interval.ms": 20, "linger.ms": 0, "poll.ms": 1, "retry.backoff.ms": 1}
 CACHE = "statestore.cache.max.bytes"
 
 
@@ -61,8 +61,12 @@ class Tuning:
 DEFAULTS = Tuning("defaults", store="rocksdb")
 IN_MEMORY = Tuning("in memory", "memory", LARGE_HEAP, {**THROUGHPUT_SETTINGS, CACHE: 0})
 ROCKSDB = Tuning("RocksDB", "rocksdb", LARGE_HEAP, {**THROUGHPUT_SETTINGS, CACHE: 256 << 20})
+# Without the optimising compiler, which competes for the cores, the 99th percentile is lower.
 LOW_LATENCY = Tuning(
-    "tuned", "memory", ("-XX:+UseParallelGC", "-Xms1g", "-Xmx1g"), {**LATENCY_SETTINGS, CACHE: 0}
+    "tuned",
+    "memory",
+    ("-XX:+UseParallelGC", "-Xms1g", "-Xmx1g", "-XX:TieredStopAtLevel=1"),
+    {**LATENCY_SETTINGS, CACHE: 0},
 )
 QUICK_START = replace(LOW_LATENCY, java_options=("-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1"))
 
