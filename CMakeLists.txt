@@ -11,6 +11,8 @@ if(PROJECT_IS_TOP_LEVEL)
   set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
   set(CMAKE_RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/bin")
   add_compile_options(-Wall -Wextra -Wno-missing-field-initializers)
+  # GCC 12 sees overlapping copies in ordinary std::string code.
+  add_compile_options("$<$<CXX_COMPILER_ID:GNU>:-Wno-restrict>")
 endif()
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_EXTENSIONS OFF)

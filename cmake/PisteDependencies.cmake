@@ -5,6 +5,7 @@ set(CMAKE_FIND_PACKAGE_TARGETS_GLOBAL ON)
 
 find_package(Threads REQUIRED)
 find_package(absl REQUIRED)
+find_package(fmt REQUIRED)
 find_package(spdlog REQUIRED)
 
 # Since version 22, only protobuf's own package knows its dependencies. Debian 12's has none.

@@ -1,0 +1,75 @@
+add_library(piste STATIC
+  src/codec/builtin_codecs.cc
+  src/engine/call.cc
+  src/engine/claims.cc
+  src/engine/feed.cc
+  src/engine/offset_copier.cc
+  src/engine/restore.cc
+  src/engine/scan.cc
+  src/engine/slot.cc
+  src/engine/takeover.cc
+  src/engine/task.cc
+  src/engine/worker.cc
+  src/engine/writer.cc
+  src/kafka/admin.cc
+  src/kafka/client.cc
+  src/kafka/kafka_log.cc
+  src/kafka/options.cc
+  src/kafka/producer.cc
+  src/kafka/reader.cc
+  src/service/app.cc
+  src/service/draft.cc
+  src/service/driver.cc
+  src/service/flags.cc
+  src/service/logging.cc
+  src/service/provision.cc
+  src/service/runtime.cc
+  src/service/settings.cc
+  src/service/signals.cc
+  src/state/journal_keys.cc
+  src/state/journaled_state.cc
+  src/state/pages.cc
+  src/state/record_queue.cc
+  src/state/row_index.cc
+  src/state/row_store.cc
+  src/zookeeper/brokers.cc
+  src/zookeeper/ephemeral_ownership.cc
+  src/zookeeper/session.cc)
+add_library(piste::piste ALIAS piste)
+piste_add_protobuf(piste ../proto/piste_claims.proto ../proto/piste_journal.proto
+                   ../proto/piste_zookeeper.proto)
+
+find_package(CLI11 REQUIRED)
+
+include(GNUInstallDirs)
+target_compile_features(piste PUBLIC cxx_std_20)
+set_target_properties(piste PROPERTIES POSITION_INDEPENDENT_CODE ON)
+target_compile_options(piste PRIVATE -fno-semantic-interposition)
+target_include_directories(piste
+  PUBLIC "$<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>"
+         "$<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>"
+  PRIVATE src)
+
+set(piste_private_libraries
+  absl::any_invocable absl::flat_hash_map absl::hash absl::random_random absl::statusor
+  absl::strings fmt::fmt piste::rdkafka piste::zookeeper spdlog::spdlog Threads::Threads)
+target_link_libraries(piste
+  PUBLIC absl::status absl::time protobuf::libprotobuf
+  PRIVATE ${piste_private_libraries} "$<BUILD_INTERFACE:CLI11::CLI11>")
+
+# For piste's own tests, which see its inner headers.
+add_library(piste_internals INTERFACE)
+target_include_directories(piste_internals INTERFACE src)
+target_link_libraries(piste_internals INTERFACE piste ${piste_private_libraries})
+
+add_library(piste_testing STATIC
+  src/testing/crash_check.cc
+  src/testing/memory_kafka.cc
+  src/testing/memory_log.cc
+  src/testing/memory_ownership.cc
+  src/testing/memory_process.cc
+  src/testing/sandbox.cc
+  src/testing/test_app.cc)
+add_library(piste::testing ALIAS piste_testing)
+set_target_properties(piste_testing PROPERTIES EXPORT_NAME testing POSITION_INDEPENDENT_CODE ON)
+target_link_libraries(piste_testing PUBLIC piste PRIVATE "$<BUILD_INTERFACE:piste_internals>")

@@ -1,0 +1,81 @@
+// A service: its settings, its topics and its processors.
+#pragma once
+
+#include <absl/status/status.h>
+
+#include <concepts>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include <piste/codec.h>
+#include <piste/internal/wiring.h>
+#include <piste/processor.h>
+#include <piste/topic.h>
+
+namespace piste {
+
+namespace service {
+struct Blueprint;
+class Runtime;
+}  // namespace service
+
+// Wire the app from one thread, then run it. Start reports any mistake in flags or wiring.
+class App {
+ public:
+  // The name is the app's identity, as a consumer group's is: it finds the stored state.
+  App(std::string_view name, int argc, const char* const* argv);
+  // The flags alone, without the program's name.
+  App(std::string_view name, const std::vector<std::string>& flags);
+  App(const App&) = delete;
+  App& operator=(const App&) = delete;
+  // Stops the app, and waits for it.
+  virtual ~App();
+
+  // The value of `--set app.<key>=...`. Ask before Start, which refuses keys that nobody asked for.
+  std::string Setting(std::string_view key, std::string_view fallback = "");
+
+  // Names a topic to read or to publish to. It must exist when the app starts.
+  template <Encodable T>
+  Topic<T> Register(std::string_view topic) {
+    return Topic<T>(RegisterTopic(topic, Codec<T>::Name()));
+  }
+
+  // Runs one P for each partition of `inputs`, each made from its own copy of `arguments`. Instance
+  // N gets partition N of every input, merged by timestamp.
+  template <std::derived_from<Processor> P, class... Arguments>
+  void Stream(std::string_view name, const std::vector<internal::InputFor<P>>& inputs,
+              Arguments... arguments) {
+    AddStream(internal::WireStream<P>(name, inputs, std::move(arguments)...));
+  }
+
+  // Runs until SIGTERM, SIGINT or, with --until-end, the end of the input. Logs any error, and
+  // returns the process's exit status.
+  int Main();
+
+  // For a program that has its own main loop and signals. Start checks the servers and the topics,
+  // and returns with the app running on threads of its own. An app starts once.
+  absl::Status Start();
+  // Asks the app to checkpoint and hand its partitions over. Any thread may call it.
+  void Stop();
+  // Blocks until the app has ended, at most `shutdown.timeout` after Stop. An error means that a
+  // partition had stopped or that the handover was incomplete. Nothing is lost either way.
+  absl::Status Wait();
+
+ protected:
+  // Reads neither flags nor the environment.
+  explicit App(std::string_view name);
+  service::Blueprint& blueprint() { return *blueprint_; }
+
+ private:
+  std::shared_ptr<const internal::RegisteredTopic> RegisterTopic(std::string_view name,
+                                                                 std::string_view type);
+  void AddStream(internal::StreamWiring stream);
+
+  std::unique_ptr<service::Blueprint> blueprint_;
+  std::unique_ptr<service::Runtime> runtime_;
+};
+
+}  // namespace piste

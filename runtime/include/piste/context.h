@@ -1,0 +1,85 @@
+// What a Process call can see and do.
+#pragma once
+
+#include <absl/status/status.h>
+#include <absl/time/time.h>
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <type_traits>
+#include <vector>
+
+#include <piste/codec.h>
+#include <piste/internal/record.h>
+#include <piste/topic.h>
+
+namespace piste {
+
+struct Header {
+  std::string name;
+  std::optional<std::string> value;  // Kafka allows a null value.
+
+  bool operator==(const Header&) const = default;
+};
+
+struct PublishOptions {
+  std::vector<Header> headers;
+  std::optional<absl::Time> timestamp;  // By default, the time at which the record is sent.
+};
+
+// The null key, which differs from the empty key "". Such a record may go to any partition.
+inline constexpr std::string_view kNoKey;
+
+// Valid, with all that it returns, until Process returns.
+class Context {
+ public:
+  // Any bytes. For a record with no key it is kNoKey, which reads as empty.
+  std::string_view key() const { return record_->key; }
+  bool has_key() const { return !internal::IsNull(record_->key); }
+  std::string_view topic() const { return topic_; }
+  int32_t partition() const { return partition_; }
+  int64_t offset() const { return record_->offset; }
+  absl::Time timestamp() const { return absl::FromUnixMillis(record_->timestamp_ms); }
+  virtual const std::vector<Header>& headers() = 0;
+
+  // The output commits together with this record's offset and its changes to state. If Publish
+  // fails, so does the record, whatever Process returns.
+  template <class T>
+  absl::Status Publish(const Topic<T>& topic, std::string_view key,
+                       const std::type_identity_t<T>& value, const PublishOptions& options = {}) {
+    encoded_.clear();
+    absl::Status status = Codec<T>::Encode(value, &encoded_);
+    if (!status.ok()) return Refuse(*topic.topic_, status);
+    return Send(*topic.topic_, key, encoded_, options);
+  }
+
+  // Publishes a tombstone.
+  template <class T>
+  absl::Status Publish(const Topic<T>& topic, std::string_view key, Deleted<T> /*tombstone*/,
+                       const PublishOptions& options = {}) {
+    return Send(*topic.topic_, key, {}, options);
+  }
+
+  Context(const Context&) = delete;
+  Context& operator=(const Context&) = delete;
+
+ protected:
+  explicit Context(int32_t partition) : partition_(partition) {}
+  ~Context() = default;
+
+  const internal::Record* record_ = nullptr;
+  std::string_view topic_;
+
+ private:
+  virtual absl::Status Send(const internal::RegisteredTopic& topic, std::string_view key,
+                            std::string_view value, const PublishOptions& options) = 0;
+  virtual absl::Status Refuse(const internal::RegisteredTopic& topic,
+                              const absl::Status& cause) = 0;
+
+  int32_t partition_;
+  std::string encoded_;
+};
+
+}  // namespace piste

@@ -1,0 +1,74 @@
+// The untyped storage behind Table and Value.
+#pragma once
+
+#include <absl/status/status.h>
+
+#include <cstddef>
+#include <memory>
+#include <new>
+#include <span>
+#include <string>
+#include <string_view>
+
+#include <piste/codec.h>
+
+namespace piste {
+class Processor;
+}
+
+namespace piste::internal {
+
+struct RowType {
+  size_t size;
+  size_t alignment;
+  std::string (*name)();
+  void (*construct)(void* value);
+  void (*reset)(void* value);
+  void (*destroy)(void* value);
+  absl::Status (*encode)(const void* value, std::string* bytes);
+  absl::Status (*decode)(std::string_view bytes, void* value);
+};
+
+template <class T>
+inline constexpr RowType kRowType = {
+    .size = sizeof(T),
+    .alignment = alignof(T),
+    .name = [] { return std::string(Codec<T>::Name()); },
+    .construct = [](void* value) { new (value) T(); },
+    .reset = [](void* value) { *static_cast<T*>(value) = T(); },
+    .destroy = [](void* value) { static_cast<T*>(value)->~T(); },
+    .encode = [](const void* value, std::string* bytes) -> absl::Status {
+      return Codec<T>::Encode(*static_cast<const T*>(value), bytes);
+    },
+    .decode = [](std::string_view bytes, void* value) -> absl::Status {
+      return Codec<T>::Decode(bytes, static_cast<T*>(value));
+    },
+};
+
+class Rows {
+ public:
+  struct Cursor {
+    size_t next = 0;
+    std::string_view key;
+    const void* value = nullptr;  // Null at the end.
+  };
+
+  virtual ~Rows() = default;
+
+  virtual const void* Find(std::string_view key) const = 0;
+  virtual void* Mutable(std::string_view key) = 0;
+  virtual bool Erase(std::string_view key) = 0;
+  virtual size_t size() const = 0;
+  virtual void Advance(Cursor& cursor) const = 0;
+};
+
+enum class StateKind { kTable, kValue };
+
+class StateAccess {
+ public:
+  static Rows* Declare(Processor* owner, std::string_view name, StateKind kind,
+                       const RowType& type);
+  static std::span<const std::unique_ptr<Rows>> Declared(const Processor& owner);
+};
+
+}  // namespace piste::internal

@@ -1,0 +1,114 @@
+// A user's processors and topics with their types erased, as the engine takes them.
+#pragma once
+
+#include <absl/status/status.h>
+
+#include <concepts>
+#include <functional>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <type_traits>
+#include <vector>
+
+#include <piste/codec.h>
+#include <piste/processor.h>
+#include <piste/topic.h>
+
+namespace piste::internal {
+
+// Brings the records of one input to one instance.
+class Handler {
+ public:
+  virtual ~Handler() = default;
+  // Holds the value, which may be null, for Process. It does not touch the instance.
+  virtual absl::Status Decode(std::string_view value) = 0;
+  virtual absl::Status Process(Context& context) = 0;
+};
+
+absl::Status NoOverloadForTombstone(std::string_view type);
+
+template <class P, class T>
+class TypedHandler final : public Handler {
+ public:
+  static std::unique_ptr<Handler> Make(Processor& processor) {
+    return std::make_unique<TypedHandler>(static_cast<P&>(processor));
+  }
+
+  explicit TypedHandler(P& processor) : processor_(processor) {}
+
+  absl::Status Decode(std::string_view value) override {
+    deleted_ = IsNull(value);
+    if (deleted_) {
+      return kTakesDeleted ? absl::OkStatus() : NoOverloadForTombstone(Codec<T>::Name());
+    }
+    // Parsing replaces the whole of a message or a string, and reuses its memory.
+    if constexpr (!std::derived_from<T, Message> && !std::same_as<T, std::string>) message_ = T();
+    return Codec<T>::Decode(value, &message_);
+  }
+
+  absl::Status Process(Context& context) override {
+    if constexpr (kTakesDeleted) {
+      if (deleted_) return static_cast<Handles<Deleted<T>>&>(processor_).Process({}, context);
+    }
+    return static_cast<Handles<T>&>(processor_).Process(message_, context);
+  }
+
+ private:
+  static constexpr bool kTakesDeleted = std::derived_from<P, Handles<Deleted<T>>>;
+
+  P& processor_;
+  T message_{};
+  bool deleted_ = false;
+};
+
+struct InputWiring {
+  std::string topic;
+  std::unique_ptr<Handler> (*make_handler)(Processor&);
+};
+
+template <class P>
+struct InputFor : InputWiring {
+  template <class T>
+  InputFor(const Topic<T>& input) : InputWiring{input.name(), &TypedHandler<P, T>::Make} {
+    static_assert(std::derived_from<P, Handles<T>>,
+                  "This processor's StreamProcessor<...> does not list the type of an input topic");
+  }
+};
+
+struct StreamWiring {
+  std::string name;
+  std::vector<InputWiring> inputs;
+  std::function<std::unique_ptr<Processor>()> make_processor;
+  bool overrides_restore = false;
+  bool overrides_flush = false;
+};
+
+struct Wiring {
+  std::vector<std::shared_ptr<const RegisteredTopic>> topics;
+  std::vector<StreamWiring> streams;
+};
+
+// The class that declares the given Restore or Flush. Only the right signature deduces.
+template <class Argument, class Class>
+Class* DeclaringClass(absl::Status (Class::*)(Argument));
+
+template <class P, class... Arguments>
+StreamWiring WireStream(std::string_view name, const std::vector<InputFor<P>>& inputs,
+                        Arguments... arguments) {
+  static_assert(
+      requires { DeclaringClass<Partition&>(&P::Restore); },
+      "Declare it as public: absl::Status Restore(piste::Partition&) override");
+  static_assert(
+      requires { DeclaringClass<const Checkpoint&>(&P::Flush); },
+      "Declare it as public: absl::Status Flush(const piste::Checkpoint&) override");
+  using RestoreOwner = decltype(DeclaringClass<Partition&>(&P::Restore));
+  using FlushOwner = decltype(DeclaringClass<const Checkpoint&>(&P::Flush));
+  return {.name = std::string(name),
+          .inputs = {inputs.begin(), inputs.end()},
+          .make_processor = [arguments...] { return std::make_unique<P>(arguments...); },
+          .overrides_restore = !std::same_as<RestoreOwner, Processor*>,
+          .overrides_flush = !std::same_as<FlushOwner, Processor*>};
+}
+
+}  // namespace piste::internal

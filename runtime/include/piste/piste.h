@@ -1,0 +1,9 @@
+// All that a service needs. Read app.h first, then processor.h, context.h and state.h.
+#pragma once
+
+#include <piste/app.h>
+#include <piste/codec.h>
+#include <piste/context.h>
+#include <piste/processor.h>
+#include <piste/state.h>
+#include <piste/topic.h>

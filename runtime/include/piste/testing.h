@@ -1,0 +1,128 @@
+// The test kit: link piste::testing. It works with any test framework.
+#pragma once
+
+#include <absl/status/status.h>
+#include <absl/time/time.h>
+
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <type_traits>
+#include <vector>
+
+#include <piste/piste.h>
+
+namespace piste::testing {
+
+class Sandbox;
+
+struct SendOptions {
+  std::optional<int32_t> partition;  // By default, the key's.
+  std::vector<Header> headers;
+  std::optional<absl::Time> timestamp;  // By default, TestApp::now().
+};
+
+template <class T>
+struct Output {
+  std::optional<std::string> key;
+  std::optional<T> value;  // Absent in a tombstone.
+  std::vector<Header> headers;
+  absl::Time timestamp;
+  int32_t partition;
+};
+
+// An App on the real engine, with Kafka and ZooKeeper in memory and a clock that moves only when
+// told. Wire it as main does. It runs on the caller's thread, and only within its own calls.
+//
+// A status tells of the app: a wiring mistake, or a partition that has stopped. A mistake in the
+// test itself, such as asking for a table that is not there, throws std::invalid_argument.
+class TestApp : public App {
+ public:
+  explicit TestApp(const std::vector<std::string>& flags = {});
+  ~TestApp() override;
+
+  // Before the topic's first use. Otherwise it has one partition.
+  void CreateTopic(std::string_view name, int32_t partitions);
+
+  template <class T>
+  void Send(const Topic<T>& topic, std::string_view key, const std::type_identity_t<T>& value,
+            const SendOptions& options = {}) {
+    std::string bytes;
+    ThrowIfError(Codec<T>::Encode(value, &bytes));
+    SendRaw(topic.name(), key, bytes, options);
+  }
+  template <class T>
+  void Send(const Topic<T>& topic, std::string_view key, Deleted<T> /*tombstone*/,
+            const SendOptions& options = {}) {
+    SendRaw(topic.name(), key, std::nullopt, options);
+  }
+  void SendRaw(std::string_view topic, std::string_view key, std::optional<std::string_view> value,
+               const SendOptions& options = {});
+
+  // Processes and commits all that has been sent, and all that follows from it within the app.
+  absl::Status Drain();
+  // Processes so many records without committing them, unless they fill checkpoint.buffer.
+  absl::Status Step(uint64_t records = 1);
+  // Processes what has been sent, then moves the clock. The checkpoints that fall due are
+  // committed.
+  absl::Status Advance(absl::Duration duration);
+  // Loses all that is not committed. The next call starts new instances.
+  void Crash();
+  absl::Time now() const;
+
+  // All committed records of the topic: those of partition 0 in order, then of 1, and so on.
+  template <class T>
+  std::vector<Output<T>> Read(const Topic<T>& topic) {
+    std::vector<Output<T>> outputs;
+    for (const Output<std::string>& raw : ReadRaw(topic.name())) {
+      outputs.push_back({raw.key, raw.value ? std::optional(Decode<T>(*raw.value)) : std::nullopt,
+                         raw.headers, raw.timestamp, raw.partition});
+    }
+    return outputs;
+  }
+  std::vector<Output<std::string>> ReadRaw(std::string_view topic);
+
+  // A Table as the next Process would see it, in one partition or in all together.
+  template <Encodable T>
+  std::map<std::string, T> Rows(std::string_view processor, std::string_view table,
+                                std::optional<int32_t> partition = std::nullopt) {
+    std::map<std::string, T> rows;
+    for (const auto& [key, bytes] : RawRows(processor, table, Codec<T>::Name(), partition)) {
+      rows.emplace(key, Decode<T>(bytes));
+    }
+    return rows;
+  }
+  // The same for a Value.
+  template <Encodable T>
+  T ValueOf(std::string_view processor, std::string_view name, int32_t partition = 0) {
+    return std::move(Rows<T>(processor, name, partition)[""]);
+  }
+
+  // Gives all that has been sent to two new copies of the app. One crashes before and after the
+  // commit of every record; an error names the first output or row in which it differs from the
+  // other. This finds state that is kept in plain members and not saved.
+  absl::Status CheckCrashes();
+
+  // These would use real servers.
+  int Main() = delete;
+  absl::Status Start() = delete;
+
+ private:
+  static void ThrowIfError(const absl::Status& status);
+  template <class T>
+  static T Decode(std::string_view bytes) {
+    T value{};
+    ThrowIfError(Codec<T>::Decode(bytes, &value));
+    return value;
+  }
+  std::map<std::string, std::string> RawRows(std::string_view processor, std::string_view name,
+                                             const std::string& type,
+                                             std::optional<int32_t> partition);
+
+  std::unique_ptr<Sandbox> sandbox_;
+};
+
+}  // namespace piste::testing

@@ -1,0 +1,80 @@
+#include "engine/call.h"
+
+#include <utility>
+
+#include "errors.h"
+
+namespace piste::engine {
+
+Call::Call(const Plan& plan, int32_t partition) : Context(partition) {
+  for (const auto& topic : plan.registered) {
+    const TopicFacts& facts = plan.topics.at(topic->name);
+    const bool compacted = facts.cleanup_policy.find("compact") != std::string::npos;
+    outputs_.push_back({topic.get(), facts.max_record_bytes, compacted});
+  }
+}
+
+const std::vector<Header>& Call::headers() {
+  if (!headers_) headers_ = state::UnpackHeaders(record_->packed_headers);
+  return *headers_;
+}
+
+void Call::TakeOutputs(Transaction& transaction) {
+  for (Output& output : outputs_) {
+    if (output.records.empty()) continue;
+    transaction.push_back({{output.topic->name, Write::kByKey}, std::exchange(output.records, {})});
+  }
+  output_bytes_ = 0;
+}
+
+// What the broker would refuse is refused here, or the commit would fail after every recovery.
+absl::Status Call::Send(const internal::RegisteredTopic& topic, std::string_view key,
+                        std::string_view value, const PublishOptions& options) {
+  if (topic.index >= outputs_.size() || outputs_[topic.index].topic != &topic) {
+    return Refuse(topic,
+                  absl::InvalidArgumentError("it was not registered with this App before Start"));
+  }
+  Output& output = outputs_[topic.index];
+  Record record{.key = key, .value = value};
+  if (options.timestamp || !options.headers.empty()) {
+    if (absl::Status applied = ApplyOptions(options, record); !applied.ok())
+      return Refuse(topic, applied);
+  }
+  const size_t bytes = key.size() + value.size() + record.packed_headers.size();
+  if (bytes > output.max_record_bytes) {
+    return Refuse(topic, absl::InvalidArgumentError(fmt::format(
+                             "the record has {} bytes, and the topic's max.message.bytes leaves "
+                             "room for {}",
+                             bytes, output.max_record_bytes)));
+  }
+  if (output.needs_key && IsNull(key)) {
+    return Refuse(topic,
+                  absl::InvalidArgumentError("the topic is compacted, so a record needs a key"));
+  }
+  const size_t before = output.records.bytes();
+  output.records.Push(record);
+  output_bytes_ += output.records.bytes() - before;
+  return absl::OkStatus();
+}
+
+absl::Status Call::Refuse(const internal::RegisteredTopic& topic, const absl::Status& cause) {
+  absl::Status refusal = Within(fmt::format("cannot publish to {}", topic.name), cause);
+  refusal_.Update(refusal);
+  return refusal;
+}
+
+absl::Status Call::ApplyOptions(const PublishOptions& options, Record& record) {
+  if (options.timestamp) {
+    record.timestamp_ms = absl::ToUnixMillis(*options.timestamp);
+    // librdkafka takes 0 to mean now.
+    if (record.timestamp_ms <= 0) {
+      return absl::InvalidArgumentError("a timestamp must be later than the start of 1970");
+    }
+  }
+  packed_headers_.clear();
+  state::PackHeaders(options.headers, packed_headers_);
+  record.packed_headers = packed_headers_;
+  return absl::OkStatus();
+}
+
+}  // namespace piste::engine

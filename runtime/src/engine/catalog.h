@@ -1,0 +1,44 @@
+// What an app needs of Kafka while it starts, before the engine runs. These calls block.
+#pragma once
+
+#include <absl/status/status.h>
+#include <absl/status/statusor.h>
+
+#include <cstddef>
+#include <cstdint>
+#include <map>
+#include <string>
+#include <vector>
+
+namespace piste::engine {
+
+struct TopicFacts {
+  int32_t partitions = 0;
+  // For the key, the value and the headers together.
+  size_t max_record_bytes = 0;
+  // Empty if the client may not read the topic's settings.
+  std::string cleanup_policy;
+};
+
+using Topics = std::map<std::string, TopicFacts>;
+
+struct CompactedTopic {
+  std::string name;
+  int32_t partitions;
+  // The newest segment is never compacted, so this bounds the waste that each takeover reads.
+  size_t segment_bytes;
+};
+
+class Catalog {
+ public:
+  virtual ~Catalog() = default;
+
+  // Leaves out the topics that do not exist.
+  virtual absl::StatusOr<Topics> Describe(const std::vector<std::string>& names) = 0;
+  // These two succeed too if another process has just done the same. They return when Describe
+  // shows the change.
+  virtual absl::Status Create(const std::vector<CompactedTopic>& topics) = 0;
+  virtual absl::Status Grow(const std::string& name, int32_t partitions) = 0;
+};
+
+}  // namespace piste::engine

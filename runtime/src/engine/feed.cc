@@ -1,0 +1,148 @@
+#include "engine/feed.h"
+
+#include <algorithm>
+#include <array>
+#include <utility>
+
+#include "errors.h"
+
+namespace piste::engine {
+namespace {
+
+// Markers and open transactions keep a busy partition's end a little out of reach.
+constexpr int64_t kCaughtUpWithin = 1000;
+constexpr size_t kFingerprintedBytes = 64;
+
+// FNV-1a over the record's timestamp, sizes and first bytes. It is stored, so it must not change.
+uint64_t Fingerprint(const Record& record) {
+  uint64_t hash = 0xcbf29ce484222325;
+  const auto mix = [&](uint64_t unit) { hash = (hash ^ unit) * 0x100000001b3; };
+  mix(static_cast<uint64_t>(record.timestamp_ms));
+  for (const std::string_view part : {record.key, record.value}) {
+    mix(part.size());
+    for (const char byte : part.substr(0, kFingerprintedBytes)) mix(static_cast<uint8_t>(byte));
+  }
+  return hash;
+}
+
+}  // namespace
+
+Feed::Feed(const World& world, const PartitionId& owner, stored::InputPosition position)
+    : world_(world),
+      processor_(owner.processor),
+      partition_{position.topic(), owner.number},
+      position_(std::move(position)),
+      extent_(world.log.Measure(partition_)) {}
+
+absl::Status Feed::Advance() {
+  if (extent_.ready()) {
+    const absl::StatusOr<Extent> extent = extent_.Take();
+    if (extent.ok()) {
+      if (world_.plan.policy.until_end) goal_ = extent->end;
+      if (inbox_ == nullptr) PISTE_RETURN_IF_ERROR(Open(*extent));
+    } else if (IsTransient(extent.status())) {
+      extent_ = world_.log.Measure(partition_);
+    } else {
+      return extent.status();
+    }
+  }
+  if (inbox_ != nullptr && !verified_) PISTE_RETURN_IF_ERROR(VerifyLastRecord());
+  if (inbox_ == nullptr || !inbox_->records.empty()) return absl::OkStatus();
+
+  if (verified_) position_.set_next_offset(std::max(position_.next_offset(), inbox_->next_offset));
+  if (!IsTransient(inbox_->error)) return inbox_->error;
+  // Opening it again finds out whether records are gone.
+  inbox_.reset();
+  extent_ = world_.log.Measure(partition_);
+  return absl::OkStatus();
+}
+
+std::span<const Record> Feed::Peek(std::span<Record> room) const {
+  if (inbox_ == nullptr || !verified_ || position_.next_offset() >= goal_) return {};
+  return inbox_->records.Peek(room);
+}
+
+void Feed::Consume(std::span<const Record> records) {
+  if (records.empty()) return;
+  const Record& last = records.back();
+  position_.set_next_offset(last.offset + 1);
+  position_.mutable_last_record()->set_offset(last.offset);
+  position_.mutable_last_record()->set_hash(Fingerprint(last));
+  inbox_->records.Pop(records);
+}
+
+void Feed::MoveGoal() { extent_ = world_.log.Measure(partition_); }
+
+bool Feed::at_end() const {
+  return reached_goal() || (inbox_ != nullptr && inbox_->records.empty() && inbox_->unread == 0);
+}
+
+bool Feed::caught_up() const {
+  return reached_goal() ||
+         (inbox_ != nullptr && inbox_->records.empty() && inbox_->unread <= kCaughtUpWithin);
+}
+
+bool Feed::reached_goal() const {
+  return verified_ && !extent_.asked() && position_.next_offset() >= goal_;
+}
+
+absl::Status Feed::Open(const Extent& extent) {
+  if (position_.next_offset() > extent.end) {
+    PISTE_RETURN_IF_ERROR(Recreated());
+  } else if (placed() && position_.next_offset() < extent.begin) {
+    PISTE_RETURN_IF_ERROR(StopOrSkip(fmt::format(
+        "{} records (offsets {} to {}) were deleted before they were processed",
+        extent.begin - position_.next_offset(), position_.next_offset(), extent.begin - 1)));
+  }
+  if (!placed()) {
+    position_.set_next_offset(position_.next_offset() == kLatest ? extent.end : extent.begin);
+  }
+  verified_ = !position_.has_last_record() || position_.last_record().offset() < extent.begin;
+  inbox_ =
+      world_.log.ReadInput(processor_, partition_,
+                           verified_ ? position_.next_offset() : position_.last_record().offset());
+  return absl::OkStatus();
+}
+
+// The last processed record is read again. Compaction may have removed it, but nothing else can
+// stand between it and the position.
+absl::Status Feed::VerifyLastRecord() {
+  std::array<Record, 1> room;
+  while (!inbox_->records.empty()) {
+    const std::span<const Record> first = inbox_->records.Peek(room);
+    if (first[0].offset >= position_.next_offset()) break;
+    if (first[0].offset != position_.last_record().offset() ||
+        Fingerprint(first[0]) != position_.last_record().hash()) {
+      inbox_.reset();
+      extent_ = world_.log.Measure(partition_);
+      return Recreated();
+    }
+    inbox_->records.Pop(first);
+  }
+  verified_ = inbox_->next_offset >= position_.next_offset();
+  return absl::OkStatus();
+}
+
+absl::Status Feed::Recreated() {
+  return StopOrSkip(fmt::format(
+      "it no longer holds what was processed before offset {}, so the topic was deleted and made "
+      "again, or truncated",
+      position_.next_offset()));
+}
+
+absl::Status Feed::StopOrSkip(const std::string& loss) {
+  const Place place = PlaceOf(position_.next_offset());
+  const std::string what =
+      fmt::format("topic {} partition {}: {}", partition_.topic, partition_.partition, loss);
+  if (!world_.plan.policy.skips.contains(place)) {
+    return absl::DataLossError(
+        fmt::format("{}. To go on from its earliest record, restart with --set skip={}", what,
+                    place.ToString()));
+  }
+  world_.report(Severity::kWarning, what + ". Going on from its earliest record, as `skip` allows");
+  position_.set_next_offset(kEarliest);
+  position_.clear_last_record();
+  return absl::OkStatus();
+}
+
+}  // namespace piste::engine

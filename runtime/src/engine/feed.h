@@ -1,0 +1,60 @@
+#pragma once
+
+#include <absl/status/status.h>
+
+#include <memory>
+#include <optional>
+#include <span>
+
+#include "engine/plan.h"
+#include "piste_journal.pb.h"
+
+namespace piste::engine {
+
+// One input partition of one instance: the records after its position, for as long as it is sure
+// that none is missing and that the topic is still the same one.
+class Feed {
+ public:
+  // Positions for a partition that has none yet.
+  static constexpr int64_t kEarliest = -2;
+  static constexpr int64_t kLatest = -1;
+
+  Feed(const World& world, const PartitionId& owner, stored::InputPosition position);
+
+  // Takes in what the log has said. After an error the partition cannot go on.
+  absl::Status Advance();
+  // The next records, if any have arrived.
+  std::span<const Record> Peek(std::span<Record> room) const;
+  // Moves the position past the start of what Peek showed.
+  void Consume(std::span<const Record> records);
+  // With --until-end: more has been published, so the end must be measured again.
+  void MoveGoal();
+
+  const stored::InputPosition& position() const { return position_; }
+  bool placed() const { return position_.next_offset() >= 0; }
+  Place PlaceOf(int64_t offset) const { return {processor_, partition_, offset}; }
+  // Nothing is to be expected for now, so the other inputs need not wait.
+  bool at_end() const;
+  // Close enough to the end that a checkpoint costs no throughput.
+  bool caught_up() const;
+  // With --until-end: it has passed the end as last measured, and gives no more records.
+  bool reached_goal() const;
+
+ private:
+  absl::Status Open(const Extent& extent);
+  absl::Status VerifyLastRecord();
+  absl::Status Recreated();
+  absl::Status StopOrSkip(const std::string& loss);
+
+  const World& world_;
+  std::string processor_;
+  TopicPartition partition_;
+  stored::InputPosition position_;
+
+  Reply<absl::StatusOr<Extent>> extent_;
+  std::unique_ptr<Inbox> inbox_;
+  bool verified_ = false;
+  int64_t goal_ = INT64_MAX;
+};
+
+}  // namespace piste::engine

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <map>
+#include <string>
+
+#include "engine/plan.h"
+
+namespace piste::engine {
+
+// Copies committed offsets to the consumer groups, for lag dashboards. Nothing waits for it.
+class OffsetCopier {
+ public:
+  explicit OffsetCopier(const World& world) : world_(world) {}
+
+  void Note(const std::string& group, const Offsets& offsets);
+  // Gives when to call it again. In a `hurry` it does not wait to gather more.
+  Time Advance(Time now, bool hurry);
+  bool idle() const;
+
+ private:
+  struct Group {
+    Offsets waiting;
+    Offsets sent;
+    Reply<> reply;
+    Time next_copy;
+    bool warned = false;
+  };
+
+  void Settle(const std::string& name, Group& group) const;
+
+  const World& world_;
+  std::map<std::string, Group> groups_;
+};
+
+}  // namespace piste::engine

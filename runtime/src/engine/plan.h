@@ -1,0 +1,92 @@
+// What a worker is to run, and how. It is fixed when the app starts.
+#pragma once
+
+#include <absl/functional/function_ref.h>
+#include <fmt/core.h>
+
+#include <cstddef>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <set>
+#include <string>
+#include <vector>
+
+#include <piste/internal/wiring.h>
+
+#include "engine/catalog.h"
+#include "engine/log.h"
+#include "engine/ownership.h"
+
+namespace piste::engine {
+
+// A place in one processor's input.
+struct Place {
+  std::string processor;
+  TopicPartition partition;
+  int64_t offset;
+
+  auto operator<=>(const Place&) const = default;
+  // As the setting `skip` takes it.
+  std::string ToString() const {
+    return fmt::format("{}:{}:{}:{}", processor, partition.topic, partition.partition, offset);
+  }
+  std::string Describe() const {
+    return fmt::format("topic {} partition {} offset {}", partition.topic, partition.partition,
+                       offset);
+  }
+};
+
+struct Policy {
+  Duration interval{};
+  Duration linger{};
+  // Whether the linger also holds for processors that override Flush.
+  bool linger_with_flush = false;
+  size_t buffer_bytes = 0;
+  bool start_at_latest = false;
+  bool until_end = false;
+  // The partitions to own; all if it is empty.
+  std::set<int32_t> partitions;
+  std::set<Place> skips;
+};
+
+struct Stream {
+  internal::StreamWiring wiring;
+  std::string group;
+  std::string journal;
+  int32_t partitions = 0;
+  // If so, keys must stay in their partitions.
+  bool stateful = false;
+};
+
+struct Plan {
+  std::string app;
+  TopicPartition claims;
+  std::vector<std::shared_ptr<const internal::RegisteredTopic>> registered;
+  Topics topics;
+  std::vector<Stream> streams;
+  Policy policy;
+};
+
+enum class Severity { kInfo, kWarning, kError };
+using Report = std::function<void(Severity, const std::string&)>;
+
+struct Counters {
+  uint64_t records = 0;
+};
+
+// All that the engine knows of the outside.
+struct World {
+  const Plan& plan;
+  Log& log;
+  Ownership& ownership;
+  Counters& counters;
+  // Gives a text that nobody has used or will use.
+  std::function<std::string()> unique_id;
+  Report report;
+};
+
+// Asked after each record: whether the driver wants its thread back.
+using SliceOver = absl::FunctionRef<bool()>;
+
+}  // namespace piste::engine

@@ -1,0 +1,120 @@
+#pragma once
+
+#include <absl/status/status.h>
+
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "engine/offset_copier.h"
+#include "engine/plan.h"
+#include "engine/restore.h"
+#include "engine/takeover.h"
+#include "engine/task.h"
+
+namespace piste::engine {
+
+// What a slot may do in one step of its worker.
+struct Turn {
+  Time now;
+  bool leased;
+  // Bytes that may yet wait for the next checkpoint.
+  size_t room;
+  SliceOver slice_over;
+};
+
+// The life cycle of one partition of one processor in a worker. The worker does the steps that
+// partitions share: the takeover and the commits.
+class Slot {
+ public:
+  enum class Stage {
+    kUnclaimed,
+    kClaiming,  // In the worker's takeover.
+    kClaimed,   // Its start record goes with the next commit.
+    kRestoring,
+    kRestored,  // The user's Restore waits for the lease.
+    kRunning,
+    kDropped,  // The claim must stand until the slot's last commit is over.
+    kUnclaiming,
+  };
+
+  Slot(const World& world, const Stream& stream, int32_t number, OffsetCopier& copier);
+
+  void Observe(const Seats& seats);
+  // Gives whether anything happened.
+  absl::StatusOr<bool> Advance(const Turn& turn);
+
+  bool needs_claim() const { return stage_ == Stage::kUnclaimed && active(); }
+  // Gives the claim's key.
+  const std::string& BeginClaim();
+  void OnClaimed(Provenance provenance);
+
+  Time checkpoint_due() const;
+  // Adds a start record or a checkpoint to the transaction.
+  void Cut(const std::string& writer, Transaction& transaction);
+  absl::Status OnCommitted(const Receipt& receipt);
+
+  // Gives up the instance and the claim, but not the seat.
+  void Drop();
+  // The writer is being fenced: start again, and leave the claim for the next taker to remove.
+  void Forget();
+  // Commits what is done, then gives up the claim and the seat.
+  void Leave();
+  // With --until-end: the app has published to `topic`.
+  void OnPublished(const std::string& topic);
+
+  const PartitionId& id() const { return id_; }
+  Stage stage() const { return stage_; }
+  // Holds its seat, and means to work.
+  bool active() const { return wanted_ && tenure_ != 0 && stop_cause_.ok(); }
+  bool wanted() const { return wanted_; }
+  bool released() const { return !seat_requested_; }
+  // With --until-end: all that it can do is committed.
+  bool finished() const;
+  size_t pending_bytes() const { return task_ ? task_->pending_bytes() : 0; }
+  // Null unless it is running.
+  const Processor* processor() const { return task_ ? &task_->processor() : nullptr; }
+  const absl::Status& stop_cause() const { return stop_cause_; }
+
+ private:
+  // What the commit in flight holds of this slot.
+  struct Share {
+    size_t journal_write;
+    Offsets offsets;
+    std::string journal_id;  // Empty for a start record.
+  };
+
+  absl::Status Step(const Turn& turn, bool& processed);
+  absl::Status AdvanceRestore();
+  void StartTask();
+  void TendTask();
+  void Unclaim();
+  void MoveTo(Stage stage);
+  void Report(Severity severity, const std::string& message) const;
+
+  const World& world_;
+  const Stream& stream_;
+  OffsetCopier& copier_;
+  PartitionId id_;
+
+  bool wanted_ = true;
+  bool seat_requested_ = false;
+  uint64_t tenure_ = 0;
+  std::string awaited_holder_;
+
+  Stage stage_ = Stage::kUnclaimed;
+  std::string claim_;
+  Provenance provenance_;
+  int64_t epoch_ = 0;
+  std::optional<Restore> restore_;
+  Hindsight hindsight_;
+  std::optional<Task> task_;
+  std::optional<Share> committing_;
+  Reply<absl::StatusOr<int64_t>> tombstone_;
+
+  bool offsets_copied_ = false;
+  int doubtful_restores_ = 0;
+  absl::Status stop_cause_;
+};
+
+}  // namespace piste::engine

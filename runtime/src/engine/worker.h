@@ -1,0 +1,85 @@
+#pragma once
+
+#include <absl/status/status.h>
+
+#include <deque>
+#include <memory>
+#include <optional>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "engine/offset_copier.h"
+#include "engine/plan.h"
+#include "engine/slot.h"
+#include "engine/takeover.h"
+#include "engine/writer.h"
+
+namespace piste::engine {
+
+// What a worker asks of its driver after a step.
+struct Wish {
+  // Step again by then, or sooner if an adapter has news.
+  Time step_by;
+  // It has processed all the input that it can, and has room for more.
+  bool wants_input;
+};
+
+// The engine: some partitions, and the one writer that commits for them. It is a state machine with
+// no I/O, threads or clock of its own. A driver steps it.
+class Worker {
+ public:
+  explicit Worker(World world);
+  Worker(const Worker&) = delete;
+  Worker& operator=(const Worker&) = delete;
+
+  Wish Step(Time now, SliceOver slice_over);
+
+  // Makes the next checkpoint due at once.
+  void RequestCheckpoint() { checkpoint_requested_ = true; }
+  // Begins to commit what is done and to hand the partitions over.
+  void Stop();
+  bool stopping() const { return stopping_; }
+  // All is handed over. Offsets may still be on their way to the consumer groups.
+  bool finished() const;
+  bool offsets_copied() const { return copier_.idle(); }
+  // The first reason why the run has not been a success.
+  absl::Status result() const;
+
+  const std::deque<Slot>& slots() const { return slots_; }
+
+ private:
+  void ObserveSeats();
+  void SettleCommit();
+  void AnnounceOutputs();
+  void StartCommit(Time now);
+  void AdvanceTakeover(bool leased);
+  void AdvanceSlots(Time now, bool leased, SliceOver slice_over);
+  void LeaveFinishedSlots();
+  void Handle(const absl::Status& error);
+  void Recover();
+  void Warn(const std::string& warning);
+
+  size_t Room() const;
+  Time CheckpointDue() const;
+
+  const World world_;
+  Writer writer_{world_};
+  OffsetCopier copier_{world_};
+  std::deque<Slot> slots_;
+  size_t next_slot_ = 0;
+  std::shared_ptr<const Seats> seats_;
+
+  std::optional<Takeover> takeover_;
+  std::vector<Slot*> claiming_;
+  Reply<absl::StatusOr<Receipt>> commit_;
+  std::set<std::string> commit_topics_;
+
+  bool checkpoint_requested_ = false;
+  bool progressed_ = false;
+  bool stopping_ = false;
+  absl::Status failure_;
+  std::string last_warning_;
+};
+
+}  // namespace piste::engine

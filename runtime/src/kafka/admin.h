@@ -1,0 +1,51 @@
+#pragma once
+
+#include <absl/functional/function_ref.h>
+#include <absl/status/statusor.h>
+
+#include <map>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "engine/catalog.h"
+#include "engine/log.h"
+#include "kafka/client.h"
+
+namespace piste::kafka {
+
+// Questions to the cluster, and changes to it. The calls block. Several threads may use Measure and
+// CopyOffsets.
+class Admin final : public engine::Catalog {
+ public:
+  static absl::StatusOr<std::unique_ptr<Admin>> Open(Site& site);
+
+  absl::StatusOr<engine::Topics> Describe(const std::vector<std::string>& names) override;
+  absl::Status Create(const std::vector<engine::CompactedTopic>& topics) override;
+  absl::Status Grow(const std::string& name, int32_t partitions) override;
+
+  absl::StatusOr<std::map<int32_t, engine::Extent>> Measure(const std::string& topic,
+                                                            const std::vector<int32_t>& partitions);
+  absl::Status CopyOffsets(const std::string& group, const engine::Offsets& offsets);
+
+ private:
+  using Config = std::map<std::string, std::string>;
+  using Send = absl::FunctionRef<void(rd_kafka_AdminOptions_t*, rd_kafka_queue_t*)>;
+
+  Admin(Site& site, std::unique_ptr<Client> client) : site_(site), client_(std::move(client)) {}
+
+  absl::StatusOr<Event> Request(Send send);
+  // Leaves out what the client may not read.
+  absl::StatusOr<std::map<std::string, Config>> ReadConfigs(rd_kafka_ResourceType_t type,
+                                                            const std::vector<std::string>& names);
+  absl::StatusOr<int> ChooseReplicas();
+  absl::Status TryCreate(const std::vector<engine::CompactedTopic>& topics, int replicas);
+  absl::Status AwaitPartitions(const std::string& name, int32_t partitions);
+  absl::StatusOr<PartitionList> ListOffsets(const std::string& topic,
+                                            const std::vector<int32_t>& partitions, int64_t which);
+
+  Site& site_;
+  std::unique_ptr<Client> client_;
+};
+
+}  // namespace piste::kafka

@@ -1,0 +1,162 @@
+#include "kafka/kafka_log.h"
+
+#include <algorithm>
+#include <set>
+#include <vector>
+
+#include "errors.h"
+
+namespace piste::kafka {
+namespace {
+
+// A partition that is taken waits out the fetch in flight, and its end is reported one empty fetch
+// late.
+constexpr int kInputLongPollMs = 50;
+constexpr int kInternalLongPollMs = 5;
+
+}  // namespace
+
+absl::StatusOr<std::unique_ptr<KafkaLog>> KafkaLog::Open(Site& site, Admin& admin,
+                                                         const engine::Plan& plan,
+                                                         std::function<void()> wake) {
+  if ((rd_kafka_version() >> 8) == 0x020100) {
+    return absl::FailedPreconditionError("librdkafka 2.1.0 repeats records. Use any other 2.x");
+  }
+  std::unique_ptr<KafkaLog> log(new KafkaLog(site, admin, plan, std::move(wake)));
+  PISTE_RETURN_IF_ERROR(log->OpenReaders());
+  log->claims_lane_.Post([log = log.get()] { log->OpenAppender().IgnoreError(); });
+  return log;
+}
+
+absl::Status KafkaLog::OpenReaders() {
+  auto internal = Reader::Open(site_, kInternalLongPollMs, wake_);
+  if (!internal.ok()) return internal.status();
+  internal_reader_ = *std::move(internal);
+  internal_reader_->Expect(plan_.claims.topic);
+  for (const engine::Stream& stream : plan_.streams) {
+    internal_reader_->Expect(stream.journal);
+    auto reader = Reader::Open(site_, kInputLongPollMs, wake_);
+    if (!reader.ok()) return reader.status();
+    for (const auto& input : stream.wiring.inputs) (*reader)->Expect(input.topic);
+    input_readers_[stream.wiring.name] = *std::move(reader);
+  }
+  return absl::OkStatus();
+}
+
+bool KafkaLog::Poll(bool inputs_too) {
+  bool any = internal_reader_->Poll();
+  if (!inputs_too) return any;
+  for (const auto& [processor, reader] : input_readers_) any |= reader->Poll();
+  return any;
+}
+
+template <class Call>
+auto KafkaLog::OnLane(Lane& lane, Call call) {
+  auto reply = Reply<decltype(call())>::Pending();
+  lane.Post([this, reply, call = std::move(call)]() mutable {
+    reply.Give(call());
+    wake_();
+  });
+  return reply;
+}
+
+KafkaLog::Reply<> KafkaLog::OpenWriter(const std::string& writer) {
+  return OnLane(committer_, [this, writer] {
+    writer_.reset();
+    auto opened = Producer::Open(site_, plan_.topics, writer);
+    if (!opened.ok()) return opened.status();
+    writer_ = *std::move(opened);
+    PISTE_RETURN_IF_ERROR(site_.Persist([&] { return writer_->LearnTopics(); }));
+    return writer_->InitTransactions();
+  });
+}
+
+KafkaLog::Reply<absl::StatusOr<engine::Receipt>> KafkaLog::Commit(engine::Transaction transaction) {
+  return OnLane(committer_, [this, transaction = std::move(transaction)]() mutable {
+    return writer_->Commit(std::move(transaction));
+  });
+}
+
+KafkaLog::Reply<> KafkaLog::Fence(const std::string& writer) {
+  auto reply = Reply<>::Pending();
+  claims_lane_.Post([this, writer, reply] {
+    const auto usurper = Producer::Open(site_, {}, writer);
+    reply.Give(usurper.ok() ? (*usurper)->InitTransactions() : usurper.status());
+    wake_();  // Without waiting for the producer to be destroyed.
+  });
+  return reply;
+}
+
+KafkaLog::Reply<absl::StatusOr<int64_t>> KafkaLog::Append(engine::Write write) {
+  auto reply = Reply<absl::StatusOr<int64_t>>::Pending();
+  appends_.Add({std::move(write), reply});
+  claims_lane_.Post([this] { AppendGathered(); });
+  return reply;
+}
+
+absl::Status KafkaLog::OpenAppender() {
+  if (appender_ != nullptr) return absl::OkStatus();
+  auto opened = Producer::Open(site_, {*plan_.topics.find(plan_.claims.topic)}, "");
+  if (!opened.ok()) return opened.status();
+  PISTE_RETURN_IF_ERROR(site_.Persist([&] { return (*opened)->LearnTopics(); }));
+  appender_ = *std::move(opened);
+  return absl::OkStatus();
+}
+
+void KafkaLog::AppendGathered() {
+  auto requests = appends_.TakeAll();
+  if (requests.empty()) return;
+  engine::Transaction writes;
+  for (auto& [write, reply] : requests) writes.push_back(std::move(write));
+  const absl::Status opened = OpenAppender();
+  const absl::StatusOr<engine::Receipt> receipt =
+      opened.ok() ? appender_->Append(std::move(writes)) : opened;
+  for (size_t i = 0; i < requests.size(); ++i) {
+    requests[i].second.Give(receipt.ok() ? absl::StatusOr<int64_t>((*receipt)[i])
+                                         : receipt.status());
+  }
+  wake_();
+  if (!receipt.ok()) appender_.reset();
+}
+
+KafkaLog::Reply<absl::StatusOr<engine::Extent>> KafkaLog::Measure(
+    const engine::TopicPartition& partition) {
+  auto reply = Reply<absl::StatusOr<engine::Extent>>::Pending();
+  measures_.Add({partition, reply});
+  measure_lane_.Post([this] { MeasureGathered(); });
+  return reply;
+}
+
+void KafkaLog::MeasureGathered() {
+  const auto requests = measures_.TakeAll();
+  std::map<std::string, std::set<int32_t>> by_topic;
+  for (const auto& [place, reply] : requests) by_topic[place.topic].insert(place.partition);
+  for (const auto& [topic, partitions] : by_topic) {
+    const auto extents = admin_.Measure(topic, {partitions.begin(), partitions.end()});
+    for (const auto& [place, reply] : requests) {
+      if (place.topic != topic) continue;
+      reply.Give(extents.ok() ? absl::StatusOr<engine::Extent>(extents->at(place.partition))
+                              : extents.status());
+    }
+    wake_();
+  }
+}
+
+std::unique_ptr<engine::Inbox> KafkaLog::ReadInput(const std::string& processor,
+                                                   const engine::TopicPartition& partition,
+                                                   int64_t from) {
+  return input_readers_.at(processor)->Read(partition, from);
+}
+
+std::unique_ptr<engine::Inbox> KafkaLog::ReadInternal(const engine::TopicPartition& partition,
+                                                      int64_t from) {
+  return internal_reader_->Read(partition, from);
+}
+
+KafkaLog::Reply<> KafkaLog::CopyOffsets(const std::string& group, engine::Offsets offsets) {
+  return OnLane(offsets_lane_, [this, group, offsets = std::move(offsets)] {
+    return admin_.CopyOffsets(group, offsets);
+  });
+}
+
+}  // namespace piste::kafka

@@ -1,0 +1,83 @@
+#include "kafka/options.h"
+
+#include <absl/strings/match.h>
+#include <absl/strings/strip.h>
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+
+#include "kafka/handles.h"
+
+namespace piste::kafka {
+namespace {
+
+struct Reserved {
+  std::string_view name;
+  std::string_view reason;
+};
+
+constexpr std::string_view kWrites = "exactly-once needs idempotent writes that all replicas have";
+constexpr std::string_view kOffsets = "offsets are committed with the state, in the journal";
+constexpr std::string_view kGroup = "piste shares out partitions itself, under the app's --name";
+constexpr std::string_view kBrokers = "use --brokers";
+
+constexpr auto kReserved = std::to_array<Reserved>({
+    {"acks", kWrites},
+    {"request.required.acks", kWrites},
+    {"enable.idempotence", kWrites},
+    {"queuing.strategy", kWrites},
+    {"delivery.report.only.error", kWrites},
+    {"transactional.id", "each writer needs an id that is never used again"},
+    {"isolation.level", "aborted records must never be processed"},
+    {"enable.auto.commit", kOffsets},
+    {"auto.commit.enable", kOffsets},
+    {"enable.auto.offset.store", kOffsets},
+    {"auto.offset.reset", "it would pass over lost records in silence. Use `start` or `skip`"},
+    {"enable.partition.eof", "piste must know where each input ends"},
+    {"consume.callback.max.messages", "piste bounds its own buffers"},
+    {"allow.auto.create.topics", "a misspelt or deleted topic must not be made up"},
+    {"group.id", kGroup},
+    {"group.instance.id", kGroup},
+    {"group.protocol", kGroup},
+    {"partitioner", "use the setting `partitioner`"},
+    {"bootstrap.servers", kBrokers},
+    {"metadata.broker.list", kBrokers},
+    {"test.mock.num.brokers", kBrokers},
+});
+
+bool MayBeSecret(const std::string& name) {
+  return std::ranges::any_of(std::array{"password", "secret", "key", "config", "assertion"},
+                             [&](const char* word) { return absl::StrContains(name, word); });
+}
+
+}  // namespace
+
+absl::Status CheckProperty(const std::string& name, const std::string& value) {
+  // librdkafka takes a topic's property with or without this prefix.
+  const std::string bare(absl::StripPrefix(name, "topic."));
+  if (const auto* reserved = std::ranges::find(kReserved, bare, &Reserved::name);
+      reserved != kReserved.end()) {
+    return absl::InvalidArgumentError(fmt::format("it cannot be set: {}", reserved->reason));
+  }
+  std::array<char, 512> error{};
+  const Conf conf(rd_kafka_conf_new());
+  const auto result =
+      rd_kafka_conf_set(conf.get(), name.c_str(), value.c_str(), error.data(), error.size());
+  if (result == RD_KAFKA_CONF_OK) return absl::OkStatus();
+  if (result == RD_KAFKA_CONF_UNKNOWN) {
+    return absl::InvalidArgumentError(fmt::format(
+        "librdkafka {} has no such property; see its CONFIGURATION.md", rd_kafka_version_str()));
+  }
+  return absl::InvalidArgumentError(MayBeSecret(name) ? "librdkafka refuses its value"
+                                                      : error.data());
+}
+
+int32_t PartitionOf(Partitioner partitioner, std::string_view key, int32_t partitions) {
+  const auto hash = partitioner == Partitioner::kMurmur2 ? rd_kafka_msg_partitioner_murmur2
+                    : partitioner == Partitioner::kFnv1a ? rd_kafka_msg_partitioner_fnv1a
+                                                         : rd_kafka_msg_partitioner_consistent;
+  return hash(nullptr, key.data(), key.size(), partitions, nullptr, nullptr);
+}
+
+}  // namespace piste::kafka

@@ -1,0 +1,30 @@
+// What the user may choose about the Kafka clients.
+#pragma once
+
+#include <absl/status/status.h>
+
+#include <cstdint>
+#include <map>
+#include <string>
+#include <string_view>
+
+namespace piste::kafka {
+
+using Properties = std::map<std::string, std::string>;
+
+enum class Partitioner { kMurmur2, kFnv1a, kCrc32 };
+
+struct Options {
+  std::string brokers;
+  Properties properties;
+  Partitioner partitioner = Partitioner::kMurmur2;
+};
+
+// Refuses a property that librdkafka would refuse, or that would break the guarantee. The error
+// never holds a secret.
+absl::Status CheckProperty(const std::string& name, const std::string& value);
+
+// For a key that is not null.
+int32_t PartitionOf(Partitioner partitioner, std::string_view key, int32_t partitions);
+
+}  // namespace piste::kafka

@@ -1,0 +1,259 @@
+#include "kafka/producer.h"
+
+#include <algorithm>
+#include <array>
+#include <utility>
+
+#include "errors.h"
+
+namespace piste::kafka {
+namespace {
+
+using engine::Record;
+using std::chrono::steady_clock;
+
+constexpr int16_t kEndTxnApiKey = 26;
+constexpr size_t kRecordsPerRound = 1024;
+constexpr int kPollMs = 50;
+// Fencing a writer with an open transaction is refused at first. librdkafka would then wait 500 ms,
+// but each new call makes it ask again.
+constexpr int kInitAttemptMs = 10;
+constexpr std::chrono::seconds kCommitPatience(15);
+constexpr std::chrono::seconds kRelearnEvery(60);
+
+Client::Role ProducerRole(const engine::Topics& topics, const std::string& transactional_id) {
+  size_t least = 1'000'000;
+  size_t most = least;
+  for (const auto& [name, facts] : topics) {
+    least = std::min(least, facts.max_record_bytes);
+    most = std::max(most, facts.max_record_bytes);
+  }
+  Client::Role role{.type = RD_KAFKA_PRODUCER,
+                    .defaults = {{"compression.type", "lz4"},
+                                 {"linger.ms", "2"},
+                                 {"retry.backoff.ms", "20"},
+                                 {"batch.size", std::to_string(std::max<size_t>(least, 1))},
+                                 {"message.max.bytes",
+                                  std::to_string(std::min<size_t>(most + 1024, 1'000'000'000))},
+                                 {"queue.buffering.max.messages", "40000"},
+                                 {"queue.buffering.max.kbytes",
+                                  std::to_string(std::max<size_t>(16 << 10, most >> 9))}},
+                    .fixed = {{"enable.idempotence", "true"}}};
+  if (transactional_id.empty()) {
+    role.defaults["message.timeout.ms"] = "10000";
+  } else {
+    role.defaults["transaction.timeout.ms"] = "10000";
+    role.fixed["transactional.id"] = transactional_id;
+  }
+  return role;
+}
+
+bool Retriable(const Error& error) {
+  return error != nullptr && rd_kafka_error_is_fatal(error.get()) == 0 &&
+         rd_kafka_error_txn_requires_abort(error.get()) == 0 &&
+         rd_kafka_error_is_retriable(error.get()) != 0;
+}
+
+}  // namespace
+
+absl::StatusOr<std::unique_ptr<Producer>> Producer::Open(Site& site, const engine::Topics& topics,
+                                                         const std::string& transactional_id) {
+  std::unique_ptr<Producer> producer(new Producer(site, topics));
+  Client::Role role = ProducerRole(topics, transactional_id);
+  role.on_delivery = [self = producer.get()](const auto& message) { self->OnDelivery(message); };
+  role.on_request = [self = producer.get()](int16_t api_key) {
+    if (api_key == kEndTxnApiKey) ++self->end_requests_;
+  };
+  auto client = Client::Open(site, std::move(role));
+  if (!client.ok()) return client.status();
+  producer->client_ = *std::move(client);
+  return producer;
+}
+
+Producer::Producer(Site& site, const engine::Topics& topics) : site_(site) {
+  for (const auto& [name, facts] : topics) partition_counts_[name] = facts.partitions;
+}
+
+absl::Status Producer::InitTransactions() {
+  const auto deadline = steady_clock::now() + kPatience;
+  Error error;
+  // The waits grow, so that a slow network or handshake gets its time.
+  int wait_ms = kInitAttemptMs;
+  do {
+    error.reset(rd_kafka_init_transactions(client_->get(), wait_ms));
+    wait_ms += wait_ms / 8;
+  } while (Retriable(error) && steady_clock::now() < deadline && !site_.closing());
+  return Within("cannot start a transactional producer", ToStatus(error));
+}
+
+absl::Status Producer::LearnTopics() {
+  relearn_at_ = steady_clock::now() + kRelearnEvery;
+  for (auto& [name, count] : partition_counts_) {
+    const absl::StatusOr<int32_t> now = client_->CountPartitions(name);
+    if (!now.ok()) return now.status();
+    count = std::max(count, *now);
+  }
+  return absl::OkStatus();
+}
+
+absl::StatusOr<engine::Receipt> Producer::Commit(engine::Transaction transaction) {
+  // Keys must follow an output topic that has grown, as other clients' do.
+  if (steady_clock::now() >= relearn_at_) LearnTopics().IgnoreError();
+  PISTE_RETURN_IF_ERROR(Explain(ToStatus(Error(rd_kafka_begin_transaction(client_->get())))));
+  PISTE_RETURN_IF_ERROR(Explain(SendAll(transaction)));
+
+  end_requests_ = 0;
+  const auto deadline = steady_clock::now() + kCommitPatience;
+  Error error;
+  do {
+    error.reset(rd_kafka_commit_transaction(client_->get(), kPollMs));
+  } while (Retriable(error) && steady_clock::now() < deadline && !site_.closing());
+  PISTE_RETURN_IF_ERROR(Explain(ToStatus(error)));
+  if (end_requests_ > 1) {
+    // The first may yet arrive, and would commit a part of this writer's next transaction.
+    return absl::UnavailableError("a commit had to be sent twice");
+  }
+  return receipt_;
+}
+
+absl::StatusOr<engine::Receipt> Producer::Append(engine::Transaction writes) {
+  PISTE_RETURN_IF_ERROR(Explain(SendAll(writes)));
+  if (std::ranges::min(receipt_) < 0)
+    return absl::UnavailableError("a record's offset was not reported");
+  return receipt_;
+}
+
+absl::Status Producer::SendAll(engine::Transaction& writes) {
+  receipt_.assign(writes.size(), internal::kNoOffset);
+  for (size_t i = 0; i < writes.size(); ++i) {
+    const bool by_key = writes[i].to.partition == engine::Write::kByKey;
+    PISTE_RETURN_IF_ERROR(
+        Within("topic " + writes[i].to.topic, Send(writes[i], by_key ? nullptr : &receipt_[i])));
+  }
+  return AwaitDeliveries();
+}
+
+absl::Status Producer::Send(engine::Write& write, int64_t* last_offset) {
+  rd_kafka_topic_t* topic = client_->Topic(write.to.topic);
+  const int32_t partitions = partition_counts_.at(write.to.topic);
+  batches_.resize(std::max<size_t>(batches_.size(), partitions));
+  const Partitioner partitioner = site_.options().partitioner;
+
+  std::vector<Record> room(std::min(kRecordsPerRound, write.records.bytes()));
+  while (!write.records.empty()) {
+    const std::span<const Record> records = write.records.Peek(room);
+    keyless_turn_ = (keyless_turn_ + 1) % partitions;
+    for (const Record& record : records) {
+      int32_t partition = write.to.partition;
+      if (partition == engine::Write::kByKey) {
+        partition = engine::IsNull(record.key) ? keyless_turn_
+                                               : PartitionOf(partitioner, record.key, partitions);
+      }
+      if (record.timestamp_ms != internal::kNoTimestamp || !record.packed_headers.empty()) {
+        PISTE_RETURN_IF_ERROR(SendBatches(topic));
+        PISTE_RETURN_IF_ERROR(SendWithOptions(topic, partition, record, last_offset));
+        continue;
+      }
+      if (batches_[partition].empty()) filled_.push_back(partition);
+      batches_[partition].push_back({.payload = const_cast<char*>(record.value.data()),
+                                     .len = record.value.size(),
+                                     .key = const_cast<char*>(record.key.data()),
+                                     .key_len = record.key.size(),
+                                     ._private = last_offset});
+    }
+    PISTE_RETURN_IF_ERROR(SendBatches(topic));
+    write.records.Pop(records);
+    rd_kafka_poll(client_->get(), 0);
+  }
+  return absl::OkStatus();
+}
+
+absl::Status Producer::SendBatches(rd_kafka_topic_t* topic) {
+  for (const int32_t partition : filled_) {
+    std::span<rd_kafka_message_t> rest = batches_[partition];
+    while (true) {
+      const auto sent = static_cast<size_t>(rd_kafka_produce_batch(
+          topic, partition, RD_KAFKA_MSG_F_COPY, rest.data(), static_cast<int>(rest.size())));
+      if (sent == rest.size()) break;
+      // A full queue refuses all that follows. After any other refusal, nothing may be committed.
+      const auto refused = std::ranges::find_if(rest, &rd_kafka_message_t::err);
+      PISTE_RETURN_IF_ERROR(AwaitRoom(refused->err));
+      rest = {refused, rest.end()};
+    }
+    batches_[partition].clear();
+  }
+  filled_.clear();
+  return absl::OkStatus();
+}
+
+absl::Status Producer::SendWithOptions(rd_kafka_topic_t* topic, int32_t partition,
+                                       const Record& record, int64_t* last_offset) {
+  Owned<rd_kafka_headers_t, rd_kafka_headers_destroy> headers(rd_kafka_headers_new(4));
+  for (const Header& header : state::UnpackHeaders(record.packed_headers)) {
+    rd_kafka_header_add(headers.get(), header.name.data(), std::ssize(header.name),
+                        header.value ? header.value->data() : nullptr,
+                        header.value ? std::ssize(*header.value) : 0);
+  }
+  const auto fields = std::to_array<rd_kafka_vu_t>({
+      {RD_KAFKA_VTYPE_RKT, {.rkt = topic}},
+      {RD_KAFKA_VTYPE_PARTITION, {.i32 = partition}},
+      {RD_KAFKA_VTYPE_MSGFLAGS, {.i = RD_KAFKA_MSG_F_COPY}},
+      {RD_KAFKA_VTYPE_KEY, {.mem = {const_cast<char*>(record.key.data()), record.key.size()}}},
+      {RD_KAFKA_VTYPE_VALUE,
+       {.mem = {const_cast<char*>(record.value.data()), record.value.size()}}},
+      {RD_KAFKA_VTYPE_TIMESTAMP, {.i64 = std::max<int64_t>(record.timestamp_ms, 0)}},
+      {RD_KAFKA_VTYPE_HEADERS, {.headers = headers.get()}},
+      {RD_KAFKA_VTYPE_OPAQUE, {.ptr = last_offset}},
+  });
+  while (const Error error{rd_kafka_produceva(client_->get(), fields.data(), fields.size())}) {
+    PISTE_RETURN_IF_ERROR(AwaitRoom(rd_kafka_error_code(error.get())));
+  }
+  static_cast<void>(headers.release());  // The message owns them now.
+  return absl::OkStatus();
+}
+
+absl::Status Producer::AwaitRoom(rd_kafka_resp_err_t refusal) {
+  if (refusal != RD_KAFKA_RESP_ERR__QUEUE_FULL || site_.closing()) return ToStatus(refusal);
+  rd_kafka_poll(client_->get(), kPollMs);
+  return delivery_;
+}
+
+absl::Status Producer::AwaitDeliveries() {
+  const auto deadline = steady_clock::now() + kCommitPatience;
+  while (delivery_.ok() && rd_kafka_flush(client_->get(), kPollMs) != RD_KAFKA_RESP_ERR_NO_ERROR) {
+    if (site_.closing() || steady_clock::now() >= deadline) {
+      return absl::UnavailableError("the brokers have not acknowledged a write");
+    }
+  }
+  return delivery_;
+}
+
+// The call that fails is often only the first to notice.
+absl::Status Producer::Explain(const absl::Status& failure) {
+  if (failure.ok()) return failure;
+  rd_kafka_poll(client_->get(), 0);
+  std::array<char, 512> text{};
+  const rd_kafka_resp_err_t fatal = rd_kafka_fatal_error(client_->get(), text.data(), text.size());
+  if (fatal == RD_KAFKA_RESP_ERR__FENCED)
+    return absl::UnavailableError("another owner has fenced this writer");
+  if (fatal != RD_KAFKA_RESP_ERR_NO_ERROR) return ToStatus(fatal, text.data());
+  if (!engine::IsTransient(failure)) return failure;
+  for (const auto& [name, count] : partition_counts_) {
+    const absl::StatusOr<int32_t> now = client_->CountPartitions(name);
+    if (!now.ok()) break;
+    if (*now < count)
+      return absl::NotFoundError(fmt::format("the topic {} has been deleted", name));
+  }
+  return delivery_.ok() ? failure : delivery_;
+}
+
+void Producer::OnDelivery(const rd_kafka_message_t& message) {
+  if (message.err != RD_KAFKA_RESP_ERR_NO_ERROR) {
+    delivery_.Update(Within(fmt::format("cannot write to {}", rd_kafka_topic_name(message.rkt)),
+                            ToStatus(message.err)));
+  } else if (message._private != nullptr) {
+    *static_cast<int64_t*>(message._private) = std::max(message.offset, internal::kNoOffset);
+  }
+}
+
+}  // namespace piste::kafka

@@ -1,0 +1,63 @@
+#pragma once
+
+#include <absl/status/statusor.h>
+
+#include <atomic>
+#include <deque>
+#include <map>
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "engine/catalog.h"
+#include "engine/log.h"
+#include "kafka/client.h"
+
+namespace piste::kafka {
+
+// An idempotent producer, transactional if it is given an id. The calls block, and are for one
+// thread at a time.
+class Producer {
+ public:
+  // It may write to any of `topics`.
+  static absl::StatusOr<std::unique_ptr<Producer>> Open(Site& site, const engine::Topics& topics,
+                                                        const std::string& transactional_id);
+
+  // Ends whatever an earlier holder of the id has begun, and fences it.
+  absl::Status InitTransactions();
+  // Learns the topics' partitions and leaders, ahead of the first write.
+  absl::Status LearnTopics();
+
+  // After an error from either of these, the producer is fit only to be destroyed.
+  absl::StatusOr<engine::Receipt> Commit(engine::Transaction transaction);
+  absl::StatusOr<engine::Receipt> Append(engine::Transaction writes);
+
+ private:
+  Producer(Site& site, const engine::Topics& topics);
+
+  absl::Status SendAll(engine::Transaction& writes);
+  absl::Status Send(engine::Write& write, int64_t* last_offset);
+  absl::Status SendBatches(rd_kafka_topic_t* topic);
+  absl::Status SendWithOptions(rd_kafka_topic_t* topic, int32_t partition,
+                               const engine::Record& record, int64_t* last_offset);
+  absl::Status AwaitRoom(rd_kafka_resp_err_t refusal);
+  absl::Status AwaitDeliveries();
+  absl::Status Explain(const absl::Status& failure);
+  void OnDelivery(const rd_kafka_message_t& message);
+
+  Site& site_;
+  std::map<std::string, int32_t> partition_counts_;
+  engine::Time relearn_at_;
+  // Messages for each partition of the topic that is being sent.
+  std::vector<std::vector<rd_kafka_message_t>> batches_;
+  std::vector<int32_t> filled_;
+  int32_t keyless_turn_ = 0;
+
+  engine::Receipt receipt_;
+  absl::Status delivery_;
+  std::atomic<int> end_requests_ = 0;
+  std::unique_ptr<Client> client_;
+};
+
+}  // namespace piste::kafka

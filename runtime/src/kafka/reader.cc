@@ -1,0 +1,204 @@
+#include "kafka/reader.h"
+
+#include <algorithm>
+#include <array>
+
+#include "errors.h"
+
+namespace piste::kafka {
+namespace {
+
+// An inbox grows while its instance waits for another input. These bound it.
+constexpr size_t kBytesInAllInboxes = size_t{16} << 20;
+constexpr size_t kBytesInAnyInbox = size_t{256} << 10;
+
+bool HasQueueBackoff() { return rd_kafka_version() >= 0x02020000; }
+
+size_t NumberProperty(const Client& client, const char* name) {
+  std::array<char, 32> text{};
+  size_t size = text.size();
+  rd_kafka_conf_get(rd_kafka_conf(client.get()), name, text.data(), &size);
+  return std::stoul(text.data());
+}
+
+std::string_view View(const void* data, size_t size) {
+  return {static_cast<const char*>(data), data != nullptr ? size : 0};
+}
+
+}  // namespace
+
+struct Reader::Tap final : engine::Inbox {
+  Tap(Reader& reader, rd_kafka_topic_t* topic, int32_t partition)
+      : reader(reader), topic(topic), partition(partition) {
+    reader.taps_[{topic, partition}] = this;
+  }
+  Tap(const Tap&) = delete;
+  Tap& operator=(const Tap&) = delete;
+  ~Tap() override {
+    reader.StopFetching(*this);
+    reader.taps_.erase({topic, partition});
+    reader.last_tap_ = nullptr;
+  }
+
+  Reader& reader;
+  rd_kafka_topic_t* topic;
+  int32_t partition;
+  bool fetching = false;
+  bool ends_in_record = false;  // Since `unread` was last set.
+};
+
+absl::StatusOr<std::unique_ptr<Reader>> Reader::Open(Site& site, int long_poll_ms,
+                                                     std::function<void()> wake) {
+  Client::Role role{.type = RD_KAFKA_CONSUMER,
+                    .defaults = {{"fetch.wait.max.ms", std::to_string(long_poll_ms)},
+                                 {"fetch.error.backoff.ms", "20"},
+                                 {"fetch.max.bytes", "1048576"},
+                                 {"receive.message.max.bytes", "1000001024"},
+                                 {"queued.min.messages", "2000"},
+                                 {"queued.max.messages.kbytes", "1024"}},
+                    .fixed = {{"isolation.level", "read_committed"},
+                              {"enable.partition.eof", "true"},
+                              {"enable.auto.commit", "false"},
+                              {"enable.auto.offset.store", "false"},
+                              {"auto.offset.reset", "error"},
+                              // It only bounds fetch.max.bytes from below.
+                              {"message.max.bytes", "1000"}}};
+  if (HasQueueBackoff()) role.defaults["fetch.queue.backoff.ms"] = "2";
+  auto client = Client::Open(site, std::move(role));
+  if (!client.ok()) return client.status();
+
+  std::unique_ptr<Reader> reader(new Reader(std::move(wake)));
+  reader->client_ = *std::move(client);
+  reader->queue_limit_records_ = NumberProperty(*reader->client_, "queued.min.messages");
+  reader->queue_limit_bytes_ =
+      NumberProperty(*reader->client_, "queued.max.messages.kbytes") * 1000;
+  reader->queue_.reset(rd_kafka_queue_new(reader->client_->get()));
+  rd_kafka_queue_cb_event_enable(
+      reader->queue_.get(), [](rd_kafka_t*, void* self) { static_cast<Reader*>(self)->wake_(); },
+      reader.get());
+  return reader;
+}
+
+Reader::~Reader() {
+  if (queue_ != nullptr) rd_kafka_queue_cb_event_enable(queue_.get(), nullptr, nullptr);
+}
+
+std::unique_ptr<engine::Inbox> Reader::Read(const engine::TopicPartition& partition, int64_t from) {
+  auto tap = std::make_unique<Tap>(*this, client_->Topic(partition.topic), partition.partition);
+  tap->next_offset = from;
+  StartFetching(*tap);
+  return tap;
+}
+
+bool Reader::Poll() {
+  static constexpr auto kReceive = [](rd_kafka_message_t* message, void* self) {
+    static_cast<Reader*>(self)->Receive(*message);
+  };
+  for (const auto& [key, tap] : taps_) Regulate(*tap);
+  polled_records_ = polled_bytes_ = 0;
+  fetchers_woken_ = HasQueueBackoff();
+  // This empties the queue at a stroke, so the next fetch overlaps with the work on this one.
+  const int served = rd_kafka_consume_callback_queue(queue_.get(), 0, kReceive, this);
+  if (served <= 0) return false;
+  polled_records_ = served;  // Markers take room in the queue too.
+  WakeFetchersIfStalled();
+  for (const auto& [key, tap] : taps_) EstimateUnread(*tap);
+  return true;
+}
+
+void Reader::Receive(const rd_kafka_message_t& message) {
+  ++polled_records_;
+  polled_bytes_ += message.len;
+  WakeFetchersIfStalled();
+  if (last_tap_ == nullptr || last_tap_->topic != message.rkt ||
+      last_tap_->partition != message.partition) {
+    const auto found = taps_.find(TapKey(message.rkt, message.partition));
+    if (found == taps_.end()) return;
+    last_tap_ = found->second;
+  }
+  Tap& tap = *last_tap_;
+  if (!tap.fetching || !tap.error.ok()) return;
+  if (message.err == RD_KAFKA_RESP_ERR_NO_ERROR) [[likely]] {
+    if (message.offset >= tap.next_offset) Deliver(tap, message);
+  } else if (message.err == RD_KAFKA_RESP_ERR__PARTITION_EOF) {
+    tap.next_offset = std::max(tap.next_offset, message.offset);
+    tap.unread = 0;
+    tap.ends_in_record = false;
+  } else {
+    // librdkafka goes on after some errors, past the records that it could not read.
+    tap.error = Within(fmt::format("cannot read topic {} partition {} at offset {}",
+                                   rd_kafka_topic_name(tap.topic), tap.partition, tap.next_offset),
+                       ToStatus(message.err, rd_kafka_message_errstr(&message)));
+  }
+}
+
+void Reader::Deliver(Tap& tap, const rd_kafka_message_t& message) {
+  packed_headers_.clear();
+  if (rd_kafka_headers_t* headers = nullptr;
+      rd_kafka_message_headers(&message, &headers) == RD_KAFKA_RESP_ERR_NO_ERROR) {
+    const char* name = nullptr;
+    const void* value = nullptr;
+    size_t size = 0;
+    for (size_t i = 0;
+         rd_kafka_header_get_all(headers, i, &name, &value, &size) == RD_KAFKA_RESP_ERR_NO_ERROR;
+         ++i) {
+      state::PackHeader(name, View(value, size), packed_headers_);
+    }
+  }
+  tap.records.Push({.key = View(message.key, message.key_len),
+                    .value = View(message.payload, message.len),
+                    .packed_headers = packed_headers_,
+                    .offset = message.offset,
+                    .timestamp_ms = rd_kafka_message_timestamp(&message, nullptr)});
+  tap.next_offset = message.offset + 1;
+  tap.ends_in_record = true;
+}
+
+void Reader::EstimateUnread(Tap& tap) {
+  if (std::exchange(tap.ends_in_record, false)) {
+    int64_t low = 0;
+    int64_t high = 0;
+    rd_kafka_get_watermark_offsets(client_->get(), rd_kafka_topic_name(tap.topic), tap.partition,
+                                   &low, &high);
+    tap.unread = high >= tap.next_offset ? high - tap.next_offset : 1;
+  }
+}
+
+void Reader::Regulate(Tap& tap) {
+  const size_t limit = std::max(kBytesInAnyInbox, kBytesInAllInboxes / taps_.size());
+  if (tap.records.bytes() > limit || !tap.error.ok()) {
+    StopFetching(tap);
+  } else if (!tap.fetching && tap.records.bytes() < limit / 2) {
+    StartFetching(tap);
+  }
+}
+
+// Stopping and starting at an absolute offset does the job of pause and resume, which rewind or
+// skip in some versions.
+void Reader::StartFetching(Tap& tap) {
+  tap.fetching =
+      tap.topic != nullptr &&
+      rd_kafka_consume_start_queue(tap.topic, tap.partition, tap.next_offset, queue_.get()) == 0;
+  if (!tap.fetching) tap.error = absl::InternalError(rd_kafka_err2str(rd_kafka_last_error()));
+}
+
+void Reader::StopFetching(Tap& tap) {
+  if (std::exchange(tap.fetching, false)) rd_kafka_consume_stop(tap.topic, tap.partition);
+}
+
+// Before librdkafka 2.2, a broker's thread that finds the queue full sleeps for up to a second. Any
+// request wakes it, so one is sent, and not waited for, when the queue turns out to have been full.
+void Reader::WakeFetchersIfStalled() {
+  if (fetchers_woken_ ||
+      (polled_records_ < queue_limit_records_ && polled_bytes_ < queue_limit_bytes_))
+    return;
+  fetchers_woken_ = true;
+  const PartitionList list = NewPartitionList();
+  for (const auto& [key, tap] : taps_) {
+    rd_kafka_topic_partition_list_add(list.get(), rd_kafka_topic_name(tap->topic), tap->partition)
+        ->offset = RD_KAFKA_OFFSET_END;
+  }
+  rd_kafka_offsets_for_times(client_->get(), list.get(), 0);
+}
+
+}  // namespace piste::kafka

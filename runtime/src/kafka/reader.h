@@ -1,0 +1,62 @@
+#pragma once
+
+#include <absl/container/flat_hash_map.h>
+#include <absl/status/statusor.h>
+
+#include <functional>
+#include <memory>
+#include <string>
+#include <utility>
+
+#include "engine/log.h"
+#include "kafka/client.h"
+
+namespace piste::kafka {
+
+// Fills inboxes from one consumer, which joins no group. It is for the worker's thread alone, and
+// must outlive its inboxes.
+class Reader {
+ public:
+  // `wake` is called, on another thread, when there is something new to Poll.
+  static absl::StatusOr<std::unique_ptr<Reader>> Open(Site& site, int long_poll_ms,
+                                                      std::function<void()> wake);
+  Reader(const Reader&) = delete;
+  Reader& operator=(const Reader&) = delete;
+  ~Reader();
+
+  // Connects and looks for the topic's leaders ahead of need.
+  void Expect(const std::string& topic) { client_->Topic(topic); }
+  std::unique_ptr<engine::Inbox> Read(const engine::TopicPartition& partition, int64_t from);
+
+  // Moves the fetched records to their inboxes, without waiting. Gives whether there were any.
+  bool Poll();
+
+ private:
+  struct Tap;
+  using TapKey = std::pair<const rd_kafka_topic_t*, int32_t>;
+
+  explicit Reader(std::function<void()> wake) : wake_(std::move(wake)) {}
+
+  void Receive(const rd_kafka_message_t& message);
+  void Deliver(Tap& tap, const rd_kafka_message_t& message);
+  void EstimateUnread(Tap& tap);
+  void Regulate(Tap& tap);
+  void StartFetching(Tap& tap);
+  void StopFetching(Tap& tap);
+  void WakeFetchersIfStalled();
+
+  std::function<void()> wake_;
+  std::unique_ptr<Client> client_;
+  Queue queue_;
+  absl::flat_hash_map<TapKey, Tap*> taps_;
+  Tap* last_tap_ = nullptr;
+  std::string packed_headers_;
+
+  size_t polled_records_ = 0;
+  size_t polled_bytes_ = 0;
+  size_t queue_limit_records_ = 0;
+  size_t queue_limit_bytes_ = 0;
+  bool fetchers_woken_ = false;
+};
+
+}  // namespace piste::kafka

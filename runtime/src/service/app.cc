@@ -1,0 +1,76 @@
+#include <piste/app.h>
+
+#include <algorithm>
+#include <cstdlib>
+#include <iostream>
+
+#include "errors.h"
+#include "service/blueprint.h"
+#include "service/flags.h"
+#include "service/logging.h"
+#include "service/runtime.h"
+#include "service/signals.h"
+
+namespace piste {
+
+App::App(std::string_view name, int argc, const char* const* argv)
+    : App(name, std::vector<std::string>(argv + std::min(argc, 1), argv + argc)) {}
+
+App::App(std::string_view name, const std::vector<std::string>& flags) : App(name) {
+  blueprint_->mistake = service::ApplyEnvironment(blueprint_->settings);
+  blueprint_->mistake.Update(service::ApplyFlags(flags, blueprint_->settings, blueprint_->help));
+}
+
+App::App(std::string_view name)
+    : blueprint_(std::make_unique<service::Blueprint>()),
+      runtime_(std::make_unique<service::Runtime>()) {
+  blueprint_->settings.name = name;
+}
+
+App::~App() = default;
+
+std::string App::Setting(std::string_view key, std::string_view fallback) {
+  blueprint_->app_keys_read.emplace(key);
+  const auto given = blueprint_->settings.app.find(key);
+  return given != blueprint_->settings.app.end() ? given->second : std::string(fallback);
+}
+
+std::shared_ptr<const internal::RegisteredTopic> App::RegisterTopic(std::string_view name,
+                                                                    std::string_view type) {
+  auto& topics = blueprint_->wiring.topics;
+  const auto known = std::ranges::find(topics, name, &internal::RegisteredTopic::name);
+  if (known == topics.end()) {
+    return topics.emplace_back(std::make_shared<const internal::RegisteredTopic>(
+        internal::RegisteredTopic{std::string(name), std::string(type), topics.size()}));
+  }
+  if ((*known)->type != type) {
+    blueprint_->mistake.Update(absl::InvalidArgumentError(fmt::format(
+        "the topic {} is registered both as {} and as {}", name, (*known)->type, type)));
+  }
+  return *known;
+}
+
+void App::AddStream(internal::StreamWiring stream) {
+  blueprint_->wiring.streams.push_back(std::move(stream));
+}
+
+int App::Main() {
+  if (!blueprint_->help.empty()) {
+    std::cout << blueprint_->help;
+    return EXIT_SUCCESS;
+  }
+  const service::StopSignals signals([this] { Stop(); });
+  absl::Status status = Start();
+  if (status.ok()) status = Wait();
+  if (status.ok()) return EXIT_SUCCESS;
+  service::LogToStderr(engine::Severity::kError)(engine::Severity::kError, Cause(status));
+  return EXIT_FAILURE;
+}
+
+absl::Status App::Start() { return runtime_->Start(*blueprint_); }
+
+void App::Stop() { runtime_->Stop(); }
+
+absl::Status App::Wait() { return runtime_->Wait(); }
+
+}  // namespace piste

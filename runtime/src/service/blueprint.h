@@ -1,0 +1,32 @@
+#pragma once
+
+#include <absl/status/statusor.h>
+
+#include <set>
+#include <string>
+
+#include <piste/internal/wiring.h>
+
+#include "engine/catalog.h"
+#include "engine/plan.h"
+#include "service/settings.h"
+
+namespace piste::service {
+
+// All that the user has said to an App.
+struct Blueprint {
+  Settings settings = DefaultSettings();
+  internal::Wiring wiring;
+  std::set<std::string, std::less<>> app_keys_read;
+  std::string help;
+  // The first mistake, kept for Start.
+  absl::Status mistake;
+};
+
+// The checks that need no server. Gives the plan without its topics and partition counts.
+absl::StatusOr<engine::Plan> Draft(const Blueprint& blueprint);
+
+// Completes the plan from the cluster, and creates the app's own topics.
+absl::Status Provision(engine::Catalog& catalog, engine::Plan& plan);
+
+}  // namespace piste::service

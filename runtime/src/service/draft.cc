@@ -1,0 +1,116 @@
+#include <absl/strings/ascii.h>
+
+#include <algorithm>
+#include <set>
+
+#include "engine/restore.h"
+#include "errors.h"
+#include "service/blueprint.h"
+
+namespace piste::service {
+namespace {
+
+constexpr size_t kMaxName = 100;
+constexpr size_t kMaxTopicName = 249;
+
+// Names become parts of topic names, ZooKeeper paths and journal keys.
+absl::Status CheckName(std::string_view kind, std::string_view name, std::string_view marks,
+                       size_t limit = kMaxName) {
+  const auto allowed = [&](char c) {
+    return absl::ascii_isalnum(c) || marks.find(c) != std::string_view::npos;
+  };
+  if (!name.empty() && name.size() <= limit && name != "." && name != ".." &&
+      std::ranges::all_of(name, allowed)) {
+    return absl::OkStatus();
+  }
+  return absl::InvalidArgumentError(
+      fmt::format("\"{}\" cannot name {}: use 1 to {} ASCII letters, digits or marks from \"{}\"",
+                  name, kind, limit, marks));
+}
+
+absl::Status Twice(std::string_view kind, std::string_view name) {
+  return absl::InvalidArgumentError(fmt::format("{} \"{}\" is given twice", kind, name));
+}
+
+absl::StatusOr<engine::Stream> DraftStream(const std::string& app,
+                                           const internal::StreamWiring& wiring) {
+  // With no dot in it, two apps' topics cannot come to have one name.
+  PISTE_RETURN_IF_ERROR(CheckName("a processor", wiring.name, "_-"));
+  if (wiring.inputs.empty())
+    return absl::InvalidArgumentError(
+        fmt::format("the processor \"{}\" has no input", wiring.name));
+  std::set<std::string> inputs;
+  for (const internal::InputWiring& input : wiring.inputs) {
+    if (!inputs.insert(input.topic).second)
+      return Within(wiring.name, Twice("the input", input.topic));
+  }
+
+  const absl::StatusOr<engine::Instance> spare = engine::MakeInstance(wiring);
+  if (!spare.ok()) return spare.status();
+  std::set<std::string> states;
+  for (const state::RowStore* rows : state::StoresOf(*spare->processor)) {
+    PISTE_RETURN_IF_ERROR(CheckName("state", rows->name(), "._-"));
+    if (!states.insert(rows->name()).second)
+      return Within(wiring.name, Twice("the state name", rows->name()));
+  }
+  const std::string group = fmt::format("{}.{}", app, wiring.name);
+  return engine::Stream{
+      .wiring = wiring,
+      .group = group,
+      .journal = group + ".journal",
+      .stateful = !states.empty() || wiring.overrides_restore || wiring.overrides_flush};
+}
+
+absl::Status CheckTopics(const engine::Plan& plan) {
+  std::set<std::string> registered;
+  for (const auto& topic : plan.registered) {
+    PISTE_RETURN_IF_ERROR(CheckName("a topic", topic->name, "._-", kMaxTopicName));
+    if (topic->name == plan.claims.topic ||
+        std::ranges::count(plan.streams, topic->name, &engine::Stream::journal) > 0) {
+      return absl::InvalidArgumentError(
+          fmt::format("{} is piste's own topic, and cannot be registered", topic->name));
+    }
+    registered.insert(topic->name);
+  }
+  for (const engine::Stream& stream : plan.streams) {
+    for (const internal::InputWiring& input : stream.wiring.inputs) {
+      if (registered.contains(input.topic)) continue;
+      return absl::InvalidArgumentError(
+          fmt::format("the input {} was registered with another App", input.topic));
+    }
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+absl::StatusOr<engine::Plan> Draft(const Blueprint& blueprint) {
+  PISTE_RETURN_IF_ERROR(blueprint.mistake);
+  const Settings& settings = blueprint.settings;
+  for (const auto& [key, value] : settings.app) {
+    if (blueprint.app_keys_read.contains(key)) continue;
+    std::string known;
+    for (const std::string& read : blueprint.app_keys_read) known += " app." + read;
+    return absl::InvalidArgumentError(fmt::format("unknown setting \"app.{}\". This app reads{}",
+                                                  key, known.empty() ? " none" : known));
+  }
+  PISTE_RETURN_IF_ERROR(CheckName("an app", settings.name, "._-"));
+  if (blueprint.wiring.streams.empty())
+    return absl::InvalidArgumentError("the app has no processor. Add one with App::Stream");
+
+  engine::Plan plan{.app = settings.name,
+                    .claims = engine::TopicPartition{settings.name + ".claims", 0},
+                    .registered = blueprint.wiring.topics,
+                    .policy = settings.policy};
+  for (const internal::StreamWiring& wiring : blueprint.wiring.streams) {
+    absl::StatusOr<engine::Stream> stream = DraftStream(plan.app, wiring);
+    if (!stream.ok()) return stream.status();
+    if (std::ranges::count(plan.streams, stream->group, &engine::Stream::group) > 0)
+      return Twice("the processor name", wiring.name);
+    plan.streams.push_back(*std::move(stream));
+  }
+  PISTE_RETURN_IF_ERROR(CheckTopics(plan));
+  return plan;
+}
+
+}  // namespace piste::service

@@ -1,0 +1,125 @@
+#include <algorithm>
+#include <vector>
+
+#include "errors.h"
+#include "service/blueprint.h"
+#include "state/journal_keys.h"
+
+namespace piste::service {
+namespace {
+
+constexpr size_t kClaimsSegmentBytes = size_t{1} << 20;
+constexpr size_t kJournalSegmentBytes = size_t{64} << 20;
+constexpr size_t kLargestOwnRecord = state::kPieceBytes + 2 * state::kMaxKeyBytes;
+
+absl::Status CountPartitions(const engine::Topics& topics, engine::Stream& stream) {
+  const std::string& first = stream.wiring.inputs.front().topic;
+  for (const internal::InputWiring& input : stream.wiring.inputs) {
+    const int32_t count = topics.at(input.topic).partitions;
+    if (stream.stateful && count != topics.at(first).partitions) {
+      return absl::FailedPreconditionError(
+          fmt::format("the processor \"{}\" has state, so its inputs need equal partition counts, "
+                      "but {} has {} and {} has {}",
+                      stream.wiring.name, first, topics.at(first).partitions, input.topic, count));
+    }
+    stream.partitions = std::max(stream.partitions, count);
+  }
+  return absl::OkStatus();
+}
+
+absl::Status CheckInputs(engine::Plan& plan) {
+  for (const auto& topic : plan.registered) {
+    if (plan.topics.contains(topic->name)) continue;
+    return absl::NotFoundError(
+        fmt::format("the topic {} does not exist. Create it, or check its name", topic->name));
+  }
+  int32_t most = 0;
+  for (engine::Stream& stream : plan.streams) {
+    PISTE_RETURN_IF_ERROR(CountPartitions(plan.topics, stream));
+    most = std::max(most, stream.partitions);
+  }
+  if (const auto beyond = plan.policy.partitions.lower_bound(most);
+      beyond != plan.policy.partitions.end()) {
+    return absl::InvalidArgumentError(fmt::format(
+        "--partition {} does not exist: the inputs have partitions 0 to {}", *beyond, most - 1));
+  }
+  return absl::OkStatus();
+}
+
+absl::Status CreateMissing(engine::Catalog& catalog, const std::vector<engine::CompactedTopic>& own,
+                           engine::Topics& topics) {
+  std::vector<engine::CompactedTopic> missing;
+  std::vector<std::string> names;
+  for (const engine::CompactedTopic& topic : own) {
+    if (topics.contains(topic.name)) continue;
+    missing.push_back(topic);
+    names.push_back(topic.name);
+  }
+  if (missing.empty()) return absl::OkStatus();
+  PISTE_RETURN_IF_ERROR(catalog.Create(missing));
+  absl::StatusOr<engine::Topics> created = catalog.Describe(names);
+  if (created.ok()) topics.merge(*created);
+  return created.status();
+}
+
+absl::Status CheckOwnTopic(const std::string& name, const engine::Topics& topics) {
+  const auto found = topics.find(name);
+  if (found == topics.end()) {
+    return absl::UnavailableError(fmt::format(
+        "the topic {} was created, but not all brokers know it yet. Start again", name));
+  }
+  const engine::TopicFacts& facts = found->second;
+  if (facts.cleanup_policy.empty()) {
+    return absl::PermissionDeniedError(
+        fmt::format("cannot read the settings of {}. Grant DescribeConfigs on it", name));
+  }
+  if (facts.cleanup_policy != "compact") {
+    return absl::FailedPreconditionError(
+        fmt::format("the topic {} has cleanup.policy={}, so retention would delete state. Set it "
+                    "to compact alone",
+                    name, facts.cleanup_policy));
+  }
+  if (facts.max_record_bytes < kLargestOwnRecord) {
+    return absl::FailedPreconditionError(
+        fmt::format("the topic {} needs max.message.bytes of 512 KiB or more", name));
+  }
+  return absl::OkStatus();
+}
+
+absl::Status FitJournal(engine::Catalog& catalog, const engine::Stream& stream,
+                        engine::TopicFacts& journal) {
+  if (stream.stateful && journal.partitions != stream.partitions) {
+    return absl::FailedPreconditionError(fmt::format(
+        "the state of \"{}\" is in {} partitions of {}, but its input now has {}, so keys have "
+        "moved. Start afresh under another --name",
+        stream.wiring.name, journal.partitions, stream.journal, stream.partitions));
+  }
+  if (journal.partitions >= stream.partitions) return absl::OkStatus();
+  journal.partitions = stream.partitions;
+  return catalog.Grow(stream.journal, stream.partitions);
+}
+
+}  // namespace
+
+absl::Status Provision(engine::Catalog& catalog, engine::Plan& plan) {
+  std::vector<std::string> names{plan.claims.topic};
+  for (const auto& topic : plan.registered) names.push_back(topic->name);
+  for (const engine::Stream& stream : plan.streams) names.push_back(stream.journal);
+  absl::StatusOr<engine::Topics> topics = catalog.Describe(names);
+  if (!topics.ok()) return topics.status();
+  plan.topics = *std::move(topics);
+  PISTE_RETURN_IF_ERROR(CheckInputs(plan));
+
+  std::vector<engine::CompactedTopic> own{{plan.claims.topic, 1, kClaimsSegmentBytes}};
+  for (const engine::Stream& stream : plan.streams)
+    own.push_back({stream.journal, stream.partitions, kJournalSegmentBytes});
+  PISTE_RETURN_IF_ERROR(CreateMissing(catalog, own, plan.topics));
+  for (const engine::CompactedTopic& topic : own)
+    PISTE_RETURN_IF_ERROR(CheckOwnTopic(topic.name, plan.topics));
+  for (const engine::Stream& stream : plan.streams) {
+    PISTE_RETURN_IF_ERROR(FitJournal(catalog, stream, plan.topics.at(stream.journal)));
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace piste::service

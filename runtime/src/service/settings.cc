@@ -1,0 +1,199 @@
+#include "service/settings.h"
+
+#include <absl/strings/ascii.h>
+#include <absl/strings/numbers.h>
+#include <absl/strings/str_split.h>
+#include <absl/time/time.h>
+#include <CLI/CLI.hpp>
+
+#include <algorithm>
+#include <array>
+#include <utility>
+#include <vector>
+
+#include "errors.h"
+
+namespace piste::service {
+namespace {
+
+using Value = const std::string&;
+
+absl::Status Expected(std::string_view what, Value value) {
+  return absl::InvalidArgumentError(fmt::format("expected {}, not \"{}\"", what, value));
+}
+
+std::vector<std::string> Items(Value list) {
+  std::vector<std::string> items = absl::StrSplit(list, ',', absl::SkipWhitespace());
+  for (std::string& item : items) absl::StripAsciiWhitespace(&item);
+  return items;
+}
+
+template <class Duration>
+absl::Status ParseDuration(Value value, absl::Duration least, Duration& duration) {
+  absl::Duration parsed;
+  if (!absl::ParseDuration(value, &parsed) || parsed < least || parsed > absl::Hours(24)) {
+    return Expected(
+        fmt::format("a duration from {} to 24h, such as 250ms or 10s", absl::FormatDuration(least)),
+        value);
+  }
+  duration = std::chrono::duration_cast<Duration>(absl::ToChronoNanoseconds(parsed));
+  return absl::OkStatus();
+}
+
+absl::Status ParseBufferSize(Value value, size_t& bytes) {
+  std::string number = value;
+  const absl::Status parsed = Guarded([&] {
+    return absl::Status(CLI::AsSizeValue(true)(number).empty() ? absl::StatusCode::kOk
+                                                               : absl::StatusCode::kInvalidArgument,
+                        "");
+  });
+  if (parsed.ok() && absl::SimpleAtoi(number, &bytes) && bytes >= 1024 && bytes <= size_t{1} << 30)
+    return absl::OkStatus();
+  return Expected("a size from 1KiB to 1GiB, such as 16MiB", value);
+}
+
+template <class T>
+absl::Status Choose(Value value, std::initializer_list<std::pair<std::string_view, T>> choices,
+                    T& chosen) {
+  std::string names;
+  for (const auto& [name, choice] : choices) {
+    if (name == value) {
+      chosen = choice;
+      return absl::OkStatus();
+    }
+    names += fmt::format("{}{}", names.empty() ? "" : " or ", name);
+  }
+  return Expected(names, value);
+}
+
+absl::Status ParsePartitions(Value value, std::set<int32_t>& partitions) {
+  partitions.clear();
+  for (const std::string& item : Items(value)) {
+    int32_t number = 0;
+    if (!absl::SimpleAtoi(item, &number) || number < 0)
+      return Expected("partition numbers, such as 0 or 2,3", value);
+    partitions.insert(number);
+  }
+  // An unset shell variable must not turn one partition into all of them.
+  return partitions.empty() ? Expected("partition numbers, such as 0 or 2,3", value)
+                            : absl::OkStatus();
+}
+
+absl::Status ParseSkips(Value value, std::set<engine::Place>& skips) {
+  for (const std::string& item : Items(value)) {
+    const std::vector<std::string> parts = absl::StrSplit(item, ':');
+    engine::Place place{};
+    if (parts.size() != 4 || !absl::SimpleAtoi(parts[2], &place.partition.partition) ||
+        !absl::SimpleAtoi(parts[3], &place.offset)) {
+      return Expected("PROCESSOR:TOPIC:PARTITION:OFFSET", item);
+    }
+    place.processor = parts[0];
+    place.partition.topic = parts[1];
+    skips.insert(place);
+  }
+  return absl::OkStatus();
+}
+
+absl::Status Assign(Value value, std::string& text) {
+  text = value;
+  return absl::OkStatus();
+}
+
+absl::Status AssignAddresses(Value value, std::string& addresses) {
+  if (value.find('@') != std::string::npos) {
+    return absl::InvalidArgumentError(
+        "expected HOST:PORT,... without credentials, which have settings of their own");
+  }
+  addresses = value;
+  std::erase_if(addresses, absl::ascii_isspace);
+  return absl::OkStatus();
+}
+
+constexpr auto kSettings = std::to_array<Setting>({
+    {"name", "", "Replaces the name given to App.",
+     [](Value v, Settings& s) { return Assign(v, s.name); }},
+    {"brokers", "", "Kafka, as HOST:PORT,... If absent, read from ZooKeeper's /brokers/ids.",
+     [](Value v, Settings& s) { return AssignAddresses(v, s.kafka.brokers); }},
+    {"zookeeper", "", "ZooKeeper, as HOST:PORT,...[/chroot]",
+     [](Value v, Settings& s) { return AssignAddresses(v, s.zookeeper.address); }},
+    {"partition", "", "Own only these partitions, as N[,M...]",
+     [](Value v, Settings& s) { return ParsePartitions(v, s.policy.partitions); }},
+    {"until_end", "false", "Exit once the input is consumed and committed.",
+     [](Value v, Settings& s) {
+       return Choose(v, {{"true", true}, {"false", false}}, s.policy.until_end);
+     }},
+    {"start", "earliest", "Where a new processor starts: earliest or latest.",
+     [](Value v, Settings& s) {
+       return Choose(v, {{"earliest", false}, {"latest", true}}, s.policy.start_at_latest);
+     }},
+    {"skip", "", "Go past trouble at these places, as PROCESSOR:TOPIC:PARTITION:OFFSET,...",
+     [](Value v, Settings& s) { return ParseSkips(v, s.policy.skips); }},
+    {"partitioner", "murmur2", "How keys map to output partitions: murmur2, fnv1a or crc32.",
+     [](Value v, Settings& s) {
+       using enum kafka::Partitioner;
+       return Choose(v, {{"murmur2", kMurmur2}, {"fnv1a", kFnv1a}, {"crc32", kCrc32}},
+                     s.kafka.partitioner);
+     }},
+    {"checkpoint.interval", "1s", "The longest that a processed record waits for its checkpoint.",
+     [](Value v, Settings& s) {
+       return ParseDuration(v, absl::Milliseconds(1), s.policy.interval);
+     }},
+    {"checkpoint.linger", "5ms", "How long outputs wait when the input is caught up.",
+     [](Value v, Settings& s) {
+       s.policy.linger_with_flush = true;
+       return ParseDuration(v, absl::ZeroDuration(), s.policy.linger);
+     }},
+    {"checkpoint.buffer", "16MiB", "Outputs and changed rows of this size force a checkpoint.",
+     [](Value v, Settings& s) { return ParseBufferSize(v, s.policy.buffer_bytes); }},
+    {"shutdown.timeout", "4s", "The longest that stopping may take.",
+     [](Value v, Settings& s) {
+       return ParseDuration(v, absl::Milliseconds(100), s.shutdown_timeout);
+     }},
+    {"zookeeper.session_timeout", "6s", "How long a silent owner keeps its partitions.",
+     [](Value v, Settings& s) {
+       return ParseDuration(v, absl::Milliseconds(500), s.zookeeper.session_timeout);
+     }},
+    {"zookeeper.digest", "", "USER:PASSWORD, to protect the app's nodes from other clients.",
+     [](Value v, Settings& s) {
+       if (v.find(':') == std::string::npos)
+         return absl::InvalidArgumentError("expected USER:PASSWORD");
+       return Assign(v, s.zookeeper.digest);
+     }},
+    {"log.level", "info", "The least that is logged: info, warning or error.",
+     [](Value v, Settings& s) {
+       using enum engine::Severity;
+       return Choose(v, {{"info", kInfo}, {"warning", kWarning}, {"error", kError}}, s.log_level);
+     }},
+});
+
+}  // namespace
+
+std::span<const Setting> KnownSettings() { return kSettings; }
+
+Settings DefaultSettings() {
+  Settings settings;
+  for (const Setting& setting : kSettings) {
+    if (!setting.fallback.empty())
+      setting.apply(std::string(setting.fallback), settings).IgnoreError();
+  }
+  // A Flush may be costly, so it follows the linger only when that is asked for.
+  settings.policy.linger_with_flush = false;
+  return settings;
+}
+
+absl::Status Apply(const std::string& key, const std::string& value, Settings& settings) {
+  const std::string after_prefix = key.substr(key.find('.') + 1);
+  if (key.starts_with("app.")) return Assign(value, settings.app[after_prefix]);
+  if (key.starts_with("kafka.")) {
+    settings.kafka.properties[after_prefix] = value;
+    return Within("setting " + key, kafka::CheckProperty(after_prefix, value));
+  }
+  const auto* known = std::ranges::find(kSettings, key, &Setting::key);
+  if (known == kSettings.end()) {
+    return absl::InvalidArgumentError(
+        fmt::format("unknown setting \"{}\". --help lists the settings", key));
+  }
+  return Within("setting " + key, known->apply(value, settings));
+}
+
+}  // namespace piste::service

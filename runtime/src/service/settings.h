@@ -1,0 +1,41 @@
+#pragma once
+
+#include <absl/status/statusor.h>
+
+#include <chrono>
+#include <map>
+#include <span>
+#include <string>
+#include <string_view>
+
+#include "engine/plan.h"
+#include "kafka/options.h"
+#include "zookeeper/session.h"
+
+namespace piste::service {
+
+struct Settings {
+  std::string name;
+  kafka::Options kafka;
+  zookeeper::Options zookeeper;
+  engine::Policy policy;
+  engine::Duration shutdown_timeout{};
+  engine::Severity log_level = engine::Severity::kInfo;
+  // The user's own, without their prefix "app.".
+  std::map<std::string, std::string, std::less<>> app;
+};
+
+struct Setting {
+  std::string_view key;
+  std::string_view fallback;
+  std::string_view help;
+  absl::Status (*apply)(const std::string& value, Settings& settings);
+};
+
+// All but kafka.* and app.*.
+std::span<const Setting> KnownSettings();
+
+Settings DefaultSettings();
+absl::Status Apply(const std::string& key, const std::string& value, Settings& settings);
+
+}  // namespace piste::service

@@ -1,0 +1,37 @@
+// The keys of the journal's records. docs/formats.md is the reference.
+#pragma once
+
+#include <absl/status/status.h>
+
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+
+namespace piste::state {
+
+// The version of all that piste stores.
+inline constexpr uint32_t kFormat = 1;
+
+inline constexpr size_t kMaxKeyBytes = size_t{32} << 10;
+// A larger row is split into pieces of this size.
+inline constexpr size_t kPieceBytes = size_t{256} << 10;
+
+struct JournalKey {
+  enum Kind : char { kStart = 'S', kPosition = 'P', kRow = 'R', kPiece = 'L' };
+
+  Kind kind;
+  std::string_view state;  // For rows and pieces.
+  std::string_view row;
+  uint32_t piece = 0;
+};
+
+void AppendKey(const JournalKey& key, std::string& bytes);
+std::string EncodeKey(const JournalKey& key);
+std::optional<JournalKey> DecodeKey(std::string_view bytes);
+
+// Refuses what a later version of piste has stored.
+absl::Status CheckFormat(uint32_t format);
+
+}  // namespace piste::state

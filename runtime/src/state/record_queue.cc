@@ -1,0 +1,91 @@
+#include "state/record_queue.h"
+
+#include <algorithm>
+
+namespace piste::state {
+namespace {
+
+constexpr size_t kSmallestChunk = size_t{1} << 10;
+constexpr size_t kLargestChunk = size_t{64} << 10;
+
+template <class T>
+T TakeFixed(const char*& in) {
+  T value;
+  std::memcpy(&value, in, sizeof(T));
+  in += sizeof(T);
+  return value;
+}
+
+std::string_view TakeBytes(const char*& in, size_t size_plus_one) {
+  if (size_plus_one == 0) return {};
+  const std::string_view bytes(in, size_plus_one - 1);
+  in += bytes.size();
+  return bytes;
+}
+
+}  // namespace
+
+std::span<const Record> RecordQueue::Peek(std::span<Record> room) const {
+  if (empty()) return {};
+  const Chunk& chunk = chunks_.front();
+  const char* in = chunk.data.get() + chunk.begin;
+  const char* const end = chunk.data.get() + chunk.end;
+  size_t count = 0;
+  while (in != end && count < room.size()) {
+    Record& record = room[count++];
+    const auto sizes = TakeFixed<Sizes>(in);
+    record = {.key = TakeBytes(in, sizes.key), .value = TakeBytes(in, sizes.value)};
+    if (!sizes.has_details) continue;
+    const auto details = TakeFixed<Details>(in);
+    record.offset = details.offset;
+    record.timestamp_ms = details.timestamp_ms;
+    record.packed_headers = TakeBytes(in, details.header_bytes + 1);
+  }
+  return room.first(count);
+}
+
+void RecordQueue::Pop(std::span<const Record> records) {
+  if (records.empty()) return;
+  size_t size = 0;
+  for (const Record& record : records) size += PackedSize(record);
+  bytes_ -= size;
+  Chunk& chunk = chunks_.front();
+  chunk.begin += size;
+  if (chunk.begin == chunk.end) chunks_.pop_front();
+}
+
+void RecordQueue::AddChunk(size_t at_least) {
+  const size_t usual = std::clamp(4 * bytes_, kSmallestChunk, kLargestChunk);
+  // A large record gets an exact fit, since the rest of its chunk would often go unused.
+  const size_t capacity =
+      at_least > usual / 8 && usual == kLargestChunk ? at_least : std::max(usual, at_least);
+  chunks_.push_back({std::make_unique_for_overwrite<char[]>(capacity), capacity});
+}
+
+void PackHeader(std::string_view name, std::string_view value, std::string& packed) {
+  for (const std::string_view part : {name, value}) {
+    const auto size_plus_one = static_cast<uint32_t>(IsNull(part) ? 0 : part.size() + 1);
+    packed.append(reinterpret_cast<const char*>(&size_plus_one), sizeof(size_plus_one));
+    packed.append(part);
+  }
+}
+
+void PackHeaders(const std::vector<Header>& headers, std::string& packed) {
+  for (const Header& header : headers) {
+    PackHeader(header.name, header.value ? *header.value : std::string_view(), packed);
+  }
+}
+
+std::vector<Header> UnpackHeaders(std::string_view packed) {
+  std::vector<Header> headers;
+  const char* in = packed.data();
+  while (in != packed.data() + packed.size()) {
+    Header& header = headers.emplace_back();
+    header.name = TakeBytes(in, TakeFixed<uint32_t>(in));
+    const std::string_view value = TakeBytes(in, TakeFixed<uint32_t>(in));
+    if (!IsNull(value)) header.value = value;
+  }
+  return headers;
+}
+
+}  // namespace piste::state

@@ -1,0 +1,131 @@
+#include "testing/crash_check.h"
+
+#include <absl/strings/escaping.h>
+#include <google/protobuf/descriptor.h>
+#include <google/protobuf/message.h>
+#include <google/protobuf/text_format.h>
+
+#include <algorithm>
+#include <map>
+#include <memory>
+#include <string>
+
+#include "errors.h"
+
+namespace piste::testing {
+namespace {
+
+// For each output and each row, a description of its place and its contents.
+using Results = std::map<std::string, std::string>;
+
+std::string Quote(const std::optional<std::string>& bytes) {
+  return bytes ? "\"" + absl::CHexEscape(*bytes) + "\"" : "null";
+}
+
+// Equal messages need not have equal bytes, as a map's order is not fixed. Their texts are equal.
+std::string Show(const std::string& type, const std::optional<std::string>& bytes) {
+  namespace protobuf = google::protobuf;
+  if (int64_t number = 0;
+      bytes && type == Codec<int64_t>::Name() && Codec<int64_t>::Decode(*bytes, &number).ok()) {
+    return std::to_string(number);
+  }
+  const protobuf::Descriptor* descriptor =
+      protobuf::DescriptorPool::generated_pool()->FindMessageTypeByName(type);
+  if (!bytes || descriptor == nullptr) return Quote(bytes);
+  const std::unique_ptr<protobuf::Message> message(
+      protobuf::MessageFactory::generated_factory()->GetPrototype(descriptor)->New());
+  protobuf::TextFormat::Printer printer;
+  printer.SetSingleLineMode(true);
+  std::string text;
+  return message->ParseFromString(*bytes) && printer.PrintToString(*message, &text)
+             ? "{ " + text + "}"
+             : Quote(bytes);
+}
+
+void CollectOutputs(const Sandbox& sandbox, Results& results) {
+  for (const auto& topic : sandbox.plan().registered) {
+    std::map<std::string, size_t> seen;
+    for (const auto& [partition, record] : sandbox.Committed(topic->name)) {
+      const std::string key = Quote(record.key);
+      std::string text = Show(topic->type, record.value);
+      for (const Header& header : state::UnpackHeaders(record.packed_headers)) {
+        text += fmt::format(" with {}={}", Quote(header.name), Quote(header.value));
+      }
+      results[fmt::format("in the topic {}, key {}, record {:3}", topic->name, key, ++seen[key])] =
+          text;
+    }
+  }
+}
+
+absl::Status CollectState(const Sandbox& sandbox, const engine::Stream& stream, Results& results) {
+  for (const auto& [name, type] : DeclarationsOf(stream)) {
+    for (int32_t partition = 0; partition < stream.partitions; ++partition) {
+      const auto rows = sandbox.State(stream, partition, name);
+      if (!rows.ok()) return rows.status();
+      for (const auto& [key, value] : *rows) {
+        results[fmt::format("the row {} of \"{}\" in {}/{}", Quote(key), name, stream.wiring.name,
+                            partition)] = Show(type, value);
+      }
+    }
+  }
+  return absl::OkStatus();
+}
+
+// One record at a time, and what follows from it, so that both runs see the same order.
+absl::Status RunToEnd(Sandbox& sandbox, bool crash) {
+  while (true) {
+    if (crash) {
+      PISTE_RETURN_IF_ERROR(sandbox.Run(1));
+      sandbox.Crash();
+    }
+    PISTE_RETURN_IF_ERROR(sandbox.Run(1));
+    PISTE_RETURN_IF_ERROR(sandbox.Commit());
+    if (!sandbox.progressed()) return absl::OkStatus();
+    if (!crash) continue;
+    sandbox.Crash();
+    // Or each restore would take longer than the one before.
+    sandbox.CompactOwnTopics();
+  }
+}
+
+absl::StatusOr<Results> Replay(const Sandbox& original, bool crash) {
+  Sandbox sandbox(original.blueprint());
+  for (const auto& topic : original.plan().registered) {
+    sandbox.CreateTopic(topic->name, original.plan().topics.at(topic->name).partitions);
+  }
+  PISTE_RETURN_IF_ERROR(RunToEnd(sandbox, crash));
+  for (const Sandbox::Sent& sent : original.history()) {
+    PISTE_RETURN_IF_ERROR(sandbox.Send(sent));
+    PISTE_RETURN_IF_ERROR(RunToEnd(sandbox, crash));
+  }
+  Results results;
+  CollectOutputs(sandbox, results);
+  for (const engine::Stream& stream : sandbox.plan().streams)
+    PISTE_RETURN_IF_ERROR(CollectState(sandbox, stream, results));
+  return results;
+}
+
+}  // namespace
+
+absl::Status CheckCrashes(Sandbox& original) {
+  PISTE_RETURN_IF_ERROR(original.Provision());
+  if (original.history().empty())
+    return absl::FailedPreconditionError("there is nothing to check. Send some records first");
+  absl::StatusOr<Results> calm = Replay(original, false);
+  if (!calm.ok()) return Within("without crashes", calm.status());
+  absl::StatusOr<Results> crashed = Replay(original, true);
+  if (!crashed.ok()) return Within("with crashes", crashed.status());
+
+  for (const auto& [place, text] : *calm) crashed->try_emplace(place, "absent");
+  for (const auto& [place, text] : *crashed) {
+    const std::string& expected = calm->try_emplace(place, "absent").first->second;
+    if (text == expected) continue;
+    return absl::DataLossError(
+        fmt::format("{} is {} without crashes, but {} with them. Keep state in a Table or a Value, "
+                    "or save it in Flush and load it in Restore",
+                    place, expected, text));
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace piste::testing

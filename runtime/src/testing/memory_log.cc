@@ -1,0 +1,156 @@
+#include "testing/memory_log.h"
+
+#include <utility>
+
+namespace piste::testing {
+
+struct MemoryLog::Tap final : engine::Inbox {
+  Tap(MemoryLog& log, TopicPartition partition) : log(log), partition(std::move(partition)) {
+    log.taps_.push_back(this);
+  }
+  Tap(const Tap&) = delete;
+  Tap& operator=(const Tap&) = delete;
+  ~Tap() override { std::erase(log.taps_, this); }
+
+  MemoryLog& log;
+  TopicPartition partition;
+};
+
+std::vector<StoredRecord> TakeRecords(engine::RecordQueue& queue) {
+  std::vector<StoredRecord> records;
+  for (std::array<Record, 1> room; !queue.empty(); queue.Pop(room)) {
+    records.push_back(StoredRecord::From(queue.Peek(room).front()));
+  }
+  return records;
+}
+
+void MemoryLog::Advance(Lane lane) {
+  Request& request = lanes_[lane].front();
+  absl::Status status;
+  if (!request.steps.empty()) {
+    status = request.steps.front()();
+    request.steps.pop_front();
+    if (status.ok()) return;
+  }
+  request.reply(status);
+  lanes_[lane].pop_front();
+}
+
+MemoryLog::Steps MemoryLog::Interrupt(Lane lane) {
+  Request request = std::move(lanes_[lane].front());
+  lanes_[lane].pop_front();
+  request.reply(absl::UnavailableError("the request timed out"));
+  return std::move(request.steps);
+}
+
+bool MemoryLog::Fetch(size_t inbox, size_t limit) {
+  return kafka_.Fetch(taps_[inbox]->partition, limit, *taps_[inbox]);
+}
+
+void MemoryLog::BreakInbox(size_t inbox) {
+  taps_[inbox]->error = absl::UnavailableError("the fetch failed");
+}
+
+bool MemoryLog::Settle() {
+  bool any = false;
+  for (const Lane lane : {kCommits, kClaims, kMeasures, kOffsets}) {
+    for (; busy(lane); any = true) Advance(lane);
+  }
+  for (; kafka_.markers_due() > 0; any = true) kafka_.WriteMarker(0);
+  for (size_t inbox = 0; inbox < inboxes(); ++inbox) any |= Fetch(inbox, SIZE_MAX);
+  return any;
+}
+
+MemoryLog::Reply<> MemoryLog::Ask(Lane lane, std::function<void()> step) {
+  auto reply = Reply<>::Pending();
+  const auto succeed = [step = std::move(step)] {
+    step();
+    return absl::OkStatus();
+  };
+  lanes_[lane].push_back({{succeed}, [reply](const absl::Status& status) { reply.Give(status); }});
+  return reply;
+}
+
+template <class T>
+MemoryLog::Reply<absl::StatusOr<T>> MemoryLog::Ask(Lane lane, Steps steps,
+                                                   std::shared_ptr<T> answer) {
+  auto reply = Reply<absl::StatusOr<T>>::Pending();
+  lanes_[lane].push_back({std::move(steps), [reply, answer](const absl::Status& status) {
+                            reply.Give(status.ok() ? absl::StatusOr<T>(*answer) : status);
+                          }});
+  return reply;
+}
+
+void MemoryLog::AddProduceSteps(const std::string& writer, engine::Write write,
+                                const std::shared_ptr<int64_t>& last_offset, Steps& steps) {
+  for (StoredRecord& record : TakeRecords(write.records)) {
+    TopicPartition to = write.to;
+    const bool by_key = to.partition == engine::Write::kByKey;
+    if (by_key) to.partition = kafka_.PartitionFor(to.topic, record.view().key, partitioner_);
+    steps.emplace_back(
+        [&kafka = kafka_, writer, to, record = std::move(record), last_offset, by_key] {
+          const absl::StatusOr<int64_t> offset = kafka.Produce(writer, to, record.view());
+          if (offset.ok() && !by_key) *last_offset = *offset;
+          return offset.status();
+        });
+  }
+}
+
+MemoryLog::Reply<> MemoryLog::OpenWriter(const std::string& writer) {
+  writer_ = writer;
+  return Ask(kCommits, [&kafka = kafka_, writer] { kafka.InitWriter(writer); });
+}
+
+MemoryLog::Reply<absl::StatusOr<engine::Receipt>> MemoryLog::Commit(
+    engine::Transaction transaction) {
+  auto receipt = std::make_shared<engine::Receipt>(transaction.size(), internal::kNoOffset);
+  Steps steps;
+  for (size_t i = 0; i < transaction.size(); ++i) {
+    AddProduceSteps(writer_, std::move(transaction[i]), {receipt, &(*receipt)[i]}, steps);
+  }
+  steps.emplace_back(
+      [&kafka = kafka_, writer = writer_] { return kafka.EndTransaction(writer, true); });
+  return Ask(kCommits, std::move(steps), receipt);
+}
+
+MemoryLog::Reply<> MemoryLog::Fence(const std::string& writer) {
+  return Ask(kClaims, [&kafka = kafka_, writer] { kafka.InitWriter(writer); });
+}
+
+MemoryLog::Reply<absl::StatusOr<int64_t>> MemoryLog::Append(engine::Write write) {
+  auto offset = std::make_shared<int64_t>();
+  Steps steps;
+  AddProduceSteps("", std::move(write), offset, steps);
+  return Ask(kClaims, std::move(steps), offset);
+}
+
+MemoryLog::Reply<absl::StatusOr<engine::Extent>> MemoryLog::Measure(
+    const TopicPartition& partition) {
+  auto extent = std::make_shared<engine::Extent>();
+  const auto measure = [&kafka = kafka_, partition, extent] {
+    const absl::StatusOr<engine::Extent> measured = kafka.Measure(partition);
+    if (measured.ok()) *extent = *measured;
+    return measured.status();
+  };
+  return Ask(kMeasures, {measure}, extent);
+}
+
+std::unique_ptr<engine::Inbox> MemoryLog::ReadInput(const std::string& /*processor*/,
+                                                    const TopicPartition& partition, int64_t from) {
+  return MemoryLog::ReadInternal(partition, from);
+}
+
+std::unique_ptr<engine::Inbox> MemoryLog::ReadInternal(const TopicPartition& partition,
+                                                       int64_t from) {
+  auto tap = std::make_unique<Tap>(*this, partition);
+  tap->next_offset = from;
+  return tap;
+}
+
+MemoryLog::Reply<> MemoryLog::CopyOffsets(const std::string& group, engine::Offsets offsets) {
+  return Ask(kOffsets, [&kafka = kafka_, group, offsets = std::move(offsets)] {
+    for (const auto& [partition, offset] : offsets) kafka.group_offsets[group][partition] = offset;
+  });
+}
+
+}  // namespace piste::testing

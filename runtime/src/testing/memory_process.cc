@@ -1,0 +1,66 @@
+#include "testing/memory_process.h"
+
+#include "engine/restore.h"
+#include "errors.h"
+
+namespace piste::testing {
+namespace {
+
+absl::StatusOr<engine::Instance> LoadCommitted(const MemoryKafka& kafka,
+                                               const engine::Stream& stream, int32_t partition) {
+  absl::StatusOr<engine::Instance> instance = engine::MakeInstance(stream.wiring);
+  if (!instance.ok()) return instance;
+  for (const StoredRecord& stored : kafka.Committed({stream.journal, partition})) {
+    const Record record = stored.view();
+    instance->state->Load({&record, 1});
+    if (record.key == state::EncodeKey({state::JournalKey::kPosition})) {
+      PISTE_RETURN_IF_ERROR(Codec<stored::Position>::Decode(record.value, &instance->position));
+    }
+  }
+  PISTE_RETURN_IF_ERROR(instance->state->FinishLoading(instance->position));
+  return instance;
+}
+
+absl::StatusOr<std::map<std::string, std::string>> EncodeRows(const Processor& processor,
+                                                              const std::string& name) {
+  std::map<std::string, std::string> encoded;
+  for (const state::RowStore* rows : state::StoresOf(processor)) {
+    if (rows->name() != name) continue;
+    internal::Rows::Cursor cursor;
+    for (rows->Advance(cursor); cursor.value != nullptr; rows->Advance(cursor)) {
+      PISTE_RETURN_IF_ERROR(rows->type().encode(cursor.value, &encoded[std::string(cursor.key)]));
+    }
+  }
+  return encoded;
+}
+
+}  // namespace
+
+void MemoryProcess::Settle(engine::Time now, uint64_t record_limit) {
+  const auto enough = [&] { return counters.records >= record_limit; };
+  for (bool news = true; news;) {
+    const bool busy = worker.Step(now, enough).step_by <= now && !enough();
+    const bool seats_changed = ownership.Sync(now);
+    news = log->Settle() || seats_changed || busy;
+  }
+}
+
+absl::StatusOr<std::map<std::string, std::string>> ReadState(const MemoryKafka& kafka,
+                                                             const MemoryProcess* process,
+                                                             const engine::Stream& stream,
+                                                             int32_t partition,
+                                                             const std::string& name) {
+  if (process != nullptr) {
+    for (const engine::Slot& slot : process->worker.slots()) {
+      if (slot.id() == engine::PartitionId{stream.wiring.name, partition} &&
+          slot.processor() != nullptr) {
+        return EncodeRows(*slot.processor(), name);
+      }
+    }
+  }
+  const absl::StatusOr<engine::Instance> committed = LoadCommitted(kafka, stream, partition);
+  if (!committed.ok()) return committed.status();
+  return EncodeRows(*committed->processor, name);
+}
+
+}  // namespace piste::testing

@@ -1,0 +1,43 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <utility>
+
+#include "engine/worker.h"
+#include "testing/memory_log.h"
+#include "testing/memory_ownership.h"
+
+namespace piste::testing {
+
+// The real engine on the in-memory adapters. Destroying it is a crash.
+struct MemoryProcess {
+  // No other process may have had its `name`.
+  MemoryProcess(const engine::Plan& plan, const std::string& name,
+                std::unique_ptr<MemoryLog> own_log, MemoryZooKeeper& zookeeper,
+                engine::Report report)
+      : log(std::move(own_log)),
+        ownership(zookeeper, name),
+        worker({plan, *log, ownership, counters,
+                [name, count = 0]() mutable { return name + "-" + std::to_string(++count); },
+                std::move(report)}) {}
+
+  // Steps the worker and answers it, until nothing more can happen at this time. The worker handles
+  // no records beyond a total of `record_limit`.
+  void Settle(engine::Time now, uint64_t record_limit = UINT64_MAX);
+
+  std::unique_ptr<MemoryLog> log;
+  MemoryOwnership ownership;
+  engine::Counters counters;
+  engine::Worker worker;
+};
+
+// What the next call to a processor's instance would see of one Table or Value, encoded: the
+// state of the running instance if `process` has one, or else what is committed.
+absl::StatusOr<std::map<std::string, std::string>> ReadState(const MemoryKafka& kafka,
+                                                             const MemoryProcess* process,
+                                                             const engine::Stream& stream,
+                                                             int32_t partition,
+                                                             const std::string& name);
+
+}  // namespace piste::testing

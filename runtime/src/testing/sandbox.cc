@@ -1,0 +1,121 @@
+#include "testing/sandbox.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "engine/restore.h"
+#include "errors.h"
+
+namespace piste::testing {
+namespace {
+
+constexpr int64_t kStartOf2025Ms = 1'735'689'600'000;
+
+}  // namespace
+
+Sandbox::Sandbox(const service::Blueprint& blueprint) : blueprint_(blueprint) {
+  kafka_.now_ms = kStartOf2025Ms;
+}
+
+void Sandbox::CreateTopic(const std::string& name, int32_t partitions) {
+  kafka_.CreateTopic(name, partitions);
+}
+
+absl::Status Sandbox::Send(Sent sent) {
+  CreateTopic(sent.to.topic, 1);
+  if (sent.to.partition == engine::Write::kByKey) {
+    sent.to.partition = kafka_.PartitionFor(sent.to.topic, sent.record.view().key,
+                                            blueprint_.settings.kafka.partitioner);
+  }
+  if (sent.record.timestamp_ms == internal::kNoTimestamp) sent.record.timestamp_ms = kafka_.now_ms;
+  if (!kafka_.Produce("", sent.to, sent.record.view()).ok()) {
+    return absl::InvalidArgumentError(fmt::format("{} has no partition {}. Call CreateTopic first",
+                                                  sent.to.topic, sent.to.partition));
+  }
+  history_.push_back(std::move(sent));
+  return absl::OkStatus();
+}
+
+absl::Status Sandbox::Run(uint64_t records) {
+  progressed_ = false;
+  PISTE_RETURN_IF_ERROR(Start());
+  const uint64_t before = process_->counters.records;
+  process_->Settle(now_, before + std::min(records, UINT64_MAX - before));
+  progressed_ = process_->counters.records > before;
+  return process_->worker.result();
+}
+
+absl::Status Sandbox::Commit() {
+  PISTE_RETURN_IF_ERROR(Start());
+  process_->worker.RequestCheckpoint();
+  process_->Settle(now_, process_->counters.records);
+  return process_->worker.result();
+}
+
+absl::Status Sandbox::Advance(absl::Duration duration) {
+  if (duration < absl::ZeroDuration()) return absl::InvalidArgumentError("time does not go back");
+  Run(UINT64_MAX).IgnoreError();  // The next run repeats any error.
+  now_ += absl::ToChronoMilliseconds(duration);
+  kafka_.now_ms += absl::ToInt64Milliseconds(duration);
+  return Run(UINT64_MAX);
+}
+
+void Sandbox::Crash() {
+  process_.reset();
+  zookeeper_.Wipe();
+}
+
+void Sandbox::CompactOwnTopics() {
+  kafka_.Compact(plan_->claims, INT64_MAX, INT64_MAX);
+  for (const engine::Stream& stream : plan_->streams) {
+    for (int32_t partition = 0; partition < stream.partitions; ++partition) {
+      kafka_.Compact({stream.journal, partition}, INT64_MAX, INT64_MAX);
+    }
+  }
+}
+
+absl::Status Sandbox::Provision() {
+  if (plan_) return absl::OkStatus();
+  absl::StatusOr<engine::Plan> plan = service::Draft(blueprint_);
+  if (!plan.ok()) return plan.status();
+  for (const auto& topic : plan->registered) CreateTopic(topic->name, 1);
+  PISTE_RETURN_IF_ERROR(service::Provision(kafka_, *plan));
+  plan_ = *std::move(plan);
+  return absl::OkStatus();
+}
+
+absl::Status Sandbox::Start() {
+  PISTE_RETURN_IF_ERROR(Provision());
+  if (process_) return absl::OkStatus();
+  // Errors come back as statuses, so nothing is logged.
+  process_.emplace(*plan_, fmt::format("test{}", ++processes_),
+                   std::make_unique<MemoryLog>(kafka_, blueprint_.settings.kafka.partitioner),
+                   zookeeper_, [](engine::Severity, const std::string&) {});
+  return absl::OkStatus();
+}
+
+std::vector<std::pair<int32_t, StoredRecord>> Sandbox::Committed(const std::string& topic) const {
+  std::vector<std::pair<int32_t, StoredRecord>> records;
+  for (int32_t partition = 0; partition < kafka_.CountPartitions(topic); ++partition) {
+    for (StoredRecord& record : kafka_.Committed({topic, partition}))
+      records.emplace_back(partition, std::move(record));
+  }
+  return records;
+}
+
+absl::StatusOr<std::map<std::string, std::string>> Sandbox::State(const engine::Stream& stream,
+                                                                  int32_t partition,
+                                                                  const std::string& name) const {
+  return ReadState(kafka_, process_ ? &*process_ : nullptr, stream, partition, name);
+}
+
+Sandbox::Declarations DeclarationsOf(const engine::Stream& stream) {
+  Sandbox::Declarations declarations;
+  if (const auto spare = engine::MakeInstance(stream.wiring); spare.ok()) {
+    for (const state::RowStore* rows : state::StoresOf(*spare->processor))
+      declarations[rows->name()] = rows->type().name();
+  }
+  return declarations;
+}
+
+}  // namespace piste::testing

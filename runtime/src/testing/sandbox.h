@@ -1,0 +1,71 @@
+#pragma once
+
+#include <absl/status/status.h>
+
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "engine/plan.h"
+#include "service/blueprint.h"
+#include "testing/memory_process.h"
+
+namespace piste::testing {
+
+// An app with servers and a clock to itself: what TestApp is, less the types.
+class Sandbox {
+ public:
+  struct Sent {
+    TopicPartition to;
+    StoredRecord record;
+  };
+  // The name of a Table or a Value, and the name of its type.
+  using Declarations = std::map<std::string, std::string>;
+
+  // The blueprint must be complete by the first call that runs the app.
+  explicit Sandbox(const service::Blueprint& blueprint);
+
+  void CreateTopic(const std::string& name, int32_t partitions);
+  absl::Status Send(Sent sent);
+
+  // Each of these starts a process if none is running.
+  absl::Status Run(uint64_t records);
+  absl::Status Commit();
+  absl::Status Advance(absl::Duration duration);
+  // Whether the last Run handled a record.
+  bool progressed() const { return progressed_; }
+  void Crash();
+  void CompactOwnTopics();
+
+  absl::Status Provision();
+  // Those of all partitions, one partition after another.
+  std::vector<std::pair<int32_t, StoredRecord>> Committed(const std::string& topic) const;
+  absl::StatusOr<std::map<std::string, std::string>> State(const engine::Stream& stream,
+                                                           int32_t partition,
+                                                           const std::string& name) const;
+
+  const service::Blueprint& blueprint() const { return blueprint_; }
+  const engine::Plan& plan() const { return *plan_; }
+  MemoryKafka& kafka() { return kafka_; }
+  const std::vector<Sent>& history() const { return history_; }
+  absl::Time now() const { return absl::FromUnixMillis(kafka_.now_ms); }
+
+ private:
+  absl::Status Start();
+
+  const service::Blueprint& blueprint_;
+  MemoryKafka kafka_;
+  MemoryZooKeeper zookeeper_;
+  engine::Time now_;
+  std::optional<engine::Plan> plan_;
+  std::optional<MemoryProcess> process_;
+  int processes_ = 0;
+  bool progressed_ = false;
+  std::vector<Sent> history_;
+};
+
+Sandbox::Declarations DeclarationsOf(const engine::Stream& stream);
+
+}  // namespace piste::testing

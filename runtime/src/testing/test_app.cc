@@ -1,0 +1,103 @@
+#include <piste/testing.h>
+
+#include <algorithm>
+#include <stdexcept>
+
+#include "errors.h"
+#include "service/flags.h"
+#include "testing/crash_check.h"
+#include "testing/sandbox.h"
+
+namespace piste::testing {
+
+TestApp::TestApp(const std::vector<std::string>& flags)
+    : App("test"), sandbox_(std::make_unique<Sandbox>(blueprint())) {
+  blueprint().mistake = service::ApplyFlags(flags, blueprint().settings, blueprint().help);
+}
+
+TestApp::~TestApp() = default;
+
+void TestApp::CreateTopic(std::string_view name, int32_t partitions) {
+  if (partitions < 1 || sandbox_->kafka().CountPartitions(std::string(name)) != 0) {
+    throw std::invalid_argument(fmt::format(
+        "create the topic {} once, before its first use, with 1 or more partitions", name));
+  }
+  sandbox_->CreateTopic(std::string(name), partitions);
+}
+
+void TestApp::SendRaw(std::string_view topic, std::string_view key,
+                      std::optional<std::string_view> value, const SendOptions& options) {
+  if (std::ranges::count(blueprint().wiring.topics, topic, &internal::RegisteredTopic::name) == 0) {
+    throw std::invalid_argument(fmt::format("the topic {} is not registered", topic));
+  }
+  StoredRecord record = StoredRecord::From({.key = key});
+  if (value) record.value = *value;
+  state::PackHeaders(options.headers, record.packed_headers);
+  if (options.timestamp) record.timestamp_ms = absl::ToUnixMillis(*options.timestamp);
+  ThrowIfError(sandbox_->Send(
+      {{std::string(topic), options.partition.value_or(engine::Write::kByKey)}, record}));
+}
+
+absl::Status TestApp::Drain() {
+  // A stopped partition is no reason to leave the others undone, and each run repeats its error.
+  absl::Status status = sandbox_->Run(UINT64_MAX);
+  do {
+    sandbox_->Commit().IgnoreError();
+    status = sandbox_->Run(UINT64_MAX);
+  } while (sandbox_->progressed());
+  return status;
+}
+
+absl::Status TestApp::Step(uint64_t records) { return sandbox_->Run(records); }
+
+absl::Status TestApp::Advance(absl::Duration duration) { return sandbox_->Advance(duration); }
+
+void TestApp::Crash() { sandbox_->Crash(); }
+
+absl::Time TestApp::now() const { return sandbox_->now(); }
+
+std::vector<Output<std::string>> TestApp::ReadRaw(std::string_view topic) {
+  if (std::ranges::count(blueprint().wiring.topics, topic, &internal::RegisteredTopic::name) == 0) {
+    throw std::invalid_argument(fmt::format("the topic {} is not registered", topic));
+  }
+  std::vector<Output<std::string>> outputs;
+  for (const auto& [partition, record] : sandbox_->Committed(std::string(topic))) {
+    outputs.push_back({record.key, record.value, state::UnpackHeaders(record.packed_headers),
+                       absl::FromUnixMillis(record.timestamp_ms), partition});
+  }
+  return outputs;
+}
+
+std::map<std::string, std::string> TestApp::RawRows(std::string_view processor,
+                                                    std::string_view name, const std::string& type,
+                                                    std::optional<int32_t> partition) {
+  ThrowIfError(sandbox_->Provision());
+  const auto& streams = sandbox_->plan().streams;
+  const auto stream =
+      std::ranges::find(streams, processor, [](const engine::Stream& s) { return s.wiring.name; });
+  if (stream == streams.end() || DeclarationsOf(*stream)[std::string(name)] != type ||
+      partition.value_or(0) < 0 || partition.value_or(0) >= stream->partitions) {
+    throw std::invalid_argument(fmt::format("{}/{} has no state \"{}\" of the type {}", processor,
+                                            partition.value_or(0), name, type));
+  }
+  std::map<std::string, std::string> all;
+  for (int32_t number = 0; number < stream->partitions; ++number) {
+    if (partition.value_or(number) != number) continue;
+    auto rows = sandbox_->State(*stream, number, std::string(name));
+    ThrowIfError(rows.status());
+    all.merge(*rows);
+    if (!rows->empty()) {
+      throw std::invalid_argument(fmt::format(
+          "several partitions have a row \"{}\". Ask for one of them", rows->begin()->first));
+    }
+  }
+  return all;
+}
+
+absl::Status TestApp::CheckCrashes() { return testing::CheckCrashes(*sandbox_); }
+
+void TestApp::ThrowIfError(const absl::Status& status) {
+  if (!status.ok()) throw std::invalid_argument(Cause(status));
+}
+
+}  // namespace piste::testing
