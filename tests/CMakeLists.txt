@@ -1,0 +1,18 @@
+find_package(GTest REQUIRED)
+include(GoogleTest)
+
+add_library(test_messages STATIC)
+piste_add_protobuf(test_messages proto2_messages.proto proto3_messages.proto)
+target_link_libraries(test_messages PUBLIC protobuf::libprotobuf)
+
+# What every test links to. Optimising the tests themselves would cost more time than it saves.
+add_library(test_base INTERFACE)
+target_include_directories(test_base INTERFACE . "${PROJECT_SOURCE_DIR}/examples")
+target_compile_options(test_base INTERFACE -O0)
+target_link_libraries(test_base INTERFACE piste_internals piste::testing payments_proto
+                                          test_messages GTest::gmock)
+
+add_subdirectory(unit)
+add_subdirectory(simulator)
+add_subdirectory(real)
+add_subdirectory(package)
