@@ -29,7 +29,7 @@ class Broker(Server):
         super().__init__(cluster_folder / f"kafka-{index}")
         self.id = index
         self._plan = plan
-        self._ports = plan.brokers[index]
+        self.ports = plan.brokers[index]
         self._credentials = Credentials(cluster_folder)
 
     def settings(self) -> dict[str, object]:
@@ -69,17 +69,20 @@ class Broker(Server):
         return [*self._java(*heap), "kafka.Kafka", str(self.config)]
 
     def serves(self) -> bool:
-        return self._ports.client in probes.live_broker_ports(self._ports.client)
+        return self.ports.client in probes.live_broker_ports(self.ports.client)
 
     def sees_all_brokers(self) -> bool:
-        return len(probes.live_broker_ports(self._ports.client)) == len(self._plan.brokers)
+        return len(probes.live_broker_ports(self.ports.client)) == len(self._plan.brokers)
+
+    def sees_all_replicas_in_sync(self) -> bool:
+        return probes.replicas_are_in_sync(self.ports.client)
 
     def warm_up(self) -> None:
         """Has the internal topics created and loaded, so that no first client waits for that."""
         for probe in (probes.transactions_are_served, probes.group_is_served):
             # Consecutive names have consecutive hashes, and so reach every partition.
             for number in range(INTERNAL_PARTITIONS):
-                served = partial(probe, self._ports.client, f"warm-up-{number}")
+                served = partial(probe, self.ports.client, f"warm-up-{number}")
                 self.wait_until("load the internal topics", served)
 
     def _java(self, *options: str) -> list[str]:
@@ -109,18 +112,21 @@ class Broker(Server):
         }
 
     def _listener_settings(self) -> dict[str, object]:
-        advertised = [f"PLAINTEXT://{HOST}:{self._ports.client}"]
+        advertised = [f"PLAINTEXT://{HOST}:{self.ports.client}"]
         if self._plan.options.secure:
-            advertised.append(f"SASL_SSL://{HOST}:{self._ports.secure}")
+            advertised.append(f"SASL_SSL://{HOST}:{self.ports.secure}")
         listeners = advertised.copy()
+        if self._plan.options.relayed:
+            advertised.append(f"RELAYED://{HOST}:{self.ports.relay}")
+            listeners.append(f"RELAYED://{HOST}:{self.ports.behind_relay}")
         if self._plan.options.kraft:
-            listeners.append(f"CONTROLLER://{HOST}:{self._ports.controller}")
+            listeners.append(f"CONTROLLER://{HOST}:{self.ports.controller}")
         return {
             "listeners": ",".join(listeners),
             "advertised.listeners": ",".join(advertised),
             "inter.broker.listener.name": "PLAINTEXT",
             "listener.security.protocol.map": (
-                "PLAINTEXT:PLAINTEXT,SASL_SSL:SASL_SSL,CONTROLLER:PLAINTEXT"
+                "PLAINTEXT:PLAINTEXT,SASL_SSL:SASL_SSL,RELAYED:PLAINTEXT,CONTROLLER:PLAINTEXT"
             ),
         }
 

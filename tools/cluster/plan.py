@@ -23,6 +23,8 @@ class Options:
     zookeepers: int = 1
     kafka: str = "4.4.0"
     secure: bool = False
+    # Adds a listener that tells clients to come through a relay, which the caller runs.
+    relayed: bool = False
 
     def __post_init__(self) -> None:
         if self.brokers < 1 or self.zookeepers < 1:
@@ -41,6 +43,8 @@ class BrokerPorts:
     client: int
     secure: int
     controller: int
+    relay: int = 0
+    behind_relay: int = 0
 
 
 @dataclass(frozen=True)
@@ -62,7 +66,7 @@ class Plan:
         free = _free_ports().__next__
         return cls(
             options,
-            [BrokerPorts(free(), free(), free()) for _ in range(options.brokers)],
+            [BrokerPorts(free(), free(), free(), free(), free()) for _ in range(options.brokers)],
             [ZooKeeperPorts(free(), free(), free()) for _ in range(options.zookeepers)],
             secrets.token_urlsafe(16),
         )

@@ -16,14 +16,14 @@ class ZooKeeper(Server):
     def __init__(self, cluster_folder: Path, plan: Plan, index: int) -> None:
         super().__init__(cluster_folder / f"zookeeper-{index}")
         self._ensemble = plan.zookeepers
-        self._port = plan.zookeepers[index].client
+        self.port = plan.zookeepers[index].client
         self._id = index + 1
 
     def settings(self) -> dict[str, object]:
         settings: dict[str, object] = {
             "dataDir": self.data,
             "clientPortAddress": HOST,
-            "clientPort": self._port,
+            "clientPort": self.port,
             "maxClientCnxns": 0,
             "admin.enableServer": "false",
             "4lw.commands.whitelist": "srvr,dump,cons,ruok",
@@ -57,14 +57,19 @@ class ZooKeeper(Server):
         ]
 
     def serves(self) -> bool:
-        return "Mode: " in self._ask("srvr")
+        return self.mode() is not None
+
+    def mode(self) -> str | None:
+        """Its part in the ensemble, such as "leader" or "follower", if it has one."""
+        words = self._ask("srvr").split()
+        return words[words.index("Mode:") + 1] if "Mode:" in words else None
 
     def lacks_ephemeral(self, path: str) -> bool:
         words = self._ask("dump").split()
         return "Ephemerals" in words and path not in words
 
     def _ask(self, four_letter_word: str) -> str:
-        with socket.create_connection((HOST, self._port), REPLY_TIMEOUT_SECONDS) as connection:
+        with socket.create_connection((HOST, self.port), REPLY_TIMEOUT_SECONDS) as connection:
             connection.sendall(four_letter_word.encode())
             with connection.makefile(errors="replace") as reply:
                 return reply.read()
