@@ -1,16 +1,37 @@
-"""The two programs that the demo runs, pointed at its cluster."""
+"""The programs `balances` and `payments`, pointed at a cluster."""
 
 import os
 import sys
+from argparse import ArgumentParser, ArgumentTypeError
+from collections.abc import Iterable
 from pathlib import Path
 from types import TracebackType
 from typing import Self
 
 from cluster import Cluster
 
-from .program import DemoError, Program
+from .program import Program, RunError
 
 PROGRAMS = ("balances", "payments")
+INPUT = "payments"
+OUTPUT = "balances"
+
+
+def add_bin_argument(parser: ArgumentParser) -> None:
+    def built_folder(text: str) -> Path:
+        folder = Path(text).resolve()
+        for program in PROGRAMS:
+            if not (folder / program).is_file():
+                raise ArgumentTypeError(f"{folder / program} does not exist; `make` builds it")
+        return folder
+
+    parser.add_argument(
+        "--bin",
+        type=built_folder,
+        required=True,
+        metavar="DIR",
+        help="the folder of the built programs",
+    )
 
 
 class Bank:
@@ -21,7 +42,7 @@ class Bank:
         # Whatever the programs cache is deleted with the cluster.
         cache = {"XDG_CACHE_HOME": str(cluster.folder / "cache")}
         self._environment = os.environ | cluster.environment() | cache
-        self._programs: list[Program] = []
+        self.programs: list[Program] = []
 
     def __enter__(self) -> Self:
         return self
@@ -32,14 +53,14 @@ class Bank:
         error: BaseException | None,
         traceback: TracebackType | None,
     ) -> None:
-        for program in self._programs:
+        for program in self.programs:
             # The cause of a failure is often in the log of a program that is still running.
-            if isinstance(error, DemoError) and program.running() and program.tail():
+            if isinstance(error, RunError) and program.running() and program.tail():
                 print(f"Log of {program.name}:{program.tail()}", file=sys.stderr)
             program.kill()
 
-    def start_balances(self, name: str, partition: int) -> Program:
-        return self._start(name, "balances", "--partition", partition)
+    def start_balances(self, name: str, partitions: Iterable[int], *flags: str) -> Program:
+        return self._start(name, "balances", "--partition", ",".join(map(str, partitions)), *flags)
 
     def start_payments(self, action: str, *arguments: object) -> Program:
         return self._start(f"`payments {action}`", "payments", action, *arguments)
@@ -50,5 +71,5 @@ class Bank:
     def _start(self, name: str, binary: str, *arguments: object) -> Program:
         command = [str(self._binaries / binary), *map(str, arguments)]
         program = Program(name, command, self._environment)
-        self._programs.append(program)
+        self.programs.append(program)
         return program

@@ -1,5 +1,6 @@
 """A running program whose output can be waited for."""
 
+import signal
 import subprocess
 import threading
 import time
@@ -9,8 +10,8 @@ TIMEOUT_SECONDS = 120
 TAIL_LINES = 20
 
 
-class DemoError(Exception):
-    """Something did not go as the demo says that it does."""
+class RunError(Exception):
+    """The programs did not behave as they should."""
 
 
 class Program:
@@ -37,6 +38,10 @@ class Program:
     def running(self) -> bool:
         return self._process.poll() is None
 
+    def lines(self) -> list[str]:
+        with self._output_changed:
+            return self._lines.copy()
+
     def find_line(self, text: str) -> str | None:
         with self._output_changed:
             return next((line for line in self._lines if text in line), None)
@@ -51,26 +56,35 @@ class Program:
                     raise self.failure(f'did not log "{text}" within {TIMEOUT_SECONDS} s')
             return line
 
-    def wait_for_success(self) -> list[str]:
-        """Returns all of its output."""
+    def wait_for_status(self) -> int:
         try:
             status = self._process.wait(TIMEOUT_SECONDS)
         except subprocess.TimeoutExpired:
             raise self.failure(f"did not end within {TIMEOUT_SECONDS} s") from None
         self._reader.join()
-        if status != 0:
+        return status
+
+    def wait_for_success(self) -> list[str]:
+        """Returns all of its output."""
+        if (status := self.wait_for_status()) != 0:
             raise self.failure(f"ended with status {status}")
         return self._lines
 
     def terminate(self) -> None:
         self._process.terminate()
 
+    def freeze(self) -> None:
+        self._process.send_signal(signal.SIGSTOP)
+
+    def thaw(self) -> None:
+        self._process.send_signal(signal.SIGCONT)
+
     def kill(self) -> None:
         self._process.kill()
         self._process.wait()
 
-    def failure(self, problem: str) -> DemoError:
-        return DemoError(f"{self.name} {problem}{self.tail()}")
+    def failure(self, problem: str) -> RunError:
+        return RunError(f"{self.name} {problem}{self.tail()}")
 
     def tail(self) -> str:
         with self._output_changed:

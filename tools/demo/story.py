@@ -5,11 +5,9 @@ from pathlib import Path
 
 from cluster import Cluster
 
-from .bank import Bank
-from .program import DemoError, Program
+from .bank import INPUT, OUTPUT, Bank
+from .program import Program, RunError
 
-INPUT = "payments"
-OUTPUT = "balances"
 PARTITIONS = 4
 VICTIM_PARTITION = 2
 ACCOUNTS = 10_000
@@ -35,7 +33,7 @@ def tell(binaries: Path) -> None:
 
 def _start_owners(bank: Bank) -> list[Program]:
     _step(f"Starting one `balances` process for each of {PARTITIONS} partitions")
-    owners = [bank.start_balances(f"owner {n}", n) for n in range(PARTITIONS)]
+    owners = [bank.start_balances(f"owner {n}", [n]) for n in range(PARTITIONS)]
     for partition, owner in enumerate(owners):
         _echo(owner, f"balances/{partition}: running")
     return owners
@@ -43,7 +41,7 @@ def _start_owners(bank: Bank) -> list[Program]:
 
 def _start_successor(bank: Bank) -> Program:
     _step(f"Starting a second process for partition {VICTIM_PARTITION}, which has to wait")
-    successor = bank.start_balances("successor", VICTIM_PARTITION)
+    successor = bank.start_balances("successor", [VICTIM_PARTITION])
     _echo(successor, f"balances/{VICTIM_PARTITION}: waiting for")
     return successor
 
@@ -70,7 +68,7 @@ def _kill_and_take_over(victim: Program, successor: Program, load: Program) -> N
         raise successor.failure("took the partition from a live owner")
     if not load.running():
         load.wait_for_success()
-        raise DemoError("the load ended before the kill, which would have hit an idle owner")
+        raise RunError("the load ended before the kill, which would have hit an idle owner")
 
     _step(f"Killing {victim.name} (pid {victim.pid}) with SIGKILL, in the middle of its work")
     killed_at = time.monotonic()
