@@ -1,0 +1,46 @@
+"""The command line."""
+
+import random
+import sys
+from argparse import ArgumentParser
+
+from cluster import ClusterError, exit_on_signals
+from demo.bank import add_bin_argument
+from demo.program import RunError
+
+from . import run
+from .schedule import KINDS, make_schedule
+
+
+def main() -> None:
+    parser = ArgumentParser(prog="chaos", description="Inject faults under load; check the totals.")
+    add_bin_argument(parser)
+    parser.add_argument(
+        "--faults",
+        type=int,
+        default=200,
+        metavar="N",
+        help=f"default %(default)s; the first {len(KINDS)} are one of each kind",
+    )
+    parser.add_argument(
+        "--seed",
+        type=int,
+        default=random.randrange(1 << 32),
+        help="picks the faults and the payments, though not their timing; default random",
+    )
+    arguments = parser.parse_args()
+    if arguments.faults < 1:
+        parser.error("--faults must be at least 1")
+    if arguments.seed < 0:
+        parser.error("--seed must not be negative")
+
+    exit_on_signals()
+    print(f"Seed {arguments.seed}", flush=True)
+    try:
+        run.run(arguments.bin, make_schedule(arguments.faults, arguments.seed), arguments.seed)
+    except (ClusterError, RunError) as error:
+        sys.exit(f"chaos: failed with seed {arguments.seed}: {error}")
+
+
+if __name__ == "__main__":
+    main()
