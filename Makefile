@@ -1,12 +1,24 @@
 BUILD ?= build
 CMAKE_FLAGS ?=
+CLUSTER_FLAGS ?=
+CTEST_FLAGS ?=
 BENCH_FLAGS ?=
+CHAOS_FLAGS ?=
 JOBS ?= $(shell nproc)
 
 COMPILE = cmake --build $(BUILD) --parallel $(JOBS)
 RUN_TOOL = PYTHONPATH=tools python3 -m
 
+# $(call sanitized,FLAGS) is the settings for a run of the tests under those sanitizers. They need
+# the system's malloc, and the package tests would link to the library without their runtime.
+sanitized = CTEST_FLAGS='-LE package $(CTEST_FLAGS)' \
+  CMAKE_FLAGS='-DCMAKE_BUILD_TYPE=Sanitized -DPISTE_MIMALLOC=OFF \
+    -DCMAKE_CXX_FLAGS="-O1 -g1 -fno-omit-frame-pointer $(1)" $(CMAKE_FLAGS)'
+ASAN = -fsanitize=address,undefined -fno-sanitize-recover=all
+TSAN = -fsanitize=thread
+
 .PHONY: build setup configure demo test bench lint format clean
+.PHONY: chaos asan tsan newest kafka3 simulate test-slow
 # Ninja already uses every core, and two of it must not share a build folder.
 .NOTPARALLEL:
 
@@ -24,7 +36,33 @@ demo: setup configure
 	@$(RUN_TOOL) demo --bin $(BUILD)/bin
 
 test: setup build
-	tools/cluster/cluster run -- ctest --test-dir $(BUILD) --output-on-failure --no-tests=error
+	tools/cluster/cluster run $(CLUSTER_FLAGS) -- ctest --test-dir $(BUILD) --parallel $(JOBS) \
+	  --output-on-failure --no-tests=error $(CTEST_FLAGS)
+
+chaos: setup configure
+	$(COMPILE) --target balances payments
+	@$(RUN_TOOL) chaos --bin $(BUILD)/bin $(CHAOS_FLAGS)
+
+asan:
+	UBSAN_OPTIONS=print_stacktrace=1 $(MAKE) test BUILD=$(BUILD)-$@ $(call sanitized,$(ASAN))
+
+tsan:
+	TSAN_OPTIONS=halt_on_error=1 $(MAKE) test BUILD=$(BUILD)-$@ $(call sanitized,$(TSAN))
+
+newest:
+	tools/newest $(MAKE) test BUILD=$(BUILD)-$@
+
+kafka3:
+	$(MAKE) test BUILD=$(BUILD)-$@ CLUSTER_FLAGS='--kafka 3.9.1 $(CLUSTER_FLAGS)'
+
+simulate: setup
+	$(MAKE) configure BUILD=$(BUILD)-$@
+	cmake --build $(BUILD)-$@ --parallel $(JOBS) --target simulator
+	$(BUILD)-$@/bin/simulator --seeds 100000
+
+test-slow:
+	$(MAKE) test BUILD=$(BUILD)-slow CTEST_FLAGS='-L slow $(CTEST_FLAGS)' \
+	  CMAKE_FLAGS='-DPISTE_SLOW_TESTS=ON $(CMAKE_FLAGS)'
 
 bench: setup configure
 	$(COMPILE) --target bench_programs
@@ -40,4 +78,4 @@ format:
 	@tools/lint format
 
 clean:
-	rm -rf $(BUILD)
+	rm -rf $(BUILD) $(addprefix $(BUILD)-,asan tsan newest kafka3 simulate slow)
