@@ -73,6 +73,8 @@ using Report = std::function<void(Severity, const std::string&)>;
 
 struct Counters {
   uint64_t records = 0;
+  // Instances that were dropped to undo a failed call.
+  uint64_t replays = 0;
 };
 
 // All that the engine knows of the outside.

@@ -9,7 +9,8 @@
 namespace piste::engine {
 namespace {
 
-// A journal that does not add up this many times in a row is not just changing under the reader.
+// A journal that does not add up this many times in a row, with our writer unfenced, is not just
+// changing under the reader.
 constexpr int kRestoreAttempts = 3;
 
 }  // namespace
@@ -160,6 +161,7 @@ void Slot::TendTask() {
   if (trouble && trouble->remedy == Trouble::kReplay) {
     Report(Severity::kInfo,
            "replaying from the last checkpoint, to undo this: " + Cause(trouble->cause));
+    ++world_.counters.replays;
     Drop();
   } else if (trouble && (committed || trouble->remedy == Trouble::kDropAndStop)) {
     Report(Severity::kError, "stopped: " + Cause(trouble->cause));
@@ -187,6 +189,8 @@ void Slot::Drop() {
 
 void Slot::Forget() {
   committing_.reset();
+  // A later owner may have fenced the writer, and then its writes explain any doubt.
+  doubtful_restores_ = 0;
   MoveTo(Stage::kUnclaimed);
 }
 

@@ -182,10 +182,23 @@ bool Task::Cut(Transaction& transaction) {
   transaction.push_back({{stream_.journal, partition_.number()}, std::exchange(journal_, {})});
 
   for (Input& input : inputs_) input.settled_offset = input.feed.position().next_offset();
+  ForgetPassedFailures();
   has_published_ |= published_at_.has_value();
   processed_since_cut_ = false;
   changed_at_ = published_at_ = std::nullopt;
   return true;
+}
+
+// Hindsight slows every record, so it goes once it has served. If the commit then fails, the next
+// instance learns it again.
+void Task::ForgetPassedFailures() {
+  if (hindsight_.failures.empty()) return;
+  const Offsets reached = offsets();
+  const size_t passed = std::erase_if(hindsight_.failures, [&](const auto& failure) {
+    const auto input = reached.find(failure.first.partition);
+    return input != reached.end() && failure.first.offset < input->second;
+  });
+  if (passed > 0) hindsight_.save_each_record = false;
 }
 
 absl::Status Task::Flush() {

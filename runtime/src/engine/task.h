@@ -79,6 +79,7 @@ class Task {
   bool Handle(Input& input, const Record& record);
   bool SkipOrStop(const Place& place, const absl::Status& cause);
   void StampChanges(Time now);
+  void ForgetPassedFailures();
   absl::Status Flush();
   stored::Position CurrentPosition() const;
 
