@@ -176,7 +176,8 @@ std::vector<StoredRecord> MemoryKafka::Committed(const TopicPartition& partition
   return records;
 }
 
-void MemoryKafka::Compact(const TopicPartition& partition, int64_t end, int64_t expired_below) {
+void MemoryKafka::Compact(const TopicPartition& partition, int64_t end, int64_t expired_below,
+                          int64_t reached) {
   end = std::min(end, StableOffset(partition));
   std::vector<Entry>& entries = Find(partition)->entries;
   std::map<std::optional<std::string>, int64_t> latest;
@@ -186,8 +187,9 @@ void MemoryKafka::Compact(const TopicPartition& partition, int64_t end, int64_t 
   }
   std::erase_if(entries, [&](const Entry& entry) {
     const StoredRecord& record = entry.record;
-    return record.offset < end && (!entry.visible() || latest[record.key] != record.offset ||
-                                   (!record.value && record.offset < expired_below));
+    return record.offset < std::min(end, reached) &&
+           (!entry.visible() || latest[record.key] != record.offset ||
+            (!record.value && record.offset < expired_below));
   });
 }
 

@@ -64,8 +64,10 @@ class MemoryKafka final : public engine::Catalog {
   std::vector<StoredRecord> Committed(const TopicPartition& partition) const;
 
   // Cleans below `end`, or the stable offset if that is less. Tombstones go too if they are below
-  // `expired_below`.
-  void Compact(const TopicPartition& partition, int64_t end, int64_t expired_below = 0);
+  // `expired_below`. A cleaner replaces one segment after another, and may have `reached` only
+  // some.
+  void Compact(const TopicPartition& partition, int64_t end, int64_t expired_below = 0,
+               int64_t reached = INT64_MAX);
   void DeleteRecordsBefore(const TopicPartition& partition, int64_t offset);
 
   std::map<std::string, engine::Offsets> group_offsets;

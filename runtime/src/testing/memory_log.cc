@@ -1,5 +1,6 @@
 #include "testing/memory_log.h"
 
+#include <algorithm>
 #include <utility>
 
 namespace piste::testing {
@@ -41,6 +42,10 @@ MemoryLog::Steps MemoryLog::Interrupt(Lane lane) {
   lanes_[lane].pop_front();
   request.reply(absl::UnavailableError("the request timed out"));
   return std::move(request.steps);
+}
+
+bool MemoryLog::reading(const TopicPartition& partition) const {
+  return std::ranges::count(taps_, partition, &Tap::partition) > 0;
 }
 
 bool MemoryLog::Fetch(size_t inbox, size_t limit) {
@@ -104,13 +109,18 @@ MemoryLog::Reply<> MemoryLog::OpenWriter(const std::string& writer) {
 MemoryLog::Reply<absl::StatusOr<engine::Receipt>> MemoryLog::Commit(
     engine::Transaction transaction) {
   auto receipt = std::make_shared<engine::Receipt>(transaction.size(), internal::kNoOffset);
+  return Ask(kCommits, CommitSteps(std::move(transaction), receipt), receipt);
+}
+
+MemoryLog::Steps MemoryLog::CommitSteps(engine::Transaction transaction,
+                                        const std::shared_ptr<engine::Receipt>& receipt) {
   Steps steps;
   for (size_t i = 0; i < transaction.size(); ++i) {
     AddProduceSteps(writer_, std::move(transaction[i]), {receipt, &(*receipt)[i]}, steps);
   }
   steps.emplace_back(
       [&kafka = kafka_, writer = writer_] { return kafka.EndTransaction(writer, true); });
-  return Ask(kCommits, std::move(steps), receipt);
+  return steps;
 }
 
 MemoryLog::Reply<> MemoryLog::Fence(const std::string& writer) {

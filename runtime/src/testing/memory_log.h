@@ -31,8 +31,9 @@ class MemoryLog : public engine::Log {
   // Takes the next step of the lane's first request, or gives its reply.
   void Advance(Lane lane);
   // Fails the lane's first request. Gives the steps that it had left, which may yet be taken.
-  Steps Interrupt(Lane lane);
+  virtual Steps Interrupt(Lane lane);
   size_t inboxes() const { return taps_.size(); }
+  bool reading(const TopicPartition& partition) const;
   bool Fetch(size_t inbox, size_t limit);
   void BreakInbox(size_t inbox);
   // Answers every request, and fills every inbox. Gives whether there was anything to do.
@@ -50,6 +51,11 @@ class MemoryLog : public engine::Log {
   Reply<> CopyOffsets(const std::string& group, engine::Offsets offsets) override;
 
  protected:
+  // The last of them ends the transaction.
+  virtual Steps CommitSteps(engine::Transaction transaction,
+                            const std::shared_ptr<engine::Receipt>& receipt);
+  Steps& steps_left(Lane lane) { return lanes_[lane].front().steps; }
+
   MemoryKafka& kafka_;
 
  private:

@@ -47,8 +47,10 @@ absl::Status Sandbox::Run(uint64_t records) {
 
 absl::Status Sandbox::Commit() {
   PISTE_RETURN_IF_ERROR(Start());
+  const uint64_t replays = process_->counters.replays;
   process_->worker.RequestCheckpoint();
   process_->Settle(now_, process_->counters.records);
+  undone_ = process_->counters.replays > replays;
   return process_->worker.result();
 }
 
