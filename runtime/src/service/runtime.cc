@@ -8,6 +8,12 @@
 #include "service/logging.h"
 
 namespace piste::service {
+namespace {
+
+// On a driver's thread, which is where user code is called: the state of its runtime.
+thread_local const void* driven_here = nullptr;
+
+}  // namespace
 
 struct Runtime::Shared {
   template <class Change>
@@ -22,6 +28,7 @@ struct Runtime::Shared {
   }
 
   void Drive() {
+    driven_here = this;
     absl::Status status = Guarded([&] { return driver->Connect(); });
     Announce([&] { connection = status; });
     if (status.ok()) status = Guarded([&] { return driver->Run([&] { NoteStopping(); }); });
@@ -48,9 +55,9 @@ Runtime::~Runtime() {
 }
 
 absl::Status Runtime::Start(const Blueprint& blueprint) {
+  // Before the lock, which a Wait holds for as long as the app runs.
+  if (started_.exchange(true)) return absl::FailedPreconditionError("an App starts only once");
   const std::lock_guard waiting(waiting_);
-  if (thread_.joinable() || result_)
-    return absl::FailedPreconditionError("an App starts only once");
   absl::StatusOr<engine::Plan> draft = Draft(blueprint);
   if (!draft.ok()) return *(result_ = draft.status());
 
@@ -73,6 +80,8 @@ void Runtime::Stop() {
 }
 
 absl::Status Runtime::Wait() {
+  if (driven_here == shared_.get())
+    return absl::FailedPreconditionError("a processor cannot wait for its own App to end");
   const std::lock_guard waiting(waiting_);
   if (thread_.joinable()) result_ = AwaitEnd();
   return result_.value_or(absl::FailedPreconditionError("the App has not been started"));

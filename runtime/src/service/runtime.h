@@ -2,6 +2,7 @@
 
 #include <absl/status/status.h>
 
+#include <atomic>
 #include <memory>
 #include <mutex>
 #include <optional>
@@ -30,6 +31,7 @@ class Runtime {
   absl::Status AwaitEnd();
 
   const std::shared_ptr<Shared> shared_;
+  std::atomic<bool> started_ = false;
   std::mutex waiting_;  // Guards the rest.
   std::thread thread_;
   engine::Duration timeout_{};
