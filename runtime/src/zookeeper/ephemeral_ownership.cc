@@ -150,19 +150,26 @@ void EphemeralOwnership::TendSession() {
   } else if (session_->state() == Session::State::kConnected) {
     ReconcileNodes();
   }
-  if (const bool away = steady_clock::now() >= lease_end(); std::exchange(away_, away) != away) {
-    report_(
-        away ? Severity::kWarning : Severity::kInfo,
-        away ? fmt::format("ZooKeeper at {} has not renewed the lease; work pauses until it does",
-                           options_.address)
-             : "ZooKeeper has renewed the lease");
-  }
+  ReportLease();
+}
+
+void EphemeralOwnership::ReportLease() {
+  std::unique_lock lock(mutex_);
+  const bool away = steady_clock::now() >= lease_end();
+  if (closing_ || std::exchange(away_, away) == away) return;
+  lock.unlock();
+  if (!away) return report_(Severity::kInfo, "ZooKeeper has renewed the lease");
+  report_(Severity::kWarning,
+          fmt::format("ZooKeeper at {} has not renewed the lease; work pauses until it does",
+                      options_.address));
 }
 
 void EphemeralOwnership::RenewLease() {
   const engine::Time sent = steady_clock::now();
   if (!session_->Ping().ok()) return;
   last_answer_ = sent;
+  const std::lock_guard lock(mutex_);
+  if (closing_) return;
   // The server heard of us after `sent`, and waits a whole timeout from then. The rest is a margin
   // for the call that is running when the lease ends.
   const engine::Time before = lease_end_.exchange(sent + session_->timeout() * 2 / 3);
@@ -204,7 +211,9 @@ absl::StatusOr<engine::Seat> EphemeralOwnership::Acquire(const std::string& path
   while (absl::IsNotFound(node.status())) {
     tenures_.erase(path);
     const absl::Status created = session_->CreateEphemeral(path, OwnNodeData());
-    if (!created.ok() && !absl::IsAlreadyExists(created)) return created;
+    // NotFound means that someone is deleting the folders.
+    if (!created.ok() && !absl::IsAlreadyExists(created) && !absl::IsNotFound(created))
+      return created;
     node = session_->Read(path, true);
   }
   if (!node.ok()) return node.status();

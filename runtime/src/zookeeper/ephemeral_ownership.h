@@ -51,6 +51,7 @@ class EphemeralOwnership final : public engine::Ownership {
   void Run();
   void TendSession();
   void RenewLease();
+  void ReportLease();
   void ReconcileNodes();
   absl::StatusOr<engine::Seat> Acquire(const std::string& path);
   absl::Status Vacate(const std::string& path);

@@ -37,6 +37,15 @@ absl::Status ToStatus(int code, const std::string& path) {
   }
 }
 
+std::string ParentOf(const std::string& path) { return path.substr(0, path.rfind('/')); }
+
+// Anyone may see who owns what.
+const ACL_vector& GuardedAcl() {
+  static std::array<ACL, 2> entries{ZOO_CREATOR_ALL_ACL.data[0], ZOO_READ_ACL_UNSAFE.data[0]};
+  static const ACL_vector acl{entries.size(), entries.data()};
+  return acl;
+}
+
 }  // namespace
 
 Session::Session(const Options& options, std::function<void(std::string)> on_event)
@@ -110,21 +119,34 @@ absl::Status Session::Ping() {
 }
 
 absl::Status Session::CreateEphemeral(const std::string& path, const std::string& data) {
-  return ToStatus(Create(root_ + path, data, ZOO_EPHEMERAL), root_ + path);
+  const std::string full = root_ + path;
+  PISTE_RETURN_IF_ERROR(GuardFolder(ParentOf(full)));
+  return ToStatus(Create(full, data, ZOO_EPHEMERAL), full);
+}
+
+// The folders above the app's own are shared with other apps.
+bool Session::Guards(const std::string& full_path) const {
+  return protect_ && std::ranges::count(full_path, '/') > std::ranges::count(root_, '/') + 1;
+}
+
+// It is a folder's ACL that says who may delete a node, and a run without credentials may have made
+// the folder.
+absl::Status Session::GuardFolder(const std::string& full_path) {
+  if (!Guards(full_path) || guarded_folders_.contains(full_path)) return absl::OkStatus();
+  PISTE_RETURN_IF_ERROR(GuardFolder(ParentOf(full_path)));
+  const int code = zoo_set_acl(handle_, full_path.c_str(), -1, &GuardedAcl());
+  if (code == ZOK) guarded_folders_.insert(full_path);
+  return code == ZNONODE ? absl::OkStatus() : ToStatus(code, full_path);
 }
 
 int Session::Create(const std::string& full_path, const std::string& data, int mode) {
-  // Anyone may see who owns what. The folders above the app's own are shared with other apps.
-  std::array<ACL, 2> guarded{ZOO_CREATOR_ALL_ACL.data[0], ZOO_READ_ACL_UNSAFE.data[0]};
-  const bool shared = std::ranges::count(full_path, '/') <= std::ranges::count(root_, '/') + 1;
-  const ACL_vector acl =
-      protect_ && !shared ? ACL_vector{guarded.size(), guarded.data()} : ZOO_OPEN_ACL_UNSAFE;
+  const ACL_vector& acl = Guards(full_path) ? GuardedAcl() : ZOO_OPEN_ACL_UNSAFE;
   const auto create = [&] {
     return zoo_create(handle_, full_path.c_str(), data.data(), static_cast<int>(data.size()), &acl,
                       mode, nullptr, 0);
   };
   if (const int code = create(); code != ZNONODE) return code;
-  const int parent = Create(full_path.substr(0, full_path.rfind('/')), "", ZOO_PERSISTENT);
+  const int parent = Create(ParentOf(full_path), "", ZOO_PERSISTENT);
   return parent == ZOK || parent == ZNODEEXISTS ? create() : parent;
 }
 

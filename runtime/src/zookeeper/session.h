@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <functional>
 #include <memory>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -57,10 +58,13 @@ class Session {
 
  private:
   Session(const Options& options, std::function<void(std::string)> on_event);
+  bool Guards(const std::string& full_path) const;
+  absl::Status GuardFolder(const std::string& full_path);
   int Create(const std::string& full_path, const std::string& data, int mode);
 
   std::string root_;
   bool protect_;
+  std::set<std::string> guarded_folders_;
   std::function<void(std::string)> on_event_;
   _zhandle* handle_ = nullptr;
 };
