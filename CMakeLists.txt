@@ -3,6 +3,7 @@ project(piste VERSION 0.1.0 LANGUAGES C CXX)
 
 option(PISTE_BUILD_EXAMPLES "Build the examples and the tools that drive them" ${PROJECT_IS_TOP_LEVEL})
 option(PISTE_BUILD_TESTS "Build the tests, which need the examples" ${PISTE_BUILD_EXAMPLES})
+option(PISTE_MIMALLOC "Make programs that link piste allocate with mimalloc" ON)
 
 if(PROJECT_IS_TOP_LEVEL)
   if(NOT CMAKE_BUILD_TYPE)
@@ -21,6 +22,7 @@ include(cmake/PisteDependencies.cmake)
 include(cmake/PisteProtobuf.cmake)
 
 add_subdirectory(runtime)
+include(cmake/PisteInstall.cmake)
 if(PISTE_BUILD_EXAMPLES)
   add_subdirectory(examples)
   add_subdirectory(tools)

@@ -31,5 +31,8 @@ endfunction()
 
 piste_import_library(rdkafka librdkafka/rdkafka.h rdkafka librdkafka-dev)
 piste_import_library(zookeeper zookeeper/zookeeper.h zookeeper_mt libzookeeper-mt-dev)
+if(PISTE_MIMALLOC)
+  piste_import_library(mimalloc mimalloc.h mimalloc libmimalloc-dev)
+endif()
 
 set(CMAKE_FIND_PACKAGE_TARGETS_GLOBAL "${piste_saved_targets_global}")

@@ -57,6 +57,11 @@ target_link_libraries(piste
   PUBLIC absl::status absl::time protobuf::libprotobuf
   PRIVATE ${piste_private_libraries} "$<BUILD_INTERFACE:CLI11::CLI11>")
 
+# librdkafka allocates each record on one thread and frees it on another, at which glibc is slow.
+if(PISTE_MIMALLOC)
+  target_link_libraries(piste PRIVATE piste::mimalloc)
+endif()
+
 # For piste's own tests, which see its inner headers.
 add_library(piste_internals INTERFACE)
 target_include_directories(piste_internals INTERFACE src)

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <thread>
 #include <utility>
 
 #include "errors.h"
@@ -18,6 +19,10 @@ constexpr int kPollMs = 50;
 // Fencing a writer with an open transaction is refused at first. librdkafka would then wait 500 ms,
 // but each new call makes it ask again.
 constexpr int kInitAttemptMs = 10;
+// A transaction that begins before the last one's markers are written is refused, and librdkafka
+// then waits 20 ms. Resting for part of what the last one took is quicker.
+constexpr std::chrono::milliseconds kLeastRest(2);
+constexpr std::chrono::milliseconds kMostRest(8);
 constexpr std::chrono::seconds kCommitPatience(15);
 constexpr std::chrono::seconds kRelearnEvery(60);
 
@@ -35,7 +40,7 @@ Client::Role ProducerRole(const engine::Topics& topics, const std::string& trans
                                  {"batch.size", std::to_string(std::max<size_t>(least, 1))},
                                  {"message.max.bytes",
                                   std::to_string(std::min<size_t>(most + 1024, 1'000'000'000))},
-                                 {"queue.buffering.max.messages", "40000"},
+                                 {"queue.buffering.max.messages", "16000"},
                                  {"queue.buffering.max.kbytes",
                                   std::to_string(std::max<size_t>(16 << 10, most >> 9))}},
                     .fixed = {{"enable.idempotence", "true"}}};
@@ -99,6 +104,8 @@ absl::Status Producer::LearnTopics() {
 absl::StatusOr<engine::Receipt> Producer::Commit(engine::Transaction transaction) {
   // Keys must follow an output topic that has grown, as other clients' do.
   if (steady_clock::now() >= relearn_at_) LearnTopics().IgnoreError();
+  std::this_thread::sleep_until(rested_at_);
+  const auto began = steady_clock::now();
   PISTE_RETURN_IF_ERROR(Explain(ToStatus(Error(rd_kafka_begin_transaction(client_->get())))));
   PISTE_RETURN_IF_ERROR(Explain(SendAll(transaction)));
 
@@ -109,6 +116,8 @@ absl::StatusOr<engine::Receipt> Producer::Commit(engine::Transaction transaction
     error.reset(rd_kafka_commit_transaction(client_->get(), kPollMs));
   } while (Retriable(error) && steady_clock::now() < deadline && !site_.closing());
   PISTE_RETURN_IF_ERROR(Explain(ToStatus(error)));
+  const auto ended = steady_clock::now();
+  rested_at_ = ended + std::clamp<engine::Duration>((ended - began) / 2, kLeastRest, kMostRest);
   if (end_requests_ > 1) {
     // The first may yet arrive, and would commit a part of this writer's next transaction.
     return absl::UnavailableError("a commit had to be sent twice");

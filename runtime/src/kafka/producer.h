@@ -49,6 +49,7 @@ class Producer {
   Site& site_;
   std::map<std::string, int32_t> partition_counts_;
   engine::Time relearn_at_;
+  engine::Time rested_at_;
   // Messages for each partition of the topic that is being sent.
   std::vector<std::vector<rd_kafka_message_t>> batches_;
   std::vector<int32_t> filled_;

@@ -52,7 +52,7 @@ absl::StatusOr<std::unique_ptr<Reader>> Reader::Open(Site& site, int long_poll_m
   Client::Role role{.type = RD_KAFKA_CONSUMER,
                     .defaults = {{"fetch.wait.max.ms", std::to_string(long_poll_ms)},
                                  {"fetch.error.backoff.ms", "20"},
-                                 {"fetch.max.bytes", "1048576"},
+                                 {"fetch.max.bytes", "262144"},
                                  {"receive.message.max.bytes", "1000001024"},
                                  {"queued.min.messages", "2000"},
                                  {"queued.max.messages.kbytes", "1024"}},

@@ -7,6 +7,7 @@ namespace {
 
 constexpr size_t kSmallestChunk = size_t{1} << 10;
 constexpr size_t kLargestChunk = size_t{64} << 10;
+constexpr size_t kReadAhead = 1024;
 
 template <class T>
 T TakeFixed(const char*& in) {
@@ -33,13 +34,20 @@ std::span<const Record> RecordQueue::Peek(std::span<Record> room) const {
   size_t count = 0;
   while (in != end && count < room.size()) {
     Record& record = room[count++];
-    const auto sizes = TakeFixed<Sizes>(in);
-    record = {.key = TakeBytes(in, sizes.key), .value = TakeBytes(in, sizes.value)};
-    if (!sizes.has_details) continue;
-    const auto details = TakeFixed<Details>(in);
-    record.offset = details.offset;
-    record.timestamp_ms = details.timestamp_ms;
-    record.packed_headers = TakeBytes(in, details.header_bytes + 1);
+    // Each record's place depends on the one before, and the chunk may be in another core's cache.
+    __builtin_prefetch(in + kReadAhead);
+    __builtin_prefetch(in + kReadAhead + 64);
+    if (const auto key = TakeFixed<uint8_t>(in); key != kFull) {
+      const auto value = TakeFixed<uint8_t>(in);
+      record = {.key = TakeBytes(in, key), .value = TakeBytes(in, value)};
+      continue;
+    }
+    const auto head = TakeFixed<FullHead>(in);
+    record.packed_headers = TakeBytes(in, head.headers);
+    record.key = TakeBytes(in, head.key);
+    record.value = TakeBytes(in, head.value);
+    record.offset = head.offset;
+    record.timestamp_ms = head.timestamp_ms;
   }
   return room.first(count);
 }

@@ -26,17 +26,19 @@ class RecordQueue {
   size_t bytes() const { return bytes_; }
 
   void Push(const Record& record) {
-    const Sizes sizes{.key = SizeOf(record.key),
-                      .has_details = HasDetails(record),
-                      .value = SizeOf(record.value)};
     char* out = Extend(PackedSize(record));
-    out = Put(out, &sizes, sizeof(sizes));
+    if (IsBrief(record)) {
+      *out++ = static_cast<char>(SizeOf(record.key));
+      *out++ = static_cast<char>(SizeOf(record.value));
+    } else {
+      *out++ = static_cast<char>(kFull);
+      const FullHead head{record.offset, record.timestamp_ms, SizeOf(record.key),
+                          SizeOf(record.value), SizeOf(record.packed_headers)};
+      out = Put(out, &head, sizeof(head));
+      out = Put(out, record.packed_headers.data(), record.packed_headers.size());
+    }
     out = Put(out, record.key.data(), record.key.size());
-    out = Put(out, record.value.data(), record.value.size());
-    if (!sizes.has_details) return;
-    const Details details{record.offset, record.timestamp_ms, record.packed_headers.size()};
-    out = Put(out, &details, sizeof(details));
-    Put(out, record.packed_headers.data(), record.packed_headers.size());
+    Put(out, record.value.data(), record.value.size());
   }
 
   // Shows the first records in `room`, at least one unless the queue is empty. They are valid until
@@ -47,17 +49,15 @@ class RecordQueue {
   void Pop(std::span<const Record> records);
 
  private:
-  // Each size is one more than the number of bytes, and 0 for null.
-  struct Sizes {
-    uint32_t key : 31;
-    uint32_t has_details : 1;
-    uint32_t value;
-  };
-  // Most outputs and all rows have none.
-  struct Details {
+  // A record begins with the two bytes of its sizes, as most outputs and rows can, or with kFull
+  // and a FullHead. Each size is one more than the number of bytes, and 0 for null.
+  static constexpr uint8_t kFull = 255;
+  struct [[gnu::packed]] FullHead {
     int64_t offset;
     int64_t timestamp_ms;
-    uint64_t header_bytes;
+    uint32_t key;
+    uint32_t value;
+    uint32_t headers;
   };
   struct Chunk {
     std::unique_ptr<char[]> data;
@@ -69,13 +69,14 @@ class RecordQueue {
   static uint32_t SizeOf(std::string_view bytes) {
     return IsNull(bytes) ? 0 : static_cast<uint32_t>(bytes.size() + 1);
   }
-  static bool HasDetails(const Record& record) {
-    return record.offset != internal::kNoOffset || record.timestamp_ms != internal::kNoTimestamp ||
-           !record.packed_headers.empty();
+  static bool IsBrief(const Record& record) {
+    return record.offset == internal::kNoOffset && record.timestamp_ms == internal::kNoTimestamp &&
+           record.packed_headers.empty() && record.key.size() + 1 < kFull &&
+           record.value.size() < kFull;
   }
   static size_t PackedSize(const Record& record) {
-    return sizeof(Sizes) + record.key.size() + record.value.size() +
-           (HasDetails(record) ? sizeof(Details) + record.packed_headers.size() : 0);
+    return record.key.size() + record.value.size() +
+           (IsBrief(record) ? 2 : 1 + sizeof(FullHead) + record.packed_headers.size());
   }
   static char* Put(char* out, const void* bytes, size_t size) {
     if (size != 0) std::memcpy(out, bytes, size);

@@ -7,7 +7,7 @@
 namespace piste::state {
 
 void RowIndex::Insert(uint32_t hash, RowId row) {
-  if (size_ >= capacity() / 4 * 3) Grow();
+  if (size_ >= capacity_ / 4 * 3) Grow();
   Place({hash, row + 1});
   ++size_;
 }
@@ -16,10 +16,8 @@ void RowIndex::Remove(uint32_t hash, RowId row) {
   size_t hole = Home(hash);
   while (slots()[hole].row() != row) hole = After(hole);
   // Close the hole with each later slot whose search would otherwise end at it.
-  const size_t mask = capacity() - 1;
   for (size_t at = After(hole); slots()[at].used(); at = After(at)) {
-    const size_t from_home = (at - Home(slots()[at].hash)) & mask;
-    if (from_home >= ((at - hole) & mask)) {
+    if (Distance(Home(slots()[at].hash), at) >= Distance(hole, at)) {
       slots()[hole] = slots()[at];
       hole = at;
     }
@@ -35,10 +33,12 @@ void RowIndex::Place(Slot slot) {
 }
 
 void RowIndex::Grow() {
-  if (bits_ == 32) throw std::length_error("a table holds at most 3 billion rows in a partition");
-  const std::span<const Slot> old_slots(slots(), capacity());
-  const Pages old_pages = std::exchange(pages_, Pages(2 * old_slots.size_bytes(), alignof(Slot)));
-  ++bits_;
+  const uint64_t capacity = capacity_ + capacity_ / 2;
+  if (capacity > kNoRow)
+    throw std::length_error("a table holds at most 2 billion rows in a partition");
+  const std::span<const Slot> old_slots(slots(), capacity_);
+  const Pages old_pages = std::exchange(pages_, Pages(capacity * sizeof(Slot), alignof(Slot)));
+  capacity_ = capacity;
   for (const Slot slot : old_slots) {
     if (slot.used()) Place(slot);
   }

@@ -16,7 +16,7 @@ inline constexpr RowId kNoRow = std::numeric_limits<RowId>::max();
 // read the rows.
 class RowIndex {
  public:
-  RowIndex() : pages_(sizeof(Slot) << bits_, alignof(Slot)) {}
+  RowIndex() : pages_(sizeof(Slot) * capacity_, alignof(Slot)) {}
 
   // The first row with this hash that `matches`, or kNoRow.
   template <class Matches>
@@ -42,14 +42,16 @@ class RowIndex {
   };
 
   Slot* slots() const { return reinterpret_cast<Slot*>(pages_.data()); }
-  size_t capacity() const { return size_t{1} << bits_; }
-  // The top bits keep slots in the order of their hashes, so growth is one sequential pass.
-  size_t Home(uint32_t hash) const { return hash >> (32 - bits_); }
-  size_t After(size_t at) const { return (at + 1) & (capacity() - 1); }
+  // Scaling keeps slots in the order of their hashes, so growth is one sequential pass.
+  size_t Home(uint32_t hash) const { return (hash * capacity_) >> 32; }
+  size_t After(size_t at) const { return at + 1 < capacity_ ? at + 1 : 0; }
+  size_t Distance(size_t from, size_t to) const {
+    return to >= from ? to - from : to + capacity_ - from;
+  }
   void Place(Slot slot);
   void Grow();
 
-  int bits_ = 3;
+  uint64_t capacity_ = 8;
   size_t size_ = 0;
   Pages pages_;
 };

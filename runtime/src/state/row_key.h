@@ -1,26 +1,34 @@
 #pragma once
 
-#include <array>
+#include <cstddef>
 #include <cstdint>
 #include <cstring>
 #include <string_view>
 
 namespace piste::state {
 
-// A key in 23 bytes, so that with a flag byte and a small message a row is one cache line. Keys of
-// up to 22 bytes are held in place.
+// A key at the end of a row. It is held in the bytes that follow this object if they have room for
+// it, and on the heap if not.
 class RowKey {
+  struct [[gnu::packed]] Remote {
+    const char* data;
+    uint32_t size;
+  };
+
  public:
-  explicit RowKey(std::string_view key) {
-    if (key.size() <= kInPlace) {
+  static constexpr size_t kLeastRoom = sizeof(Remote);
+  static constexpr size_t kMostRoom = 128;
+
+  RowKey(std::string_view key, size_t room) {
+    if (key.size() <= room && key.size() <= kMostRoom) {
       size_ = static_cast<uint8_t>(key.size());
-      key.copy(bytes_.data(), key.size());
+      key.copy(bytes(), key.size());
       return;
     }
     char* copy = new char[key.size()];
     key.copy(copy, key.size());
-    const Remote remote{copy, key.size()};
-    std::memcpy(bytes_.data(), &remote, sizeof(remote));
+    const Remote remote{copy, static_cast<uint32_t>(key.size())};
+    std::memcpy(bytes(), &remote, sizeof(remote));
   }
   RowKey(const RowKey&) = delete;
   RowKey& operator=(const RowKey&) = delete;
@@ -29,21 +37,17 @@ class RowKey {
   }
 
   std::string_view view() const {
-    if (size_ != kRemote) return {bytes_.data(), size_};
+    if (size_ != kRemote) return {bytes(), size_};
     Remote remote;
-    std::memcpy(&remote, bytes_.data(), sizeof(remote));
+    std::memcpy(&remote, bytes(), sizeof(remote));
     return {remote.data, remote.size};
   }
 
  private:
-  struct Remote {
-    const char* data;
-    size_t size;
-  };
-  static constexpr size_t kInPlace = 22;
   static constexpr uint8_t kRemote = 255;
 
-  std::array<char, kInPlace> bytes_;
+  char* bytes() const { return reinterpret_cast<char*>(reinterpret_cast<uintptr_t>(this + 1)); }
+
   uint8_t size_ = kRemote;
 };
 

@@ -27,6 +27,10 @@ uint32_t Hash(std::string_view key) {
   return static_cast<uint32_t>(absl::Hash<absl::string_view>()({key.data(), key.size()}));
 }
 
+size_t SegmentOf(RowId id) {
+  return std::bit_width(id + kFirstSegmentRows) - 1 - kFirstSegmentBits;
+}
+
 size_t RoundUp(size_t size, size_t alignment) {
   return (size + alignment - 1) / alignment * alignment;
 }
@@ -34,11 +38,7 @@ size_t RoundUp(size_t size, size_t alignment) {
 }  // namespace
 
 RowStore::RowStore(std::string_view name, internal::StateKind kind, const internal::RowType& type)
-    : name_(name),
-      kind_(kind),
-      type_(type),
-      value_offset_(RoundUp(sizeof(Row), type.alignment)),
-      row_bytes_(value_offset_ + type.size) {}
+    : name_(name), kind_(kind), type_(type) {}
 
 RowStore::~RowStore() {
   for (RowId id = 0; id < next_id_; ++id) {
@@ -89,17 +89,14 @@ void RowStore::Prefetch(std::span<const std::string_view> keys) const {
   }
   for (size_t i = 0; i < keys.size(); ++i) {
     const RowId likely = index_.Find(hashes[i], [](RowId) { return true; });
-    if (likely == kNoRow) continue;
-    const auto* row = reinterpret_cast<const std::byte*>(&At(likely));
-    __builtin_prefetch(row);
-    __builtin_prefetch(row + std::min(row_bytes_, 2 * kCacheLine) - 1);
+    if (likely != kNoRow) PrefetchRow(likely);
   }
 }
 
 absl::Status RowStore::SaveChanges(Save save) {
   std::string encoded;
   for (size_t i = 0; i < changed_.size(); ++i) {
-    if (i + kSaveLookahead < changed_.size()) __builtin_prefetch(&At(changed_[i + kSaveLookahead]));
+    if (i + kSaveLookahead < changed_.size()) PrefetchRow(changed_[i + kSaveLookahead]);
     Row& row = At(changed_[i]);
     if (row.live) {
       encoded.clear();
@@ -131,10 +128,26 @@ absl::Status RowStore::Load(std::string_view key, std::string_view value) {
 }
 
 RowStore::Row& RowStore::At(RowId id) const {
-  const size_t shifted = id + kFirstSegmentRows;
-  const size_t segment = std::bit_width(shifted) - 1 - kFirstSegmentBits;
-  const size_t place = shifted - (kFirstSegmentRows << segment);
-  return *reinterpret_cast<Row*>(segments_[segment].data() + place * row_bytes_);
+  const size_t number = SegmentOf(id);
+  const size_t place = id + kFirstSegmentRows - (kFirstSegmentRows << number);
+  const Segment& segment = segments_[number];
+  return *reinterpret_cast<Row*>(segment.pages.data() + place * segment.row_bytes + type_.size);
+}
+
+void RowStore::PrefetchRow(RowId id) const {
+  const auto* start = static_cast<const std::byte*>(ValueOf(At(id)));
+  __builtin_prefetch(start);
+  __builtin_prefetch(start + segments_[SegmentOf(id)].row_bytes - 1);
+}
+
+// A table's keys tend to be alike, so those seen so far tell how much room to leave for the next.
+void RowStore::AddSegment() {
+  const size_t usual_key = std::min(longest_key_, key_bytes_ * 3 / 2 / (next_id_ + size_t{1}));
+  const size_t room = usual_key > RowKey::kMostRoom ? 0 : usual_key;
+  const size_t row_bytes =
+      RoundUp(type_.size + sizeof(Row) + std::max(room, RowKey::kLeastRoom), type_.alignment);
+  const size_t rows = kFirstSegmentRows << segments_.size();
+  segments_.push_back({Pages(rows * row_bytes, std::max(type_.alignment, kCacheLine)), row_bytes});
 }
 
 RowId RowStore::Lookup(std::string_view key, uint32_t hash) const {
@@ -156,16 +169,16 @@ RowId RowStore::Ensure(std::string_view key) {
 RowId RowStore::Add(std::string_view key, uint32_t hash) {
   RowId id = next_id_;
   if (free_.empty()) {
-    const size_t rows = kFirstSegmentRows << segments_.size();
-    if (id + kFirstSegmentRows == rows) {
-      segments_.emplace_back(rows * row_bytes_, std::max(type_.alignment, kCacheLine));
-    }
+    longest_key_ = std::max(longest_key_, key.size());
+    key_bytes_ += key.size();
+    if (SegmentOf(id) == segments_.size()) AddSegment();
     ++next_id_;
   } else {
     id = free_.back();
     free_.pop_back();
   }
-  Row* row = new (&At(id)) Row{RowKey(key)};
+  const size_t key_room = segments_[SegmentOf(id)].row_bytes - type_.size - sizeof(Row);
+  Row* row = new (&At(id)) Row{.key = RowKey(key, key_room)};
   type_.construct(ValueOf(*row));
   row->live = true;
   ++size_;
@@ -178,7 +191,7 @@ void RowStore::Remove(RowId id) {
   index_.Remove(Hash(row.key.view()), id);
   type_.destroy(ValueOf(row));
   std::destroy_at(&row);
-  new (&row) Row{RowKey("")};
+  new (&row) Row{.key = RowKey("", 0)};
   free_.push_back(id);
 }
 

@@ -50,17 +50,23 @@ class RowStore final : public internal::Rows {
   absl::Status Load(std::string_view key, std::string_view value);
 
  private:
-  // The value follows it. An erased row stays until it is saved, as the user may point into it.
+  // It stands between the value and the key's bytes, so that a small row is one cache line. An
+  // erased row stays until it is saved, as the user may point into it.
   struct Row {
-    RowKey key;
     bool live : 1 = false;
     bool changed : 1 = false;
     bool saved : 1 = false;
+    RowKey key;
   };
-  static_assert(sizeof(Row) == 24);
+  struct Segment {
+    Pages pages;
+    size_t row_bytes;
+  };
 
   Row& At(RowId id) const;
-  void* ValueOf(Row& row) const { return reinterpret_cast<std::byte*>(&row) + value_offset_; }
+  void* ValueOf(Row& row) const { return reinterpret_cast<std::byte*>(&row) - type_.size; }
+  void PrefetchRow(RowId id) const;
+  void AddSegment();
   RowId Lookup(std::string_view key, uint32_t hash) const;
   // The live row for this key, which is made if need be.
   RowId Ensure(std::string_view key);
@@ -71,12 +77,12 @@ class RowStore final : public internal::Rows {
   std::string name_;
   internal::StateKind kind_;
   const internal::RowType& type_;
-  size_t value_offset_;
-  size_t row_bytes_;
 
   RowIndex index_;
-  std::vector<Pages> segments_;  // Each holds twice the rows of the one before.
+  std::vector<Segment> segments_;  // Each holds twice the rows of the one before.
   RowId next_id_ = 0;
+  size_t longest_key_ = 0;
+  size_t key_bytes_ = 0;  // Of the rows that took new ids.
   std::vector<RowId> free_;
   std::vector<RowId> changed_;
   size_t size_ = 0;
