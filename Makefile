@@ -15,7 +15,8 @@ sanitized = CTEST_FLAGS='-LE package $(CTEST_FLAGS)' \
   CMAKE_FLAGS='-DCMAKE_BUILD_TYPE=Sanitized -DPISTE_MIMALLOC=OFF \
     -DCMAKE_CXX_FLAGS="-O1 -g1 -fno-omit-frame-pointer $(1)" $(CMAKE_FLAGS)'
 ASAN = -fsanitize=address,undefined -fno-sanitize-recover=all
-TSAN = -fsanitize=thread
+# With that macro, protobuf's headers lay out a map field differently from its compiled library.
+TSAN = -fsanitize=thread -U__SANITIZE_THREAD__
 
 .PHONY: build setup configure demo test bench lint format clean
 .PHONY: chaos asan tsan newest kafka3 simulate test-slow
@@ -47,7 +48,8 @@ asan:
 	UBSAN_OPTIONS=print_stacktrace=1 $(MAKE) test BUILD=$(BUILD)-$@ $(call sanitized,$(ASAN))
 
 tsan:
-	TSAN_OPTIONS=halt_on_error=1 $(MAKE) test BUILD=$(BUILD)-$@ $(call sanitized,$(TSAN))
+	TSAN_OPTIONS='halt_on_error=1 suppressions=$(CURDIR)/tests/tsan.supp' \
+	  $(MAKE) test BUILD=$(BUILD)-$@ $(call sanitized,$(TSAN))
 
 newest:
 	tools/newest $(MAKE) test BUILD=$(BUILD)-$@
