@@ -1,0 +1,16 @@
+add_executable(simulator faults.cc ledger.cc main.cc model.cc planted_bugs.cc simulation.cc world.cc)
+target_include_directories(simulator PRIVATE ..)
+# Unlike the other tests it runs for longer than it compiles, so it is optimised in every build.
+target_compile_options(simulator PRIVATE -O2)
+target_link_libraries(simulator PRIVATE piste_internals piste::testing)
+
+function(add_simulation name)
+  add_test(NAME Simulator.${name} COMMAND simulator ${ARGN})
+  set_tests_properties(Simulator.${name} PROPERTIES LABELS simulator)
+endfunction()
+
+add_simulation(KeepsTheGuarantee --seeds 3000)
+add_simulation(ReplaysExactly --seeds 50 --twice)
+foreach(bug no_fence no_start_record position_outside_transaction doubt_taken_as_failure)
+  add_simulation(Catches.${bug} --seeds 200 --plant ${bug})
+endforeach()

@@ -1,0 +1,179 @@
+#include "simulator/faults.h"
+
+#include <algorithm>
+#include <array>
+
+namespace piste::simulator {
+namespace {
+
+using engine::TopicPartition;
+using Stage = engine::Slot::Stage;
+
+bool Has(const Machine& machine, Stage stage) {
+  return std::ranges::count(machine.process->worker.slots(), stage, &engine::Slot::stage) > 0;
+}
+
+bool Crash(World& world, Machine& machine) {
+  const bool hit = machine.at_work();
+  world.Say(machine.name, "dies");
+  // With no session to wait for, the next owner comes while the last requests are still in flight.
+  if (world.dice.OneIn(2)) world.zookeeper.EndSession(machine.process->ownership.session());
+  world.EndProcess(machine, world.Within(2000));
+  return hit;
+}
+
+template <Stage stage>
+bool CrashIn(World& world, Machine& machine) {
+  if (!Has(machine, stage)) return false;
+  Crash(world, machine);
+  return true;
+}
+
+bool CrashInCommit(World& world, Machine& machine) {
+  return machine.process->log->busy(MemoryLog::kCommits) && machine.at_work() &&
+         Crash(world, machine);
+}
+
+template <int least_ms, int more_ms>
+bool Pause(World& world, Machine& machine) {
+  machine.paused_until = world.Within(more_ms) + std::chrono::milliseconds(least_ms);
+  if (world.dice.OneIn(2)) {
+    machine.stale_clock = world.now;
+    machine.cut_off_from_zookeeper_until = machine.paused_until + (world.Within(500) - world.now);
+  }
+  return true;
+}
+
+bool Stop(World& /*world*/, Machine& machine) {
+  machine.process->worker.Stop();
+  machine.asked_to_stop = machine.has_news = true;
+  return machine.at_work();
+}
+
+template <MemoryLog::Lane lane>
+bool LoseReply(World& world, Machine& machine) {
+  if (!machine.process->log->busy(lane)) return false;
+  world.Abandon(machine, lane);
+  return true;
+}
+
+bool DelayReply(World& world, Machine& machine) {
+  const MemoryLog::Lane lane = world.dice.Below(MemoryLog::kLaneCount);
+  if (!machine.process->log->busy(lane)) return false;
+  machine.lane_stalled_until[lane] = world.Within(world.dice.Pick({300, 8000}));
+  return true;
+}
+
+bool DelayMarkers(World& world, Machine& /*machine*/) {
+  world.markers_held_until = world.Within(3000);
+  return world.kafka.markers_due() > 0;
+}
+
+bool TimeOutTransactions(World& world, Machine& machine) {
+  world.kafka.TimeOutTransactions();
+  return machine.process->log->busy(MemoryLog::kCommits);
+}
+
+bool BreakFetch(World& world, Machine& machine) {
+  MemoryLog& log = *machine.process->log;
+  if (log.inboxes() == 0) return false;
+  log.BreakInbox(world.dice.Below(log.inboxes()));
+  machine.has_news = true;
+  return true;
+}
+
+bool ExpireSession(World& world, Machine& machine) {
+  world.zookeeper.EndSession(machine.process->ownership.session());
+  return machine.at_work();
+}
+
+bool CutOffFromZooKeeper(World& world, Machine& machine) {
+  machine.cut_off_from_zookeeper_until = world.Within(9000);
+  return machine.at_work();
+}
+
+// The machine hears of it late, so its lease lies.
+bool WipeZooKeeper(World& world, Machine& machine) {
+  world.zookeeper.Wipe();
+  machine.cut_off_from_zookeeper_until = world.Within(4000);
+  return machine.at_work();
+}
+
+bool BeingRead(const World& world, const TopicPartition& partition) {
+  return std::ranges::any_of(world.machines, [&](const Machine& machine) {
+    return machine.process && machine.process->log->reading(partition);
+  });
+}
+
+// A reader that is slower than delete.retention.ms can see a record and miss its tombstone. The
+// engine reads a journal again when that happens, but not for ever, so it happens once to each.
+void Clean(World& world, const TopicPartition& partition, bool expire) {
+  if (expire && partition != world.plan().claims && BeingRead(world, partition)) {
+    expire = world.overtaken.insert(partition).second;
+  }
+  const int64_t size = world.kafka.Measure(partition)->end + 1;
+  const auto some_or_all = [&] { return world.dice.OneIn(2) ? size : world.dice.Below(size); };
+  const int64_t end = some_or_all();
+  const int64_t expired_below = expire ? some_or_all() : 0;
+  world.kafka.Compact(partition, end, expired_below, some_or_all());
+}
+
+TopicPartition AnyJournal(World& world) {
+  const auto& streams = world.plan().streams;
+  const engine::Stream& stream = streams[world.dice.Below(streams.size())];
+  return {stream.journal, world.dice.Below(stream.partitions)};
+}
+
+bool CleanAnything(World& world, Machine& /*machine*/) {
+  const TopicPartition partition = world.dice.OneIn(3) ? world.plan().claims : AnyJournal(world);
+  Clean(world, partition, world.dice.OneIn(2));
+  return world.kafka.Measure(partition)->end > 0;
+}
+
+template <bool expire>
+bool CleanJournalUnderReader(World& world, Machine& /*machine*/) {
+  const TopicPartition journal = AnyJournal(world);
+  if (!BeingRead(world, journal) || (expire && world.overtaken.contains(journal))) return false;
+  Clean(world, journal, expire);
+  return true;
+}
+
+bool CleanClaimsUnderReader(World& world, Machine& /*machine*/) {
+  if (!BeingRead(world, world.plan().claims)) return false;
+  Clean(world, world.plan().claims, true);
+  return true;
+}
+
+constexpr auto kFaults = std::to_array<Fault>({
+    {"crash", 300, Crash},
+    {"crash in a commit", 60, CrashInCommit},
+    {"crash while claiming", 80, CrashIn<Stage::kClaiming>},
+    {"crash before the start record is known", 80, CrashIn<Stage::kClaimed>},
+    {"crash in a restore", 150, CrashIn<Stage::kRestoring>},
+    {"crash while giving up a claim", 40, CrashIn<Stage::kUnclaiming>},
+    {"short pause", 100, Pause<0, 1000>},
+    {"pause past the lease", 400, Pause<4000, 1000>},
+    {"pause past the session", 300, Pause<6000, 3000>},
+    {"SIGTERM", 150, Stop},
+    {"commit in doubt", 25, LoseReply<MemoryLog::kCommits>},
+    {"lost reply to a claim or a fence", 30, LoseReply<MemoryLog::kClaims>},
+    {"lost reply to a measurement", 60, LoseReply<MemoryLog::kMeasures>},
+    {"lost reply to a copy of offsets", 10, LoseReply<MemoryLog::kOffsets>},
+    {"late reply", 15, DelayReply},
+    {"late markers", 60, DelayMarkers},
+    {"transaction timeout", 150, TimeOutTransactions},
+    {"broken fetch", 60, BreakFetch},
+    {"session expiry", 200, ExpireSession},
+    {"ZooKeeper out of reach", 300, CutOffFromZooKeeper},
+    {"ZooKeeper wiped", 120, WipeZooKeeper},
+    {"compaction", 30, CleanAnything},
+    {"compaction of a journal under a reader", 4, CleanJournalUnderReader<false>},
+    {"expiry of a journal's tombstones under a reader", 4, CleanJournalUnderReader<true>},
+    {"expiry of the claims' tombstones under a reader", 6, CleanClaimsUnderReader},
+});
+
+}  // namespace
+
+std::span<const Fault> Faults() { return kFaults; }
+
+}  // namespace piste::simulator
