@@ -16,7 +16,7 @@ namespace piste::engine {
 // The Context of an instance's Process calls, and the outputs that they have published.
 class Call final : public Context {
  public:
-  Call(const Plan& plan, int32_t partition);
+  Call(const World& world, int32_t partition);
 
   absl::Status Process(internal::Handler& handler, std::string_view topic, const Record& record) {
     record_ = &record;
@@ -34,7 +34,7 @@ class Call final : public Context {
  private:
   struct Output {
     const internal::RegisteredTopic* topic;
-    size_t max_record_bytes;
+    const TopicFacts* facts;
     bool needs_key;
     RecordQueue records;
   };
@@ -42,8 +42,10 @@ class Call final : public Context {
   absl::Status Send(const internal::RegisteredTopic& topic, std::string_view key,
                     std::string_view value, const PublishOptions& options) override;
   absl::Status Refuse(const internal::RegisteredTopic& topic, const absl::Status& cause) override;
-  absl::Status ApplyOptions(const PublishOptions& options, Record& record);
+  absl::Status ApplyOptions(const PublishOptions& options, const TopicFacts& facts, Record& record);
+  absl::Status CheckTimestamp(int64_t timestamp_ms, const TopicFacts& facts) const;
 
+  const World& world_;
   std::vector<Output> outputs_;
   size_t output_bytes_ = 0;
   std::optional<std::vector<Header>> headers_;

@@ -18,6 +18,9 @@ struct TopicFacts {
   size_t max_record_bytes = 0;
   // Empty if the client may not read the topic's settings.
   std::string cleanup_policy;
+  // How far a record's timestamp may be from the broker's clock.
+  int64_t max_ahead_ms = INT64_MAX;
+  int64_t max_behind_ms = INT64_MAX;
 };
 
 using Topics = std::map<std::string, TopicFacts>;

@@ -75,6 +75,8 @@ struct Counters {
   uint64_t records = 0;
   // Instances that were dropped to undo a failed call.
   uint64_t replays = 0;
+  // The records that those had processed and not committed.
+  uint64_t undone_records = 0;
 };
 
 // All that the engine knows of the outside.
@@ -86,6 +88,8 @@ struct World {
   // Gives a text that nobody has used or will use.
   std::function<std::string()> unique_id;
   Report report;
+  // Milliseconds since 1970. Only asked for where a topic bounds its timestamps.
+  std::function<int64_t()> wall_clock;
 };
 
 // Asked after each record: whether the driver wants its thread back.

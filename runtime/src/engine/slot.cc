@@ -162,6 +162,7 @@ void Slot::TendTask() {
     Report(Severity::kInfo,
            "replaying from the last checkpoint, to undo this: " + Cause(trouble->cause));
     ++world_.counters.replays;
+    world_.counters.undone_records += task_->uncut_records();
     Drop();
   } else if (trouble && (committed || trouble->remedy == Trouble::kDropAndStop)) {
     Report(Severity::kError, "stopped: " + Cause(trouble->cause));

@@ -17,7 +17,7 @@ Task::Task(const World& world, const Stream& stream, Partition partition, Instan
       instance_(std::move(instance)),
       hindsight_(hindsight),
       journal_id_(instance_.position.journal_id()),
-      call_(world.plan, partition.number()) {
+      call_(world, partition.number()) {
   if (journal_id_.empty()) {
     journal_id_ = world_.unique_id();
     may_process_ = !start_at_latest;
@@ -53,7 +53,6 @@ bool Task::Run(Time now, size_t room, SliceOver slice_over) {
     processed |=
         RunBatch(*input, until_timestamp, call_.output_bytes() + limit - pending, slice_over);
   }
-  processed_since_cut_ |= processed;
   StampChanges(now);
   return processed;
 }
@@ -102,6 +101,7 @@ bool Task::RunBatch(Input& input, int64_t until_timestamp, size_t output_limit,
     if (call_.output_bytes() >= output_limit || slice_over()) break;
   }
   input.feed.Consume(batch.first(done));
+  uncut_records_ += done;
   return done > 0;
 }
 
@@ -145,7 +145,7 @@ void Task::StampChanges(Time now) {
   const bool moved = std::ranges::any_of(inputs_, [](const Input& input) {
     return input.feed.position().next_offset() != input.settled_offset;
   });
-  if (!changed_at_ && (processed_since_cut_ || (placed() && (moved || pending_bytes() > 0))))
+  if (!changed_at_ && (uncut_records_ > 0 || (placed() && (moved || pending_bytes() > 0))))
     changed_at_ = now;
   if (!published_at_ && call_.output_bytes() > 0) published_at_ = now;
 }
@@ -184,7 +184,7 @@ bool Task::Cut(Transaction& transaction) {
   for (Input& input : inputs_) input.settled_offset = input.feed.position().next_offset();
   ForgetPassedFailures();
   has_published_ |= published_at_.has_value();
-  processed_since_cut_ = false;
+  uncut_records_ = 0;
   changed_at_ = published_at_ = std::nullopt;
   return true;
 }
@@ -202,7 +202,7 @@ void Task::ForgetPassedFailures() {
 }
 
 absl::Status Task::Flush() {
-  if (!processed_since_cut_ || !stream_.wiring.overrides_flush) return absl::OkStatus();
+  if (uncut_records_ == 0 || !stream_.wiring.overrides_flush) return absl::OkStatus();
   Checkpoint::Offsets by_topic;
   for (const auto& [input, offset] : offsets()) by_topic[input.topic] = offset;
   return Guarded([&] { return instance_.processor->Flush({partition_, std::move(by_topic)}); });

@@ -50,6 +50,7 @@ class Task {
   // When it next wants a checkpoint; Time::max() if it has nothing to commit.
   Time checkpoint_due() const;
   size_t pending_bytes() const;
+  uint64_t uncut_records() const { return uncut_records_; }
   // Adds this partition's part of a checkpoint, unless that runs into trouble.
   bool Cut(Transaction& transaction);
   void OnCommitted() { may_process_ = true; }
@@ -95,7 +96,7 @@ class Task {
 
   // "Latest" must be stored before it is acted on, or a crash would move it.
   bool may_process_ = true;
-  bool processed_since_cut_ = false;
+  uint64_t uncut_records_ = 0;
   bool has_published_ = false;
   std::optional<Time> changed_at_;
   std::optional<Time> published_at_;

@@ -83,6 +83,16 @@ void Worker::AnnounceOutputs() {
   }
 }
 
+// With --until-end. The partition's earlier owner may have published to any topic since we measured
+// its end, and may have died before it finished that. Once for each, so that the run ends.
+void Worker::AnnounceEarlierOutputs(const PartitionId& taken) {
+  if (!ever_taken_.insert(taken).second) return;
+  for (Slot& slot : slots_) {
+    if (slot.id().processor == taken.processor) continue;
+    for (const auto& topic : world_.plan.registered) slot.OnPublished(topic->name);
+  }
+}
+
 void Worker::StartCommit(Time now) {
   const bool all = std::exchange(checkpoint_requested_, false) || Room() == 0;
   if (!all && CheckpointDue() > now) return;
@@ -121,8 +131,10 @@ void Worker::AdvanceTakeover(bool leased) {
   const absl::StatusOr<bool> complete = takeover_->Advance(leased);
   if (!complete.ok()) return Handle(complete.status());
   if (!*complete) return;
-  for (Slot* slot : std::exchange(claiming_, {}))
+  for (Slot* slot : std::exchange(claiming_, {})) {
     slot->OnClaimed(takeover_->ProvenanceOf(slot->id()));
+    if (world_.plan.policy.until_end) AnnounceEarlierOutputs(slot->id());
+  }
   takeover_.reset();
   progressed_ = true;
 }

@@ -52,6 +52,7 @@ class Worker {
   void ObserveSeats();
   void SettleCommit();
   void AnnounceOutputs();
+  void AnnounceEarlierOutputs(const PartitionId& taken);
   void StartCommit(Time now);
   void AdvanceTakeover(bool leased);
   void AdvanceSlots(Time now, bool leased, SliceOver slice_over);
@@ -74,6 +75,7 @@ class Worker {
   std::vector<Slot*> claiming_;
   Reply<absl::StatusOr<Receipt>> commit_;
   std::set<std::string> commit_topics_;
+  std::set<PartitionId> ever_taken_;
 
   bool checkpoint_requested_ = false;
   bool progressed_ = false;
