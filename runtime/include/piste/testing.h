@@ -4,6 +4,7 @@
 #include <absl/status/status.h>
 #include <absl/time/time.h>
 
+#include <concepts>
 #include <cstdint>
 #include <map>
 #include <memory>
@@ -54,8 +55,9 @@ class TestApp : public App {
     ThrowIfError(Codec<T>::Encode(value, &bytes));
     SendRaw(topic.name(), key, bytes, options);
   }
-  template <class T>
-  void Send(const Topic<T>& topic, std::string_view key, Deleted<T> /*tombstone*/,
+  // The tombstone's type is deduced, so that `{}` means T().
+  template <class T, std::same_as<Deleted<T>> Tombstone>
+  void Send(const Topic<T>& topic, std::string_view key, Tombstone /*tombstone*/,
             const SendOptions& options = {}) {
     SendRaw(topic.name(), key, std::nullopt, options);
   }

@@ -71,14 +71,6 @@ absl::Status CollectState(const Sandbox& sandbox, const engine::Stream& stream, 
   return absl::OkStatus();
 }
 
-absl::Status CommitOneRecord(Sandbox& sandbox) {
-  do {
-    PISTE_RETURN_IF_ERROR(sandbox.Run(1));
-    PISTE_RETURN_IF_ERROR(sandbox.Commit());
-  } while (sandbox.undone());
-  return absl::OkStatus();
-}
-
 // One record at a time, and what follows from it, so that both runs see the same order.
 absl::Status RunToEnd(Sandbox& sandbox, bool crash) {
   while (true) {
@@ -86,7 +78,8 @@ absl::Status RunToEnd(Sandbox& sandbox, bool crash) {
       PISTE_RETURN_IF_ERROR(sandbox.Run(1));
       sandbox.Crash();
     }
-    PISTE_RETURN_IF_ERROR(CommitOneRecord(sandbox));
+    PISTE_RETURN_IF_ERROR(sandbox.Run(1));
+    PISTE_RETURN_IF_ERROR(sandbox.Commit());
     if (!sandbox.progressed()) return absl::OkStatus();
     if (!crash) continue;
     sandbox.Crash();

@@ -37,7 +37,7 @@ absl::StatusOr<std::map<std::string, std::string>> EncodeRows(const Processor& p
 }  // namespace
 
 void MemoryProcess::Settle(engine::Time now, uint64_t record_limit) {
-  const auto enough = [&] { return counters.records >= record_limit; };
+  const auto enough = [&] { return records_kept() >= record_limit; };
   for (bool news = true; news;) {
     const bool busy = worker.Step(now, enough).step_by <= now && !enough();
     const bool seats_changed = ownership.Sync(now);

@@ -23,8 +23,10 @@ struct MemoryProcess {
                 std::move(report)}) {}
 
   // Steps the worker and answers it, until nothing more can happen at this time. The worker handles
-  // no records beyond a total of `record_limit`.
+  // no more records once it has kept `record_limit`.
   void Settle(engine::Time now, uint64_t record_limit = UINT64_MAX);
+  // A record that is replayed to undo a later one counts once.
+  uint64_t records_kept() const { return counters.records - counters.undone_records; }
 
   std::unique_ptr<MemoryLog> log;
   MemoryOwnership ownership;

@@ -39,18 +39,22 @@ absl::Status Sandbox::Send(Sent sent) {
 absl::Status Sandbox::Run(uint64_t records) {
   progressed_ = false;
   PISTE_RETURN_IF_ERROR(Start());
-  const uint64_t before = process_->counters.records;
+  const uint64_t before = process_->records_kept();
   process_->Settle(now_, before + std::min(records, UINT64_MAX - before));
-  progressed_ = process_->counters.records > before;
+  progressed_ = process_->records_kept() > before;
   return process_->worker.result();
 }
 
 absl::Status Sandbox::Commit() {
   PISTE_RETURN_IF_ERROR(Start());
-  const uint64_t replays = process_->counters.replays;
-  process_->worker.RequestCheckpoint();
-  process_->Settle(now_, process_->counters.records);
-  undone_ = process_->counters.replays > replays;
+  const uint64_t records = process_->records_kept();
+  uint64_t replays = 0;
+  // A row that cannot be saved sends its partition back, to find the record that made it.
+  do {
+    replays = process_->counters.replays;
+    process_->worker.RequestCheckpoint();
+    process_->Settle(now_, records);
+  } while (process_->counters.replays > replays);
   return process_->worker.result();
 }
 

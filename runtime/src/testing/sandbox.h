@@ -36,8 +36,6 @@ class Sandbox {
   absl::Status Advance(absl::Duration duration);
   // Whether the last Run handled a record.
   bool progressed() const { return progressed_; }
-  // Whether the last Commit met a row that cannot be saved, and went back to find its record.
-  bool undone() const { return undone_; }
   void Crash();
   void CompactOwnTopics();
 
@@ -65,7 +63,6 @@ class Sandbox {
   std::optional<MemoryProcess> process_;
   int processes_ = 0;
   bool progressed_ = false;
-  bool undone_ = false;
   std::vector<Sent> history_;
 };
 
