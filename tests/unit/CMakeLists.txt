@@ -1,0 +1,15 @@
+add_executable(unit_tests
+  checkpoint_test.cc
+  failed_call_test.cc
+  format_test.cc
+  input_test.cc
+  restore_test.cc
+  scene.cc
+  settings_test.cc
+  state_test.cc
+  takeover_test.cc
+  test_kit_test.cc
+  ../../examples/balances/balances_test.cc)
+target_compile_definitions(unit_tests PRIVATE PISTE_SAMPLES="${CMAKE_CURRENT_SOURCE_DIR}/samples")
+target_link_libraries(unit_tests PRIVATE test_base GTest::gtest_main)
+gtest_discover_tests(unit_tests DISCOVERY_MODE PRE_TEST PROPERTIES LABELS unit)
