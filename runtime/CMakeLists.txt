@@ -13,6 +13,7 @@ add_library(piste STATIC
   src/engine/writer.cc
   src/kafka/admin.cc
   src/kafka/client.cc
+  src/kafka/consumer_group.cc
   src/kafka/kafka_log.cc
   src/kafka/options.cc
   src/kafka/producer.cc

@@ -16,7 +16,6 @@ using NewTopic = Owned<rd_kafka_NewTopic_t, rd_kafka_NewTopic_destroy>;
 
 constexpr int kRequestTimeoutMs = 3000;
 constexpr int kQueryTimeoutMs = 1000;
-constexpr int kPollMs = 50;
 constexpr std::chrono::seconds kCreationPatience(30);
 // Kafka's default for max.message.bytes.
 constexpr size_t kUsualBatchLimit = 1048588;
@@ -37,8 +36,21 @@ Number NumberOr(const std::string& text, Number fallback) {
   return absl::SimpleAtoi(text, &number) ? number : fallback;
 }
 
-absl::Status FirstError(std::span<const rd_kafka_topic_result_t*> results,
-                        rd_kafka_resp_err_t harmless) {
+void ApplyConfig(std::map<std::string, std::string>& config, engine::TopicFacts& facts) {
+  facts.cleanup_policy = config["cleanup.policy"];
+  const size_t limit = NumberOr(config["max.message.bytes"], kUsualBatchLimit);
+  facts.max_record_bytes = limit - std::min(limit, kFramingBytes + limit / 256);
+  if (config["message.timestamp.type"] == "LogAppendTime") return;
+  // Before Kafka 3.6, one setting bounded both sides.
+  const int64_t either = NumberOr(config["message.timestamp.difference.max.ms"], INT64_MAX);
+  facts.max_ahead_ms =
+      std::min(either, NumberOr(config["message.timestamp.after.max.ms"], INT64_MAX));
+  facts.max_behind_ms =
+      std::min(either, NumberOr(config["message.timestamp.before.max.ms"], INT64_MAX));
+}
+
+absl::Status FirstTopicError(std::span<const rd_kafka_topic_result_t*> results,
+                             rd_kafka_resp_err_t harmless) {
   for (const rd_kafka_topic_result_t* result : results) {
     const rd_kafka_resp_err_t code = rd_kafka_topic_result_error(result);
     if (code == RD_KAFKA_RESP_ERR_NO_ERROR || code == harmless) continue;
@@ -46,11 +58,6 @@ absl::Status FirstError(std::span<const rd_kafka_topic_result_t*> results,
     return Within(fmt::format("cannot set up the topic {}", rd_kafka_topic_result_name(result)),
                   ToStatus(code, detail != nullptr ? detail : ""));
   }
-  return absl::OkStatus();
-}
-
-absl::Status FirstError(const rd_kafka_topic_partition_list_t& list) {
-  for (const auto& element : Elements(list)) PISTE_RETURN_IF_ERROR(ToStatus(element.err));
   return absl::OkStatus();
 }
 
@@ -78,10 +85,7 @@ absl::StatusOr<engine::Topics> Admin::Describe(const std::vector<std::string>& n
     auto configs = ReadConfigs(RD_KAFKA_RESOURCE_TOPIC, existing);
     if (!configs.ok()) return configs.status();
     for (auto& [name, facts] : topics) {
-      Config& config = (*configs)[name];
-      facts.cleanup_policy = config["cleanup.policy"];
-      const size_t limit = NumberOr(config["max.message.bytes"], kUsualBatchLimit);
-      facts.max_record_bytes = limit - std::min(limit, kFramingBytes + limit / 256);
+      ApplyConfig((*configs)[name], facts);
     }
     return absl::OkStatus();
   });
@@ -117,7 +121,7 @@ absl::Status Admin::Grow(const std::string& name, int32_t partitions) {
         if (!event.ok()) return event.status();
         size_t count = 0;
         const auto** results = rd_kafka_CreatePartitions_result_topics(event->get(), &count);
-        return FirstError({results, count}, RD_KAFKA_RESP_ERR_INVALID_PARTITIONS);
+        return FirstTopicError({results, count}, RD_KAFKA_RESP_ERR_INVALID_PARTITIONS);
       },
       kCreationPatience));
   return AwaitPartitions(name, partitions);
@@ -144,43 +148,12 @@ absl::StatusOr<std::map<int32_t, engine::Extent>> Admin::Measure(
   return Within("topic " + topic, measured);
 }
 
-absl::Status Admin::CopyOffsets(const std::string& group, const engine::Offsets& offsets) {
-  const PartitionList list = NewPartitionList();
-  for (const auto& [place, offset] : offsets) {
-    rd_kafka_topic_partition_list_add(list.get(), place.topic.c_str(), place.partition)->offset =
-        offset;
-  }
-  const Owned<rd_kafka_AlterConsumerGroupOffsets_t, rd_kafka_AlterConsumerGroupOffsets_destroy>
-      change(rd_kafka_AlterConsumerGroupOffsets_new(group.c_str(), list.get()));
-  return site_.Persist([&] {
-    const absl::StatusOr<Event> event = Request([&](auto* options, auto* queue) {
-      rd_kafka_AlterConsumerGroupOffsets_t* one = change.get();
-      rd_kafka_AlterConsumerGroupOffsets(client_->get(), &one, 1, options, queue);
-    });
-    if (!event.ok()) return event.status();
-    size_t count = 0;
-    const auto** results = rd_kafka_AlterConsumerGroupOffsets_result_groups(event->get(), &count);
-    if (count != 1) return absl::UnavailableError("the broker gave no result");
-    if (const rd_kafka_error_t* error = rd_kafka_group_result_error(results[0])) {
-      return ToStatus(rd_kafka_error_code(error));
-    }
-    return FirstError(*rd_kafka_group_result_partitions(results[0]));
-  });
-}
-
 absl::StatusOr<Event> Admin::Request(Send send) {
   const AdminOptions options(rd_kafka_AdminOptions_new(client_->get(), RD_KAFKA_ADMIN_OP_ANY));
   rd_kafka_AdminOptions_set_request_timeout(options.get(), kRequestTimeoutMs, nullptr, 0);
   const Queue queue(rd_kafka_queue_new(client_->get()));
   send(options.get(), queue.get());
-  while (!site_.closing()) {
-    Event event(rd_kafka_queue_poll(queue.get(), kPollMs));
-    if (event == nullptr) continue;
-    PISTE_RETURN_IF_ERROR(
-        ToStatus(rd_kafka_event_error(event.get()), rd_kafka_event_error_string(event.get())));
-    return event;
-  }
-  return absl::CancelledError("the app is stopping");
+  return site_.Await(queue);
 }
 
 absl::StatusOr<std::map<std::string, Admin::Config>> Admin::ReadConfigs(
@@ -251,7 +224,7 @@ absl::Status Admin::TryCreate(const std::vector<engine::CompactedTopic>& topics,
   if (!event.ok()) return event.status();
   size_t count = 0;
   const auto** results = rd_kafka_CreateTopics_result_topics(event->get(), &count);
-  return FirstError({results, count}, RD_KAFKA_RESP_ERR_TOPIC_ALREADY_EXISTS);
+  return FirstTopicError({results, count}, RD_KAFKA_RESP_ERR_TOPIC_ALREADY_EXISTS);
 }
 
 // The metadata can name a leader before that broker has opened the partition, and a producer that

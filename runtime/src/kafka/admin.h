@@ -14,8 +14,7 @@
 
 namespace piste::kafka {
 
-// Questions to the cluster, and changes to it. The calls block. Several threads may use Measure and
-// CopyOffsets.
+// Questions to the cluster, and changes to it. The calls block, and are for one thread at a time.
 class Admin final : public engine::Catalog {
  public:
   static absl::StatusOr<std::unique_ptr<Admin>> Open(Site& site);
@@ -26,7 +25,6 @@ class Admin final : public engine::Catalog {
 
   absl::StatusOr<std::map<int32_t, engine::Extent>> Measure(const std::string& topic,
                                                             const std::vector<int32_t>& partitions);
-  absl::Status CopyOffsets(const std::string& group, const engine::Offsets& offsets);
 
  private:
   using Config = std::map<std::string, std::string>;

@@ -18,6 +18,11 @@ constexpr std::chrono::milliseconds kFirstPause(2);
 constexpr std::chrono::milliseconds kLongestPause(100);
 constexpr int kMetadataTimeoutMs = 1000;
 
+// Each client is given all of the user's properties, and remarks on those for the other kind. The
+// rest is either retried or comes back from a call.
+constexpr auto kRoutineFacilities = std::to_array<std::string_view>(
+    {"CONFWARN", "TXNERR", "FATAL", "TERMINATE", "GETPID", "COMMITFAIL"});
+
 const Properties& CommonDefaults() {
   static const auto& defaults = *new Properties{
       {"client.id", "piste"},
@@ -46,15 +51,21 @@ absl::Status Site::Persist(absl::FunctionRef<absl::Status()> attempt,
   return absl::CancelledError("the app is stopping");
 }
 
+absl::StatusOr<Event> Site::Await(const Queue& queue) const {
+  while (!closing()) {
+    Event event(rd_kafka_queue_poll(queue.get(), kPollMs));
+    if (event == nullptr) continue;
+    PISTE_RETURN_IF_ERROR(
+        ToStatus(rd_kafka_event_error(event.get()), rd_kafka_event_error_string(event.get())));
+    return event;
+  }
+  return absl::CancelledError("the app is stopping");
+}
+
 void Site::OnLog(int level, std::string_view facility, std::string_view text) {
   if (level == LOG_DEBUG)
     return report_(engine::Severity::kInfo, fmt::format("librdkafka: {}", text));
-  // Each client is given all of the user's properties, and remarks on those for the other kind.
-  // Transactions' errors come back from the calls too.
-  if (level > LOG_WARNING || facility == "CONFWARN" || facility == "TXNERR" ||
-      facility == "FATAL" || facility == "TERMINATE") {
-    return;
-  }
+  if (level > LOG_WARNING || std::ranges::count(kRoutineFacilities, facility) > 0) return;
   const std::lock_guard lock(mutex_);
   last_complaint_ = text;
   if (!announcing_ || closing_ || steady_clock::now() < quiet_until_) return;
@@ -100,6 +111,11 @@ absl::Status ToStatus(const Error& error) {
   return ToStatus(rd_kafka_error_code(error.get()), rd_kafka_error_string(error.get()));
 }
 
+absl::Status FirstError(const rd_kafka_topic_partition_list_t& list) {
+  for (const auto& element : Elements(list)) PISTE_RETURN_IF_ERROR(ToStatus(element.err));
+  return absl::OkStatus();
+}
+
 absl::StatusOr<std::unique_ptr<Client>> Client::Open(Site& site, Role role) {
   std::unique_ptr<Client> client(new Client(site, std::move(role)));
   Conf conf(rd_kafka_conf_new());
@@ -128,7 +144,8 @@ void Client::Hook(rd_kafka_conf_t* conf) {
   rd_kafka_conf_set_opaque(conf, this);
   rd_kafka_conf_set_log_cb(
       conf, [](const rd_kafka_t* handle, int level, const char* facility, const char* text) {
-        static_cast<Client*>(rd_kafka_opaque(handle))->site_.OnLog(level, facility, text);
+        if (handle != nullptr)
+          static_cast<Client*>(rd_kafka_opaque(handle))->site_.OnLog(level, facility, text);
       });
   if (role_.on_delivery) {
     rd_kafka_conf_set_dr_msg_cb(conf,
@@ -136,15 +153,24 @@ void Client::Hook(rd_kafka_conf_t* conf) {
                                   static_cast<Client*>(self)->role_.on_delivery(*message);
                                 });
   }
-  if (!role_.on_request) return;
   static constexpr auto kOnRequest = [](rd_kafka_t*, int, const char*, int32_t, int16_t api_key,
                                         int16_t, int32_t, size_t, void* self) {
-    static_cast<Client*>(self)->role_.on_request(api_key);
+    if (const auto& call = static_cast<Client*>(self)->role_.on_request) call(api_key);
+    return RD_KAFKA_RESP_ERR_NO_ERROR;
+  };
+  static constexpr auto kOnResponse = [](rd_kafka_t*, int, const char*, int32_t, int16_t api_key,
+                                         int16_t, int32_t, size_t, int64_t,
+                                         rd_kafka_resp_err_t error, void* self) {
+    const auto& call = static_cast<Client*>(self)->role_.on_response;
+    if (call && error == RD_KAFKA_RESP_ERR_NO_ERROR) call(api_key);
     return RD_KAFKA_RESP_ERR_NO_ERROR;
   };
   static constexpr auto kOnNew = [](rd_kafka_t* handle, const rd_kafka_conf_t*, void* self, char*,
                                     size_t) {
-    return rd_kafka_interceptor_add_on_request_sent(handle, "piste", kOnRequest, self);
+    const auto added = rd_kafka_interceptor_add_on_request_sent(handle, "piste", kOnRequest, self);
+    return added != RD_KAFKA_RESP_ERR_NO_ERROR
+               ? added
+               : rd_kafka_interceptor_add_on_response_received(handle, "piste", kOnResponse, self);
   };
   rd_kafka_conf_interceptor_add_on_new(conf, "piste", kOnNew, this);
 }

@@ -21,6 +21,9 @@ namespace piste::kafka {
 // How long a request is tried before it is reported as failed.
 inline constexpr std::chrono::seconds kPatience(5);
 
+// How long a wait goes without a look at Site::closing.
+inline constexpr int kPollMs = 50;
+
 // What all of an app's clients share.
 class Site {
  public:
@@ -36,6 +39,9 @@ class Site {
   // Calls `attempt` until its error is not transient, for up to `patience`.
   absl::Status Persist(absl::FunctionRef<absl::Status()> attempt,
                        std::chrono::milliseconds patience = kPatience) const;
+
+  // Waits for the answer to a request, which must have a timeout of its own.
+  absl::StatusOr<Event> Await(const Queue& queue) const;
 
   // librdkafka complains from each client and for each try. The last complaint explains a timeout;
   // after Announce, they are also logged, but seldom.
@@ -56,6 +62,7 @@ class Site {
 // Transient, unless trying again cannot help.
 absl::Status ToStatus(rd_kafka_resp_err_t code, std::string_view detail = "");
 absl::Status ToStatus(const Error& error);
+absl::Status FirstError(const rd_kafka_topic_partition_list_t& list);
 
 // A librdkafka handle, with the topic handles that must go before it.
 class Client {
@@ -65,8 +72,10 @@ class Client {
     Properties defaults;  // The user's properties override these.
     Properties fixed;
     std::function<void(const rd_kafka_message_t&)> on_delivery;
-    // Called on librdkafka's threads, with the request's API key.
+    // Called on librdkafka's threads with an API key: when a request has been sent, and before a
+    // response is acted on.
     std::function<void(int16_t)> on_request;
+    std::function<void(int16_t)> on_response;
   };
 
   static absl::StatusOr<std::unique_ptr<Client>> Open(Site& site, Role role);

@@ -7,14 +7,6 @@
 #include "errors.h"
 
 namespace piste::kafka {
-namespace {
-
-// A partition that is taken waits out the fetch in flight, and its end is reported one empty fetch
-// late.
-constexpr int kInputLongPollMs = 50;
-constexpr int kInternalLongPollMs = 5;
-
-}  // namespace
 
 absl::StatusOr<std::unique_ptr<KafkaLog>> KafkaLog::Open(Site& site, Admin& admin,
                                                          const engine::Plan& plan,
@@ -29,13 +21,13 @@ absl::StatusOr<std::unique_ptr<KafkaLog>> KafkaLog::Open(Site& site, Admin& admi
 }
 
 absl::Status KafkaLog::OpenReaders() {
-  auto internal = Reader::Open(site_, kInternalLongPollMs, wake_);
+  auto internal = Reader::Open(site_, Reader::kInternal, wake_);
   if (!internal.ok()) return internal.status();
   internal_reader_ = *std::move(internal);
   internal_reader_->Expect(plan_.claims.topic);
   for (const engine::Stream& stream : plan_.streams) {
     internal_reader_->Expect(stream.journal);
-    auto reader = Reader::Open(site_, kInputLongPollMs, wake_);
+    auto reader = Reader::Open(site_, Reader::kInputs, wake_);
     if (!reader.ok()) return reader.status();
     for (const auto& input : stream.wiring.inputs) (*reader)->Expect(input.topic);
     input_readers_[stream.wiring.name] = *std::move(reader);
@@ -155,7 +147,7 @@ std::unique_ptr<engine::Inbox> KafkaLog::ReadInternal(const engine::TopicPartiti
 
 KafkaLog::Reply<> KafkaLog::CopyOffsets(const std::string& group, engine::Offsets offsets) {
   return OnLane(offsets_lane_, [this, group, offsets = std::move(offsets)] {
-    return admin_.CopyOffsets(group, offsets);
+    return groups_.try_emplace(group, site_, group).first->second.SetOffsets(offsets);
   });
 }
 

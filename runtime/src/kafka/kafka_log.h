@@ -11,6 +11,7 @@
 #include "engine/log.h"
 #include "engine/plan.h"
 #include "kafka/admin.h"
+#include "kafka/consumer_group.h"
 #include "kafka/lane.h"
 #include "kafka/producer.h"
 #include "kafka/reader.h"
@@ -66,6 +67,7 @@ class KafkaLog final : public engine::Log {
 
   std::unique_ptr<Producer> writer_;
   std::unique_ptr<Producer> appender_;
+  std::map<std::string, ConsumerGroup> groups_;
   Gathering<std::pair<engine::Write, Reply<absl::StatusOr<int64_t>>>> appends_;
   Gathering<std::pair<engine::TopicPartition, Reply<absl::StatusOr<engine::Extent>>>> measures_;
 

@@ -15,7 +15,6 @@ using std::chrono::steady_clock;
 
 constexpr int16_t kEndTxnApiKey = 26;
 constexpr size_t kRecordsPerRound = 1024;
-constexpr int kPollMs = 50;
 // Fencing a writer with an open transaction is refused at first. librdkafka would then wait 500 ms,
 // but each new call makes it ask again.
 constexpr int kInitAttemptMs = 10;

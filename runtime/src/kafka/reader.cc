@@ -8,6 +8,13 @@
 namespace piste::kafka {
 namespace {
 
+constexpr int16_t kFetchApiKey = 1;
+// A partition that is taken waits out the fetch in flight, and its end is reported one empty fetch
+// late.
+constexpr int kInputLongPollMs = 50;
+constexpr int kInternalLongPollMs = 5;
+// Beyond the long poll. It is less than it takes to delete a topic, make it again and refill it.
+constexpr std::chrono::milliseconds kLongestSilence(500);
 // An inbox grows while its instance waits for another input. These bound it.
 constexpr size_t kBytesInAllInboxes = size_t{16} << 20;
 constexpr size_t kBytesInAnyInbox = size_t{256} << 10;
@@ -47,8 +54,10 @@ struct Reader::Tap final : engine::Inbox {
   bool ends_in_record = false;  // Since `unread` was last set.
 };
 
-absl::StatusOr<std::unique_ptr<Reader>> Reader::Open(Site& site, int long_poll_ms,
+absl::StatusOr<std::unique_ptr<Reader>> Reader::Open(Site& site, Purpose purpose,
                                                      std::function<void()> wake) {
+  const int long_poll_ms = purpose == kInputs ? kInputLongPollMs : kInternalLongPollMs;
+  std::unique_ptr<Reader> reader(new Reader(std::move(wake)));
   Client::Role role{.type = RD_KAFKA_CONSUMER,
                     .defaults = {{"fetch.wait.max.ms", std::to_string(long_poll_ms)},
                                  {"fetch.error.backoff.ms", "20"},
@@ -64,11 +73,17 @@ absl::StatusOr<std::unique_ptr<Reader>> Reader::Open(Site& site, int long_poll_m
                               // It only bounds fetch.max.bytes from below.
                               {"message.max.bytes", "1000"}}};
   if (HasQueueBackoff()) role.defaults["fetch.queue.backoff.ms"] = "2";
+  role.on_response = [self = reader.get()](int16_t api_key) {
+    if (api_key == kFetchApiKey) self->OnFetchResponse();
+  };
   auto client = Client::Open(site, std::move(role));
   if (!client.ok()) return client.status();
 
-  std::unique_ptr<Reader> reader(new Reader(std::move(wake)));
   reader->client_ = *std::move(client);
+  if (purpose == kInputs) {
+    reader->longest_silence_ = kLongestSilence + std::chrono::milliseconds(NumberProperty(
+                                                     *reader->client_, "fetch.wait.max.ms"));
+  }
   reader->queue_limit_records_ = NumberProperty(*reader->client_, "queued.min.messages");
   reader->queue_limit_bytes_ =
       NumberProperty(*reader->client_, "queued.max.messages.kbytes") * 1000;
@@ -86,7 +101,12 @@ Reader::~Reader() {
 std::unique_ptr<engine::Inbox> Reader::Read(const engine::TopicPartition& partition, int64_t from) {
   auto tap = std::make_unique<Tap>(*this, client_->Topic(partition.topic), partition.partition);
   tap->next_offset = from;
-  StartFetching(*tap);
+  if (std::ranges::none_of(taps_, [](const auto& other) { return other.second->fetching; })) {
+    last_fetched_ = std::chrono::steady_clock::now();
+  }
+  tap->fetching = tap->topic != nullptr &&
+                  rd_kafka_consume_start_queue(tap->topic, tap->partition, from, queue_.get()) == 0;
+  if (!tap->fetching) tap->error = absl::InternalError(rd_kafka_err2str(rd_kafka_last_error()));
   return tap;
 }
 
@@ -110,6 +130,8 @@ void Reader::Receive(const rd_kafka_message_t& message) {
   ++polled_records_;
   polled_bytes_ += message.len;
   WakeFetchersIfStalled();
+  if (lost_touch_) [[unlikely]]
+    InterruptAll();
   if (last_tap_ == nullptr || last_tap_->topic != message.rkt ||
       last_tap_->partition != message.partition) {
     const auto found = taps_.find(TapKey(message.rkt, message.partition));
@@ -117,7 +139,7 @@ void Reader::Receive(const rd_kafka_message_t& message) {
     last_tap_ = found->second;
   }
   Tap& tap = *last_tap_;
-  if (!tap.fetching || !tap.error.ok()) return;
+  if (!tap.error.ok()) return;
   if (message.err == RD_KAFKA_RESP_ERR_NO_ERROR) [[likely]] {
     if (message.offset >= tap.next_offset) Deliver(tap, message);
   } else if (message.err == RD_KAFKA_RESP_ERR__PARTITION_EOF) {
@@ -164,22 +186,26 @@ void Reader::EstimateUnread(Tap& tap) {
   }
 }
 
+// An inbox that is left full ends in an error, and is opened again when it has been emptied. That
+// does the job of pause and resume, which rewind or skip in some versions.
 void Reader::Regulate(Tap& tap) {
-  const size_t limit = std::max(kBytesInAnyInbox, kBytesInAllInboxes / taps_.size());
-  if (tap.records.bytes() > limit || !tap.error.ok()) {
-    StopFetching(tap);
-  } else if (!tap.fetching && tap.records.bytes() < limit / 2) {
-    StartFetching(tap);
+  if (tap.records.bytes() > std::max(kBytesInAnyInbox, kBytesInAllInboxes / taps_.size())) {
+    tap.error.Update(absl::UnavailableError("the inbox is full"));
   }
+  if (!tap.error.ok()) StopFetching(tap);
 }
 
-// Stopping and starting at an absolute offset does the job of pause and resume, which rewind or
-// skip in some versions.
-void Reader::StartFetching(Tap& tap) {
-  tap.fetching =
-      tap.topic != nullptr &&
-      rd_kafka_consume_start_queue(tap.topic, tap.partition, tap.next_offset, queue_.get()) == 0;
-  if (!tap.fetching) tap.error = absl::InternalError(rd_kafka_err2str(rd_kafka_last_error()));
+// While we were not fetching, a topic may have been deleted and made again, and librdkafka would
+// read on at the old offset. Opening an inbox again lets the engine check.
+void Reader::OnFetchResponse() {
+  const engine::Time now = std::chrono::steady_clock::now();
+  if (now - last_fetched_.exchange(now) > longest_silence_) lost_touch_ = true;
+}
+
+void Reader::InterruptAll() {
+  lost_touch_ = false;
+  for (const auto& [key, tap] : taps_)
+    tap->error.Update(absl::UnavailableError("fetching was interrupted"));
 }
 
 void Reader::StopFetching(Tap& tap) {

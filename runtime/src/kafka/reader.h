@@ -3,6 +3,7 @@
 #include <absl/container/flat_hash_map.h>
 #include <absl/status/statusor.h>
 
+#include <atomic>
 #include <functional>
 #include <memory>
 #include <string>
@@ -17,8 +18,10 @@ namespace piste::kafka {
 // must outlive its inboxes.
 class Reader {
  public:
+  enum Purpose { kInputs, kInternal };
+
   // `wake` is called, on another thread, when there is something new to Poll.
-  static absl::StatusOr<std::unique_ptr<Reader>> Open(Site& site, int long_poll_ms,
+  static absl::StatusOr<std::unique_ptr<Reader>> Open(Site& site, Purpose purpose,
                                                       std::function<void()> wake);
   Reader(const Reader&) = delete;
   Reader& operator=(const Reader&) = delete;
@@ -41,11 +44,15 @@ class Reader {
   void Deliver(Tap& tap, const rd_kafka_message_t& message);
   void EstimateUnread(Tap& tap);
   void Regulate(Tap& tap);
-  void StartFetching(Tap& tap);
+  void OnFetchResponse();
+  void InterruptAll();
   void StopFetching(Tap& tap);
   void WakeFetchersIfStalled();
 
   std::function<void()> wake_;
+  engine::Duration longest_silence_ = engine::Duration::max();
+  std::atomic<engine::Time> last_fetched_;
+  std::atomic<bool> lost_touch_ = false;
   std::unique_ptr<Client> client_;
   Queue queue_;
   absl::flat_hash_map<TapKey, Tap*> taps_;

@@ -1,9 +1,12 @@
 #include "service/driver.h"
 
 #include <absl/random/random.h>
+#include <absl/time/clock.h>
 
 #include <algorithm>
 #include <ctime>
+#include <future>
+#include <tuple>
 #include <utility>
 
 #include "errors.h"
@@ -38,15 +41,18 @@ Driver::Driver(Settings settings, engine::Plan draft, engine::Report report)
     : settings_(std::move(settings)), plan_(std::move(draft)), report_(std::move(report)) {}
 
 absl::Status Driver::Connect() {
-  PISTE_RETURN_IF_ERROR(ConnectToZooKeeper());
-  return ConnectToKafka();
-}
-
-absl::Status Driver::ConnectToZooKeeper() {
   if (settings_.zookeeper.address.empty()) {
     return absl::InvalidArgumentError(
         "no ZooKeeper is named. Give --zookeeper HOST:PORT, or set ZOOKEEPER_SERVERS");
   }
+  std::future<absl::Status> zookeeper =
+      std::async(std::launch::async, &Driver::ConnectToZooKeeper, this);
+  const absl::Status kafka = ConnectToKafka();
+  PISTE_RETURN_IF_ERROR(zookeeper.get());
+  return kafka;
+}
+
+absl::Status Driver::ConnectToZooKeeper() {
   auto ownership = zookeeper::EphemeralOwnership::Open(settings_.zookeeper, plan_.app, report_,
                                                        [this] { Wake(); });
   if (!ownership.ok()) return ownership.status();
@@ -81,7 +87,8 @@ absl::Status Driver::ConnectToKafka() {
 
 absl::Status Driver::Run(const std::function<void()>& on_stopping) {
   engine::Counters counters;
-  engine::Worker worker({plan_, *log_, *ownership_, counters, UniqueId, report_});
+  engine::Worker worker({plan_, *log_, *ownership_, counters, UniqueId, report_,
+                         [] { return absl::ToUnixMillis(absl::Now()); }});
   while (!worker.stopping() && !stop_ && ownership_->failure().ok())
     Turn(worker, engine::Time::max());
   on_stopping();

@@ -44,6 +44,8 @@ void JournaledState::Load(std::span<const Record> records) {
     Member* member = keys[i] ? Named(keys[i]->state) : nullptr;
     if (member == nullptr) continue;
     if (keys[i]->kind == JournalKey::kRow) {
+      if (!member->pieces.empty() && !IsNull(records[i].value))
+        member->pieces.erase(std::string(keys[i]->row));
       LoadRow(*member, keys[i]->row, records[i].value);
     } else {
       LoadPiece(*member, *keys[i], records[i].value);
@@ -136,12 +138,15 @@ void JournaledState::LoadRow(Member& member, std::string_view key, std::string_v
   }
 }
 
+// A row's pieces come together and in order, so a new one outdates those after it, and a whole row
+// outdates them all. That holds even if their tombstones expire before they are read.
 void JournaledState::LoadPiece(Member& member, const JournalKey& key, std::string_view value) {
   const std::string row(key.row);
   auto& pieces = member.pieces[row];
   if (IsNull(value)) {
     pieces.erase(key.piece);
   } else {
+    pieces.erase(pieces.upper_bound(key.piece), pieces.end());
     pieces[key.piece] = value;
   }
   if (pieces.empty()) member.pieces.erase(row);

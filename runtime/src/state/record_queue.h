@@ -8,6 +8,7 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include <piste/context.h>
@@ -22,6 +23,14 @@ using internal::Record;
 // in and on its way out, without an allocation of its own. Chunks are freed as they are popped.
 class RecordQueue {
  public:
+  RecordQueue() = default;
+  RecordQueue(RecordQueue&& other) noexcept { *this = std::move(other); }
+  RecordQueue& operator=(RecordQueue&& other) noexcept {
+    chunks_ = std::exchange(other.chunks_, {});
+    bytes_ = std::exchange(other.bytes_, 0);
+    return *this;
+  }
+
   bool empty() const { return bytes_ == 0; }
   size_t bytes() const { return bytes_; }
 

@@ -7,7 +7,7 @@
 namespace piste::state {
 
 void RowIndex::Insert(uint32_t hash, RowId row) {
-  if (size_ >= capacity_ / 4 * 3) Grow();
+  if (size_ >= capacity_ * 4 / 5) Grow();
   Place({hash, row + 1});
   ++size_;
 }

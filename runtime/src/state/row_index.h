@@ -28,7 +28,9 @@ class RowIndex {
     return kNoRow;
   }
 
-  void Prefetch(uint32_t hash) const { __builtin_prefetch(&slots()[Home(hash)]); }
+  [[gnu::always_inline]] void Prefetch(uint32_t hash) const {
+    __builtin_prefetch(&slots()[Home(hash)]);
+  }
   void Insert(uint32_t hash, RowId row);
   void Remove(uint32_t hash, RowId row);
 

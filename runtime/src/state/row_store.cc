@@ -80,6 +80,13 @@ void RowStore::Advance(Cursor& cursor) const {
   cursor.value = nullptr;
 }
 
+// GCC drops a call to a function that only prefetches, as having no effect.
+[[gnu::always_inline]] inline void RowStore::PrefetchRow(RowId id) const {
+  const auto* start = static_cast<const std::byte*>(ValueOf(At(id)));
+  __builtin_prefetch(start);
+  __builtin_prefetch(start + segments_[SegmentOf(id)].row_bytes - 1);
+}
+
 void RowStore::Prefetch(std::span<const std::string_view> keys) const {
   if (size_ < kPrefetchFromRows) return;
   std::array<uint32_t, kBatchSize> hashes;
@@ -132,12 +139,6 @@ RowStore::Row& RowStore::At(RowId id) const {
   const size_t place = id + kFirstSegmentRows - (kFirstSegmentRows << number);
   const Segment& segment = segments_[number];
   return *reinterpret_cast<Row*>(segment.pages.data() + place * segment.row_bytes + type_.size);
-}
-
-void RowStore::PrefetchRow(RowId id) const {
-  const auto* start = static_cast<const std::byte*>(ValueOf(At(id)));
-  __builtin_prefetch(start);
-  __builtin_prefetch(start + segments_[SegmentOf(id)].row_bytes - 1);
 }
 
 // A table's keys tend to be alike, so those seen so far tell how much room to leave for the next.
