@@ -4,6 +4,7 @@
 #include <absl/status/status.h>
 #include <absl/time/time.h>
 
+#include <concepts>
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -55,9 +56,9 @@ class Context {
     return Send(*topic.topic_, key, encoded_, options);
   }
 
-  // Publishes a tombstone.
-  template <class T>
-  absl::Status Publish(const Topic<T>& topic, std::string_view key, Deleted<T> /*tombstone*/,
+  // Publishes a tombstone: pass Deleted<T>(). Its type is deduced so that `{}` never means one.
+  template <class T, std::same_as<Deleted<T>> Tombstone>
+  absl::Status Publish(const Topic<T>& topic, std::string_view key, Tombstone /*tombstone*/,
                        const PublishOptions& options = {}) {
     return Send(*topic.topic_, key, {}, options);
   }

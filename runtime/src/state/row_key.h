@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <cstring>
@@ -43,7 +44,20 @@ class RowKey {
     return {remote.data, remote.size};
   }
 
+  // memcmp's wide loads would reach into the next row, which has not been prefetched.
+  bool operator==(std::string_view other) const {
+    const std::string_view own = view();
+    if (own.size() != other.size()) return false;
+    if (own.size() < kWord) return std::ranges::mismatch(own, other).in1 == own.end();
+    const auto same_word = [&](size_t at) { return std::memcmp(&own[at], &other[at], kWord) == 0; };
+    for (size_t at = 0; at + kWord < own.size(); at += kWord) {
+      if (!same_word(at)) return false;
+    }
+    return same_word(own.size() - kWord);
+  }
+
  private:
+  static constexpr size_t kWord = 8;
   static constexpr uint8_t kRemote = 255;
 
   char* bytes() const { return reinterpret_cast<char*>(reinterpret_cast<uintptr_t>(this + 1)); }

@@ -152,7 +152,7 @@ void RowStore::AddSegment() {
 }
 
 RowId RowStore::Lookup(std::string_view key, uint32_t hash) const {
-  return index_.Find(hash, [&](RowId id) { return At(id).key.view() == key; });
+  return index_.Find(hash, [&](RowId id) { return At(id).key == key; });
 }
 
 RowId RowStore::Ensure(std::string_view key) {
