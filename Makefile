@@ -47,7 +47,10 @@ chaos: setup configure
 asan:
 	UBSAN_OPTIONS=print_stacktrace=1 $(MAKE) test BUILD=$(BUILD)-$@ $(call sanitized,$(ASAN))
 
-tsan:
+tsan: setup
+	mkdir -p $(BUILD)-$@
+	$(CXX) -O1 -g1 -c tests/c11_threads.cc -o $(BUILD)-$@/c11_threads.o
+	LDFLAGS='$(abspath $(BUILD)-$@/c11_threads.o) -lstdc++' \
 	TSAN_OPTIONS='halt_on_error=1 suppressions=$(CURDIR)/tests/tsan.supp' \
 	  $(MAKE) test BUILD=$(BUILD)-$@ $(call sanitized,$(TSAN))
 
@@ -55,12 +58,11 @@ newest:
 	tools/newest $(MAKE) test BUILD=$(BUILD)-$@
 
 kafka3:
-	$(MAKE) test BUILD=$(BUILD)-$@ CLUSTER_FLAGS='--kafka 3.9.1 $(CLUSTER_FLAGS)'
+	$(MAKE) test CLUSTER_FLAGS='--kafka 3.9.1 $(CLUSTER_FLAGS)'
 
-simulate: setup
-	$(MAKE) configure BUILD=$(BUILD)-$@
-	cmake --build $(BUILD)-$@ --parallel $(JOBS) --target simulator
-	$(BUILD)-$@/bin/simulator --seeds 100000
+simulate: setup configure
+	$(COMPILE) --target simulator
+	$(BUILD)/bin/simulator --seeds 100000
 
 test-slow:
 	$(MAKE) test BUILD=$(BUILD)-slow CTEST_FLAGS='-L slow $(CTEST_FLAGS)' \
@@ -80,4 +82,4 @@ format:
 	@tools/lint format
 
 clean:
-	rm -rf $(BUILD) $(addprefix $(BUILD)-,asan tsan newest kafka3 simulate slow)
+	rm -rf $(BUILD) $(addprefix $(BUILD)-,asan tsan newest slow)

@@ -1,11 +1,8 @@
 add_executable(plain_loop plain_loop.cc)
 target_link_libraries(plain_loop PRIVATE load_client payments_proto)
 
-add_custom_target(bench_programs)
-add_dependencies(bench_programs payments plain_loop)
+add_executable(piste_job piste_job.cc)
+target_link_libraries(piste_job PRIVATE piste::piste payments_proto)
 
-if(TARGET piste::piste)
-  add_executable(piste_job piste_job.cc)
-  target_link_libraries(piste_job PRIVATE piste::piste payments_proto)
-  add_dependencies(bench_programs piste_job)
-endif()
+add_custom_target(bench_programs)
+add_dependencies(bench_programs payments piste_job plain_loop)

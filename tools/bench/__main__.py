@@ -93,8 +93,9 @@ def main(arguments: Namespace) -> None:
         if arguments.running_servers:
             broker = "already running"
         else:
-            os.environ.update(cleanup.enter_context(Cluster.temporary()).environment())
-            broker = f"one Kafka {Options().kafka}, on the same cores"
+            options = Options(roomy=True)
+            os.environ.update(cleanup.enter_context(Cluster.temporary(options)).environment())
+            broker = f"one Kafka {options.kafka}, on the same cores"
             warm_broker(arena, arguments.bin)
         print(hardware.describe(arena, broker), flush=True)
 

@@ -12,6 +12,8 @@ from .server import JAVA, Server
 
 LOGGER_VERSION = "1.7.36"
 INTERNAL_PARTITIONS = 3
+SMALL_HEAP = ("-Xms256m", "-Xmx768m")
+ROOMY_HEAP = ("-Xms4g", "-Xmx4g", "-XX:+AlwaysPreTouch")
 PLAIN_LOGIN = "org.apache.kafka.common.security.plain.PlainLoginModule"
 
 
@@ -65,8 +67,8 @@ class Broker(Server):
             run_checked(f"format the storage of {self.name}", command, self.folder)
 
     def command(self) -> list[str]:
-        heap = ("-Xms256m", "-Xmx768m", "-XX:+UseG1GC", "-XX:MaxGCPauseMillis=20")
-        return [*self._java(*heap), "kafka.Kafka", str(self.config)]
+        heap = ROOMY_HEAP if self._plan.options.roomy else SMALL_HEAP
+        return [*self._java(*heap, "-XX:+UseG1GC", "-XX:MaxGCPauseMillis=20"), "kafka.Kafka", str(self.config)]
 
     def serves(self) -> bool:
         return self.ports.client in probes.live_broker_ports(self.ports.client)

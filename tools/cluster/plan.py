@@ -25,6 +25,8 @@ class Options:
     secure: bool = False
     # Adds a listener that tells clients to come through a relay, which the caller runs.
     relayed: bool = False
+    # Gives each broker a heap as in production. A small one pauses about once a second under load.
+    roomy: bool = False
 
     def __post_init__(self) -> None:
         if self.brokers < 1 or self.zookeepers < 1:
