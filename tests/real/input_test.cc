@@ -121,9 +121,20 @@ TEST_F(RunningInput, ItsTopicIsMadeAgainShorter) {
 }
 
 TEST_F(RunningInput, ItsTopicIsMadeAgainLonger) {
+  // No error tells the app of this one. It looks again only after a silence as long as this.
+  const auto silence_end = Clock::now() + std::chrono::seconds(1);
   Recreate(kFirstPayments * 2);
+  Await("the silence to pass", [&] { return Clock::now() >= silence_end; });
   bank_.Signal(SIGCONT);
   ExpectStopThenSkip(bank_, "deleted and made again");
+}
+
+TEST_F(Input, TheTopicIsMadeAgainAtOnceUnderAFetchingApp) {
+  Child bank = Launch();
+  kafka_.Send(input_, Payments(kFirstPayments, 0));
+  ExpectEachCountedOnce();
+  Recreate(kFirstPayments * 2);
+  ExpectStopThenSkip(bank, "deleted and made again");
 }
 
 TEST_F(Input, TheTopicIsMadeAgainShorterUnderAStoppedApp) {

@@ -342,9 +342,14 @@ TEST_P(LogContract, ADeletedTopicBreaksItsReaderAndIsNotFound) {
 
   PumpUntil("an error", [&] { return !inbox->error.ok(); });
   EXPECT_TRUE(engine::IsTransient(inbox->error)) << inbox->error;
-  const auto measure = log_->Measure(plain_);
+  // A broker may serve the partition for a moment after it has stopped listing the topic.
+  absl::Status measured;
+  Await("Measure to fail", [&] {
+    measured = Answer(log_->Measure(plain_)).status();
+    return !measured.ok();
+  });
+  EXPECT_EQ(measured.code(), absl::StatusCode::kNotFound);
   EXPECT_EQ(Commit(plain_, {{"k", "b"}}).status().code(), absl::StatusCode::kNotFound);
-  EXPECT_EQ(Answer(measure).status().code(), absl::StatusCode::kNotFound);
 }
 
 TEST_P(LogContract, CompactionKeepsTheLastCommittedValueAtItsOffset) {

@@ -47,6 +47,9 @@ class ServerAway : public Bank {
 
 TEST_F(ServerAway, WorkPausesWhileZooKeeperIsFrozenAndResumes) { ExpectToRideOut("freeze"); }
 
+// The server comes back with the old session and its nodes, which nobody keeps alive.
+TEST_F(ServerAway, WorkPausesWhileZooKeeperIsDownAndResumes) { ExpectToRideOut("kill"); }
+
 TEST_F(ServerAway, SigtermEndsTheProcessWhileZooKeeperIsFrozen) {
   ExpectSigtermToFailInTime("zookeeper");
 }

@@ -136,6 +136,22 @@ TEST_F(Records, ALopsidedBacklogIsMergedByTime) {
   EXPECT_EQ(seen, expected);
 }
 
+TEST_F(Records, ATimestampThatTheBrokerWouldRefuseFailsAtTheCall) {
+  const std::string input = NewTopic();
+  kafka_.Send(input, {{"k", ""}});
+  App app(name_, until_end_);
+  const Bytes output =
+      app.Register<std::string>(NewTopic(1, {{"message.timestamp.after.max.ms", "3600000"}}));
+  absl::Status published;
+  app.Stream<Scripted>(
+      "ahead", {app.Register<std::string>(input)}, [&](const std::string&, Context& context) {
+        published = context.Publish(output, "k", "", {.timestamp = absl::Now() + absl::Hours(2)});
+        return published;
+      });
+  EXPECT_THAT(Run(app).ToString(), HasSubstr("partition 0 offset 0"));
+  EXPECT_FALSE(published.ok());
+}
+
 // Notes the row that a key had before, and stores the one that the record names.
 class Swap : public StreamProcessor<std::string> {
  public:

@@ -4,6 +4,7 @@
 
 #include "support/bank.h"
 #include "support/embedded.h"
+#include "support/proxy.h"
 
 namespace piste::real {
 namespace {
@@ -105,6 +106,34 @@ TEST_F(LifeCycle, TheDestructorCommitsAndHandsOver) {
   }
   EXPECT_THAT(Values(output_), ElementsAre("a"));
   EXPECT_TRUE(Must(ConnectAsStranger()->Children("/piste/" + name_ + "/copy")).empty());
+}
+
+TEST_F(LifeCycle, AHundredPartitionsAreHandedOverInTime) {
+  constexpr int kPartitions = 100;
+  const Topic<std::string> input = app_.Register<std::string>(NewTopic(kPartitions));
+  std::vector<Message> one_each(kPartitions, {"k", ""});
+  for (int i = 0; i < kPartitions; ++i) one_each[i].partition = i;
+  kafka_.Send(input.name(), one_each);
+  std::atomic<int> calls = 0;
+  app_.Stream<Scripted>("wide", {input}, [&](const std::string&, Context&) {
+    if (++calls == kPartitions) app_.Stop();
+    return absl::OkStatus();
+  });
+  EXPECT_EQ(Run(app_), absl::OkStatus());
+  for (int i = 0; i < kPartitions; ++i)
+    EXPECT_EQ(kafka_.GroupOffset(name_ + ".wide", input.name(), i), 1);
+}
+
+using Sigterm = Bank;
+
+TEST_F(Sigterm, EndsAnAppThatIsStillLookingForKafka) {
+  const Port closed;
+  Child bank = Launch(
+      {"--brokers=" + closed.address(), "--set=kafka.debug=broker", "--set=shutdown.timeout=1s"});
+  bank.AwaitOutput("librdkafka");
+  const auto signalled = Clock::now();
+  EXPECT_EQ(bank.End(SIGTERM), 1);
+  EXPECT_LT(SecondsSince(signalled), 1.5);
 }
 
 using SlowHandler = Bank;
