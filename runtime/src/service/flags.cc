@@ -107,7 +107,8 @@ absl::Status ApplyFlags(const std::vector<std::string>& flags, Settings& setting
   assignments.insert(assignments.end(), shorthands.begin(), shorthands.end());
   for (const std::string& assignment : assignments) {
     const size_t equals = assignment.find('=');
-    if (equals == std::string::npos)
+    // After a mistyped separator, a secret that holds a = would be shown as part of the key.
+    if (equals == std::string::npos || assignment.find_first_of(": \t") < equals)
       return absl::InvalidArgumentError("--set takes KEY=VALUE, with no space round the =");
     PISTE_RETURN_IF_ERROR(
         Apply(assignment.substr(0, equals), assignment.substr(equals + 1), settings));
