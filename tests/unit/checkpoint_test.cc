@@ -217,6 +217,21 @@ TEST_F(UntilEnd, WhatADeadProcessPublishedIsStillFinished) {
   EXPECT_EQ(Read(), Lines{"x=1"});
 }
 
+TEST_F(UntilEnd, ABrokenFetchDoesNotMoveTheEnd) {
+  Send("x", 1);
+  Actor& a = Launch("A", WithSums(), until_end_);
+  RunUntil("A logs sums/0: running in epoch 0, with 0 rows");
+  a.fetches = false;
+  Run();
+  Send("x", 2);
+  a.process->log->BreakInbox(0);
+  Run();
+  a.process->log->Fetch(0, 1);
+  Run();
+  EXPECT_TRUE(a.exited());
+  EXPECT_EQ(Read(), Lines{"x=1"});
+}
+
 TEST_F(UntilEnd, AnOpenTransactionIsWaitedFor) {
   Send("x", 1);
   kafka.InitWriter("upstream");

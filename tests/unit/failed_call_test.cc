@@ -182,6 +182,22 @@ TEST_F(Failure, OfRestoreProcessesNothing) {
   EXPECT_THAT(TakeStory(), Not(Contains(HasSubstr("a checkpoint"))));
 }
 
+TEST_F(Failure, ComesAtTheCallForATimestampBeyondTheTopicsBound) {
+  Actor& a = Launch("A", [](App& app) {
+    const auto out = app.Register<int64_t>("out");
+    WithSums([out](int64_t amount, Context& context) {
+      return context.Publish(out, "dated", amount, {.timestamp = absl::FromUnixMillis(amount)});
+    })(app);
+  });
+  a.plan.topics.at("out").max_ahead_ms = 100;
+  kafka.now_ms = 1000;
+  Send("x", 1100);
+  Send("x", 1101);
+  Run();
+  EXPECT_ERROR(a.result(), "offset 1: cannot publish to out: its timestamp is 101 ms from now");
+  EXPECT_EQ(Read(), (Lines{"x=1100", "dated=1100"}));
+}
+
 class FlushesUnsavableRow : public StreamProcessor<int64_t> {
  public:
   absl::Status Process(const int64_t&, Context&) override { return absl::OkStatus(); }

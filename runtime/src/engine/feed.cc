@@ -38,8 +38,8 @@ absl::Status Feed::Advance() {
   if (extent_.ready()) {
     const absl::StatusOr<Extent> extent = extent_.Take();
     if (extent.ok()) {
-      if (world_.plan.policy.until_end) goal_ = extent->end;
       if (inbox_ == nullptr) PISTE_RETURN_IF_ERROR(Open(*extent));
+      if (std::exchange(needs_goal_, false) && world_.plan.policy.until_end) goal_ = extent->end;
     } else if (IsTransient(extent.status())) {
       extent_ = world_.log.Measure(partition_);
     } else {
@@ -71,7 +71,10 @@ void Feed::Consume(std::span<const Record> records) {
   inbox_->records.Pop(records);
 }
 
-void Feed::MoveGoal() { extent_ = world_.log.Measure(partition_); }
+void Feed::MoveGoal() {
+  needs_goal_ = true;
+  extent_ = world_.log.Measure(partition_);
+}
 
 bool Feed::at_end() const {
   return reached_goal() || (inbox_ != nullptr && inbox_->records.empty() && inbox_->unread == 0);
@@ -142,6 +145,7 @@ absl::Status Feed::StopOrSkip(const std::string& loss) {
   world_.report(Severity::kWarning, what + ". Going on from its earliest record, as `skip` allows");
   position_.set_next_offset(kEarliest);
   position_.clear_last_record();
+  needs_goal_ = true;
   return absl::OkStatus();
 }
 

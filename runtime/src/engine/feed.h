@@ -55,6 +55,8 @@ class Feed {
   std::unique_ptr<Inbox> inbox_;
   bool verified_ = false;
   int64_t goal_ = INT64_MAX;
+  // Merely opening the input again must not move the goal, or a live input would never end.
+  bool needs_goal_ = true;
 };
 
 }  // namespace piste::engine

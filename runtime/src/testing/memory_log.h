@@ -27,6 +27,7 @@ class MemoryLog : public engine::Log {
   MemoryLog(MemoryKafka& kafka, kafka::Partitioner partitioner)
       : kafka_(kafka), partitioner_(partitioner) {}
 
+  int64_t now_ms() const { return kafka_.now_ms; }
   bool busy(Lane lane) const { return !lanes_[lane].empty(); }
   // Takes the next step of the lane's first request, or gives its reply.
   void Advance(Lane lane);

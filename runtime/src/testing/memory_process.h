@@ -20,7 +20,7 @@ struct MemoryProcess {
         ownership(zookeeper, name),
         worker({plan, *log, ownership, counters,
                 [name, count = 0]() mutable { return name + "-" + std::to_string(++count); },
-                std::move(report)}) {}
+                std::move(report), [this] { return log->now_ms(); }}) {}
 
   // Steps the worker and answers it, until nothing more can happen at this time. The worker handles
   // no more records once it has kept `record_limit`.
