@@ -23,21 +23,21 @@ class BalancesTest : public ::testing::Test {
 };
 
 TEST_F(BalancesTest, PublishesTheRunningTotal) {
-  Pay("ada", 100);
-  Pay("bob", 7);
-  Pay("ada", -30);
+  Pay("acct-1", 100);
+  Pay("acct-2", 7);
+  Pay("acct-1", -30);
   ASSERT_EQ(app.Drain(), absl::OkStatus());
 
   const auto outputs = app.Read(balances);
   ASSERT_EQ(outputs.size(), 3U);
-  EXPECT_EQ(outputs[2].key, "ada");
+  EXPECT_EQ(outputs[2].key, "acct-1");
   EXPECT_EQ(outputs[2].value->cents(), 70);
-  EXPECT_EQ(app.Rows<Balance>("balances", "totals").at("ada").count(), 2);
+  EXPECT_EQ(app.Rows<Balance>("balances", "totals").at("acct-1").count(), 2);
 }
 
 TEST_F(BalancesTest, IsUnharmedByACrashAtAnyRecord) {
-  Pay("ada", 100);
-  Pay("ada", -30);
+  Pay("acct-1", 100);
+  Pay("acct-1", -30);
   EXPECT_EQ(app.CheckCrashes(), absl::OkStatus());
 }
 
