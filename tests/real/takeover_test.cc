@@ -135,6 +135,17 @@ TEST_F(Takeover, ALostReplyToACreateDoesNotMakeAProcessWaitForItself) {
   ExpectEachCountedOnce();
 }
 
+TEST_F(Takeover, ASlowLinkDoesNotStallTheInput) {
+  Proxy proxy(Brokers());
+  Child bank = Launch({"--brokers=" + proxy.address()});
+  AwaitRunning(bank);
+  proxy.SlowFetches(std::chrono::milliseconds(700));
+  for (int round = 0; round < 2; ++round) {
+    Pay(100);
+    ExpectEachCountedOnce();
+  }
+}
+
 TEST_F(Takeover, ACommitThatWasSentTwiceRetiresItsWriterAndCountsOnce) {
   Proxy proxy(Brokers());
   Child bank = Launch({"--brokers=" + proxy.address()});

@@ -10,13 +10,53 @@ constexpr const char* kCommit = "A commits outputs to out, a checkpoint to app.s
 
 TEST_F(Checkpoints, OutputsWaitForTheLingerWhenTheInputIsCaughtUp) {
   Start("A", WithSums(), {{"checkpoint.linger", "20ms"}});
+  Send("first", 1);
+  Run(milliseconds(1));
+  EXPECT_EQ(Read(), Lines{"first=1"});
+
   Send("x", 1);
   Run(milliseconds(10));
   Send("x", 2);
   Run(milliseconds(9));
-  EXPECT_THAT(Read(), IsEmpty());
+  EXPECT_EQ(Read(), Lines{"first=1"});
   Run(milliseconds(1));
-  EXPECT_EQ(Read(), (Lines{"x=1", "x=3"}));
+  EXPECT_EQ(Read(), (Lines{"first=1", "x=1", "x=3"}));
+}
+
+TEST_F(Checkpoints, RestoredRowsCountTowardsTheBufferAtTheirRealSize) {
+  const auto key = [](int number) { return std::string(30'000, 'k') + std::to_string(number); };
+  for (int i = 0; i < 10; ++i) Send(key(i), 1);
+  Stop(Start("A"));
+
+  Actor& b = Start("B", WithSums(), {{"checkpoint.buffer", "1MiB"}});
+  b.stalled = {MemoryLog::kCommits};
+  for (int i = 0; i < 10; ++i) Send(key(i), 1);
+  Run();
+  EXPECT_GT(b.process->worker.slots()[0].pending_bytes(), 2U * 10 * 30'000);
+}
+
+TEST_F(Checkpoints, AFormerOwnerDoesNotSetTheGroupBack) {
+  Actor& a = Start("A");
+  Send("x", 1);
+  Run(milliseconds(100));
+  a.frozen = true;
+  Start("B");
+  Send("x", 1);
+  Run(seconds(10));
+  a.frozen = false;
+  Run(seconds(10));
+  EXPECT_EQ((kafka.group_offsets["app.sums"][{"in", 0}]), 2);
+}
+
+TEST_F(Checkpoints, AnInputThatKeepsFailingIsReportedOnce) {
+  Actor& a = Start("A");
+  for (int i = 0; i < 10; ++i) {
+    a.process->log->BreakInbox(0);
+    Run();
+  }
+  EXPECT_THAT(
+      TakeStory(),
+      ::testing::Contains(::testing::HasSubstr("waiting for topic in: the fetch failed")).Times(1));
 }
 
 TEST_F(Checkpoints, ABacklogWaitsForTheIntervalAfterItsFirstOutputs) {

@@ -80,9 +80,12 @@ def warm_broker(arena: Arena, programs: Path) -> None:
     progress("Warming the broker")
     loop = PlainLoop(programs)
     arena.drain(loop, WARM_UP, publishes=True)
-    # Large batches make too few requests for that, so many small ones follow.
-    with arena.job(loop, None) as job:
-        arena.payments("send", job.input, "--count", 40_000, "--keys", FEW_KEYS, "--rate", 10_000)
+    # Large batches make too few requests for that, so many small transactions follow. Or whoever
+    # is measured first would pay for the broker's compiler.
+    piste = Piste(programs)
+    with arena.job(piste, None) as job, arena.serve(piste, job):
+        load = ("--count", 400_000, "--keys", FEW_KEYS, "--rate", 10_000, "--warm-up", 0)
+        arena.payments("latency", job.input, job.output, *load)
 
 
 def main(arguments: Namespace) -> None:

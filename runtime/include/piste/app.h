@@ -61,7 +61,8 @@ class App {
   // Asks the app to checkpoint and hand its partitions over. Any thread may call it.
   void Stop();
   // Blocks until the app has ended, at most `shutdown.timeout` after Stop. An error means that a
-  // partition had stopped or that the handover was incomplete. Nothing is lost either way.
+  // partition had stopped or that the handover was incomplete. Nothing is lost either way. A
+  // handler that outlasts the timeout is left running, so what it uses must stay alive.
   absl::Status Wait();
 
  protected:

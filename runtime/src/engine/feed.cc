@@ -11,6 +11,7 @@ namespace {
 
 // Markers and open transactions keep a busy partition's end a little out of reach.
 constexpr int64_t kCaughtUpWithin = 1000;
+constexpr int kRetriesBeforeWarning = 3;
 constexpr size_t kFingerprintedBytes = 64;
 
 // FNV-1a over the record's timestamp, sizes and first bytes. It is stored, so it must not change.
@@ -41,7 +42,7 @@ absl::Status Feed::Advance() {
       if (inbox_ == nullptr) PISTE_RETURN_IF_ERROR(Open(*extent));
       if (std::exchange(needs_goal_, false) && world_.plan.policy.until_end) goal_ = extent->end;
     } else if (IsTransient(extent.status())) {
-      extent_ = world_.log.Measure(partition_);
+      Retry(extent.status());
     } else {
       return extent.status();
     }
@@ -52,9 +53,19 @@ absl::Status Feed::Advance() {
   if (verified_) position_.set_next_offset(std::max(position_.next_offset(), inbox_->next_offset));
   if (!IsTransient(inbox_->error)) return inbox_->error;
   // Opening it again finds out whether records are gone.
+  Retry(inbox_->error);
   inbox_.reset();
-  extent_ = world_.log.Measure(partition_);
   return absl::OkStatus();
+}
+
+void Feed::Retry(const absl::Status& cause) {
+  if (std::exchange(retried_at_, position_.next_offset()) != position_.next_offset()) retries_ = 0;
+  if (++retries_ == kRetriesBeforeWarning) {
+    world_.report(Severity::kWarning,
+                  fmt::format("{}/{}: waiting for topic {}: {}", processor_, partition_.partition,
+                              partition_.topic, Cause(cause)));
+  }
+  extent_ = world_.log.Measure(partition_);
 }
 
 std::span<const Record> Feed::Peek(std::span<Record> room) const {

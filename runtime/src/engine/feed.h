@@ -42,6 +42,7 @@ class Feed {
 
  private:
   absl::Status Open(const Extent& extent);
+  void Retry(const absl::Status& cause);
   absl::Status VerifyLastRecord();
   absl::Status Recreated();
   absl::Status StopOrSkip(const std::string& loss);
@@ -53,6 +54,8 @@ class Feed {
 
   Reply<absl::StatusOr<Extent>> extent_;
   std::unique_ptr<Inbox> inbox_;
+  int64_t retried_at_ = 0;
+  int retries_ = 0;
   bool verified_ = false;
   int64_t goal_ = INT64_MAX;
   // Merely opening the input again must not move the goal, or a live input would never end.

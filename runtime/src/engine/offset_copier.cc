@@ -16,6 +16,13 @@ void OffsetCopier::Note(const std::string& group, const Offsets& offsets) {
   for (const auto& [partition, offset] : offsets) groups_[group].waiting[partition] = offset;
 }
 
+void OffsetCopier::Forget(const std::string& group, int32_t partition) {
+  for (Offsets* offsets : {&groups_[group].waiting, &groups_[group].sent}) {
+    std::erase_if(*offsets,
+                  [&](const auto& offset) { return offset.first.partition == partition; });
+  }
+}
+
 Time OffsetCopier::Advance(Time now, bool hurry) {
   Time again = Time::max();
   for (auto& [name, group] : groups_) {

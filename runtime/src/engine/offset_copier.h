@@ -13,6 +13,8 @@ class OffsetCopier {
   explicit OffsetCopier(const World& world) : world_(world) {}
 
   void Note(const std::string& group, const Offsets& offsets);
+  // Another owner has the partition, and an old offset must not overwrite its newer one.
+  void Forget(const std::string& group, int32_t partition);
   // Gives when to call it again. In a `hurry` it does not wait to gather more.
   Time Advance(Time now, bool hurry);
   bool idle() const;

@@ -25,6 +25,7 @@ void Slot::Observe(const Seats& seats) {
     Report(Severity::kWarning,
            "ownership was lost; what is not committed is left to the next owner");
     Drop();
+    copier_.Forget(stream_.group, id_.number);
     hindsight_ = {};
     stop_cause_ = absl::OkStatus();
   }
@@ -119,7 +120,7 @@ absl::Status Slot::OnCommitted(const Receipt& receipt) {
     return absl::OkStatus();
   }
   if (task_) task_->OnCommitted();
-  copier_.Note(stream_.group, share.offsets);
+  if (tenure_ != 0) copier_.Note(stream_.group, share.offsets);
   if (provenance_.journal_id.empty() && !share.journal_id.empty()) {
     // Only now, so that an id on record proves that the journal once held a checkpoint. If this is
     // lost, the next owner does it.

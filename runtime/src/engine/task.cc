@@ -8,6 +8,13 @@
 #include "state/journal_keys.h"
 
 namespace piste::engine {
+namespace {
+
+// Readers have waited through a start or a takeover, so the first outputs go soon, even when
+// behind.
+constexpr Duration kFirstLinger = std::chrono::milliseconds(1);
+
+}  // namespace
 
 Task::Task(const World& world, const Stream& stream, Partition partition, Instance instance,
            bool start_at_latest, Hindsight& hindsight)
@@ -157,9 +164,10 @@ Time Task::checkpoint_due() const {
   const Time latest = *changed_at_ + policy.interval;
   if (!published_at_ || (stream_.wiring.overrides_flush && !policy.linger_with_flush))
     return latest;
+  if (!has_published_)
+    return std::min(latest, *published_at_ + std::min(policy.linger, kFirstLinger));
   const bool caught_up = std::ranges::all_of(inputs_, &Feed::caught_up, &Input::feed);
-  // Readers have waited through a start or a takeover, so the first outputs go even when behind.
-  return caught_up || !has_published_ ? std::min(latest, *published_at_ + policy.linger) : latest;
+  return caught_up ? std::min(latest, *published_at_ + policy.linger) : latest;
 }
 
 size_t Task::pending_bytes() const {

@@ -104,8 +104,8 @@ void Worker::StartCommit(Time now) {
     if (due <= horizon || (all && due != Time::max())) slot.Cut(writer_.id(), transaction);
   }
   if (transaction.empty()) return;
-  for (const Write& write : transaction) {
-    if (world_.plan.policy.until_end) commit_topics_.insert(write.to.topic);
+  if (world_.plan.policy.until_end) {
+    for (const Write& write : transaction) commit_topics_.insert(write.to.topic);
   }
   commit_ = world_.log.Commit(std::move(transaction));
 }

@@ -129,6 +129,7 @@ absl::Status Admin::Grow(const std::string& name, int32_t partitions) {
 
 absl::StatusOr<std::map<int32_t, engine::Extent>> Admin::Measure(
     const std::string& topic, const std::vector<int32_t>& partitions) {
+  client_->Serve();
   std::map<int32_t, engine::Extent> extents;
   const absl::Status measured = site_.Persist([&] {
     for (const auto& [which, bound] : {std::pair(RD_KAFKA_OFFSET_BEGINNING, &engine::Extent::begin),
@@ -141,11 +142,8 @@ absl::StatusOr<std::map<int32_t, engine::Extent>> Admin::Measure(
     return absl::OkStatus();
   });
   if (measured.ok()) return extents;
-  if (const auto count = client_->CountPartitions(topic);
-      count.ok() && *count <= std::ranges::max(partitions)) {
-    return absl::NotFoundError(fmt::format("the topic {} has been deleted", topic));
-  }
-  return Within("topic " + topic, measured);
+  const absl::Status exists = client_->CheckExists(topic, std::ranges::max(partitions) + 1);
+  return absl::IsNotFound(exists) ? exists : Within("topic " + topic, measured);
 }
 
 absl::StatusOr<Event> Admin::Request(Send send) {

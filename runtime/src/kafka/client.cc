@@ -16,6 +16,7 @@ using std::chrono::steady_clock;
 constexpr std::chrono::seconds kComplainEvery(30);
 constexpr std::chrono::milliseconds kFirstPause(2);
 constexpr std::chrono::milliseconds kLongestPause(100);
+constexpr std::chrono::seconds kDenialPatience(2);
 constexpr int kMetadataTimeoutMs = 1000;
 
 // Each client is given all of the user's properties, and remarks on those for the other kind. The
@@ -63,6 +64,8 @@ absl::StatusOr<Event> Site::Await(const Queue& queue) const {
 }
 
 void Site::OnLog(int level, std::string_view facility, std::string_view text) {
+  // Its dump of the settings does not hide every secret in every version.
+  if (facility == "CONF") return;
   if (level == LOG_DEBUG)
     return report_(engine::Severity::kInfo, fmt::format("librdkafka: {}", text));
   if (level > LOG_WARNING || std::ranges::count(kRoutineFacilities, facility) > 0) return;
@@ -191,10 +194,24 @@ absl::StatusOr<int32_t> Client::CountPartitions(const std::string& topic) {
   const rd_kafka_metadata_t* answer = nullptr;
   PISTE_RETURN_IF_ERROR(ToStatus(rd_kafka_metadata(get(), 0, handle, &answer, kMetadataTimeoutMs)));
   const Metadata metadata(answer);
-  if (metadata->topic_cnt != 1) return absl::UnavailableError("the broker gave no metadata");
+  if (metadata->topic_cnt != 1 || metadata->broker_cnt == 0)
+    return absl::UnavailableError("the broker gave no metadata");
   if (metadata->topics[0].err == RD_KAFKA_RESP_ERR_UNKNOWN_TOPIC_OR_PART) return 0;
   PISTE_RETURN_IF_ERROR(Within("topic " + topic, ToStatus(metadata->topics[0].err)));
   return metadata->topics[0].partition_cnt;
+}
+
+absl::Status Client::CheckExists(const std::string& topic, int32_t partitions) {
+  absl::StatusOr<int32_t> count;
+  const absl::Status denied = site_.Persist(
+      [&] {
+        count = CountPartitions(topic);
+        return count.value_or(partitions) < partitions ? absl::UnavailableError("")
+                                                       : absl::OkStatus();
+      },
+      kDenialPatience);
+  if (!engine::IsTransient(denied)) return count.status();
+  return absl::NotFoundError(fmt::format("the topic {} has been deleted", topic));
 }
 
 }  // namespace piste::kafka

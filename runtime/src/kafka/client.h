@@ -81,10 +81,15 @@ class Client {
   static absl::StatusOr<std::unique_ptr<Client>> Open(Site& site, Role role);
 
   rd_kafka_t* get() const { return handle_.get(); }
+  // Runs the delivery callbacks that are due, and frees the events that nobody has asked for.
+  void Serve(int wait_ms = 0) { rd_kafka_poll(get(), wait_ms); }
   // For one thread at a time.
   rd_kafka_topic_t* Topic(const std::string& name);
   // 0 if the topic does not exist. Learning its leaders also saves the first use a long wait.
   absl::StatusOr<int32_t> CountPartitions(const std::string& topic);
+  // NotFound if the brokers keep saying that the topic lacks these partitions. One that has just
+  // started can say so of any topic.
+  absl::Status CheckExists(const std::string& topic, int32_t partitions);
 
  private:
   Client(Site& site, Role role) : site_(site), role_(std::move(role)) {}

@@ -16,6 +16,7 @@ absl::Status ConsumerGroup::SetOffsets(const engine::Offsets& offsets) {
     if (!client.ok()) return client.status();
     client_ = *std::move(client);
   }
+  client_->Serve();
   const PartitionList list = NewPartitionList();
   for (const auto& [place, offset] : offsets) {
     rd_kafka_topic_partition_list_add(list.get(), place.topic.c_str(), place.partition)->offset =

@@ -18,8 +18,9 @@
 
 namespace piste::kafka {
 
-// The engine's log on a real cluster. Blocking calls run on lanes, so that a slow commit, fence or
-// coordinator holds up nothing else. The destructor may wait long for brokers that are away.
+// The engine's log on a real cluster. Blocking calls run on lanes, so that a slow commit, takeover
+// or coordinator does not hold up the other two. The destructor may wait long for brokers that are
+// away.
 class KafkaLog final : public engine::Log {
  public:
   template <class Result = absl::Status>

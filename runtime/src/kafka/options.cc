@@ -36,6 +36,7 @@ constexpr auto kReserved = std::to_array<Reserved>({
     {"auto.offset.reset", "it would pass over lost records in silence. Use `start` or `skip`"},
     {"enable.partition.eof", "piste must know where each input ends"},
     {"consume.callback.max.messages", "piste bounds its own buffers"},
+    {"statistics.interval.ms", "nothing reads the statistics, so they would pile up"},
     {"allow.auto.create.topics", "a misspelt or deleted topic must not be made up"},
     {"group.id", kGroup},
     {"group.instance.id", kGroup},

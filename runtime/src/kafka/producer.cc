@@ -171,7 +171,7 @@ absl::Status Producer::Send(engine::Write& write, int64_t* last_offset) {
     }
     PISTE_RETURN_IF_ERROR(SendBatches(topic));
     write.records.Pop(records);
-    rd_kafka_poll(client_->get(), 0);
+    client_->Serve();
   }
   return absl::OkStatus();
 }
@@ -222,7 +222,7 @@ absl::Status Producer::SendWithOptions(rd_kafka_topic_t* topic, int32_t partitio
 
 absl::Status Producer::AwaitRoom(rd_kafka_resp_err_t refusal) {
   if (refusal != RD_KAFKA_RESP_ERR__QUEUE_FULL || site_.closing()) return ToStatus(refusal);
-  rd_kafka_poll(client_->get(), kPollMs);
+  client_->Serve(kPollMs);
   return delivery_;
 }
 
@@ -239,7 +239,7 @@ absl::Status Producer::AwaitDeliveries() {
 // The call that fails is often only the first to notice.
 absl::Status Producer::Explain(const absl::Status& failure) {
   if (failure.ok()) return failure;
-  rd_kafka_poll(client_->get(), 0);
+  client_->Serve();
   std::array<char, 512> text{};
   const rd_kafka_resp_err_t fatal = rd_kafka_fatal_error(client_->get(), text.data(), text.size());
   if (fatal == RD_KAFKA_RESP_ERR__FENCED)
@@ -247,10 +247,9 @@ absl::Status Producer::Explain(const absl::Status& failure) {
   if (fatal != RD_KAFKA_RESP_ERR_NO_ERROR) return ToStatus(fatal, text.data());
   if (!engine::IsTransient(failure)) return failure;
   for (const auto& [name, count] : partition_counts_) {
-    const absl::StatusOr<int32_t> now = client_->CountPartitions(name);
-    if (!now.ok()) break;
-    if (*now < count)
-      return absl::NotFoundError(fmt::format("the topic {} has been deleted", name));
+    const absl::Status exists = client_->CheckExists(name, count);
+    if (absl::IsNotFound(exists)) return exists;
+    if (!exists.ok()) break;
   }
   return delivery_.ok() ? failure : delivery_;
 }

@@ -8,6 +8,8 @@
 namespace piste::kafka {
 namespace {
 
+using std::chrono::steady_clock;
+
 constexpr int16_t kFetchApiKey = 1;
 // A partition that is taken waits out the fetch in flight, and its end is reported one empty fetch
 // late.
@@ -15,6 +17,8 @@ constexpr int kInputLongPollMs = 50;
 constexpr int kInternalLongPollMs = 5;
 // Beyond the long poll. It is less than it takes to delete a topic, make it again and refill it.
 constexpr std::chrono::milliseconds kLongestSilence(500);
+// The engine opens a failed inbox again at once, so a broker's error is held back for a while.
+constexpr std::chrono::milliseconds kErrorDelay(200);
 // An inbox grows while its instance waits for another input. These bound it.
 constexpr size_t kBytesInAllInboxes = size_t{16} << 20;
 constexpr size_t kBytesInAnyInbox = size_t{256} << 10;
@@ -51,6 +55,8 @@ struct Reader::Tap final : engine::Inbox {
   rd_kafka_topic_t* topic;
   int32_t partition;
   bool fetching = false;
+  absl::Status held_error;
+  engine::Time held_until;
   bool ends_in_record = false;  // Since `unread` was last set.
 };
 
@@ -102,7 +108,8 @@ std::unique_ptr<engine::Inbox> Reader::Read(const engine::TopicPartition& partit
   auto tap = std::make_unique<Tap>(*this, client_->Topic(partition.topic), partition.partition);
   tap->next_offset = from;
   if (std::ranges::none_of(taps_, [](const auto& other) { return other.second->fetching; })) {
-    last_fetched_ = std::chrono::steady_clock::now();
+    const std::lock_guard lock(silence_mutex_);
+    last_fetched_ = steady_clock::now();
   }
   tap->fetching = tap->topic != nullptr &&
                   rd_kafka_consume_start_queue(tap->topic, tap->partition, from, queue_.get()) == 0;
@@ -114,12 +121,14 @@ bool Reader::Poll() {
   static constexpr auto kReceive = [](rd_kafka_message_t* message, void* self) {
     static_cast<Reader*>(self)->Receive(*message);
   };
-  for (const auto& [key, tap] : taps_) Regulate(*tap);
+  bool any_ended = false;
+  for (const auto& [key, tap] : taps_) any_ended |= Regulate(*tap);
+  client_->Serve();
   polled_records_ = polled_bytes_ = 0;
   fetchers_woken_ = HasQueueBackoff();
   // This empties the queue at a stroke, so the next fetch overlaps with the work on this one.
   const int served = rd_kafka_consume_callback_queue(queue_.get(), 0, kReceive, this);
-  if (served <= 0) return false;
+  if (served <= 0) return any_ended;
   polled_records_ = served;  // Markers take room in the queue too.
   WakeFetchersIfStalled();
   for (const auto& [key, tap] : taps_) EstimateUnread(*tap);
@@ -139,7 +148,7 @@ void Reader::Receive(const rd_kafka_message_t& message) {
     last_tap_ = found->second;
   }
   Tap& tap = *last_tap_;
-  if (!tap.error.ok()) return;
+  if (!tap.error.ok() || !tap.held_error.ok()) return;
   if (message.err == RD_KAFKA_RESP_ERR_NO_ERROR) [[likely]] {
     if (message.offset >= tap.next_offset) Deliver(tap, message);
   } else if (message.err == RD_KAFKA_RESP_ERR__PARTITION_EOF) {
@@ -148,9 +157,11 @@ void Reader::Receive(const rd_kafka_message_t& message) {
     tap.ends_in_record = false;
   } else {
     // librdkafka goes on after some errors, past the records that it could not read.
-    tap.error = Within(fmt::format("cannot read topic {} partition {} at offset {}",
-                                   rd_kafka_topic_name(tap.topic), tap.partition, tap.next_offset),
-                       ToStatus(message.err, rd_kafka_message_errstr(&message)));
+    tap.held_until = steady_clock::now() + kErrorDelay;
+    tap.held_error =
+        Within(fmt::format("cannot read topic {} partition {} at offset {}",
+                           rd_kafka_topic_name(tap.topic), tap.partition, tap.next_offset),
+               ToStatus(message.err, rd_kafka_message_errstr(&message)));
   }
 }
 
@@ -188,18 +199,26 @@ void Reader::EstimateUnread(Tap& tap) {
 
 // An inbox that is left full ends in an error, and is opened again when it has been emptied. That
 // does the job of pause and resume, which rewind or skip in some versions.
-void Reader::Regulate(Tap& tap) {
+bool Reader::Regulate(Tap& tap) {
   if (tap.records.bytes() > std::max(kBytesInAnyInbox, kBytesInAllInboxes / taps_.size())) {
     tap.error.Update(absl::UnavailableError("the inbox is full"));
   }
-  if (!tap.error.ok()) StopFetching(tap);
+  if (!tap.held_error.ok() && steady_clock::now() >= tap.held_until)
+    tap.error.Update(tap.held_error);
+  if (tap.error.ok() || !tap.fetching) return false;
+  StopFetching(tap);
+  return true;
 }
 
 // While we were not fetching, a topic may have been deleted and made again, and librdkafka would
 // read on at the old offset. Opening an inbox again lets the engine check.
 void Reader::OnFetchResponse() {
-  const engine::Time now = std::chrono::steady_clock::now();
-  if (now - last_fetched_.exchange(now) > longest_silence_) lost_touch_ = true;
+  const std::lock_guard lock(silence_mutex_);
+  const engine::Time now = steady_clock::now();
+  const engine::Duration silence = now - std::exchange(last_fetched_, now);
+  // On a slow link every fetch is late, and interrupting each would stall the input.
+  if (silence > std::max(longest_silence_, 2 * recent_silence_)) lost_touch_ = true;
+  recent_silence_ = std::max(silence, recent_silence_ * 7 / 8);
 }
 
 void Reader::InterruptAll() {

@@ -6,6 +6,7 @@
 #include <atomic>
 #include <functional>
 #include <memory>
+#include <mutex>
 #include <string>
 #include <utility>
 
@@ -43,7 +44,8 @@ class Reader {
   void Receive(const rd_kafka_message_t& message);
   void Deliver(Tap& tap, const rd_kafka_message_t& message);
   void EstimateUnread(Tap& tap);
-  void Regulate(Tap& tap);
+  // Gives whether it has ended the tap.
+  bool Regulate(Tap& tap);
   void OnFetchResponse();
   void InterruptAll();
   void StopFetching(Tap& tap);
@@ -51,7 +53,9 @@ class Reader {
 
   std::function<void()> wake_;
   engine::Duration longest_silence_ = engine::Duration::max();
-  std::atomic<engine::Time> last_fetched_;
+  std::mutex silence_mutex_;
+  engine::Time last_fetched_;
+  engine::Duration recent_silence_{};
   std::atomic<bool> lost_touch_ = false;
   std::unique_ptr<Client> client_;
   Queue queue_;

@@ -138,7 +138,7 @@ constexpr auto kSettings = std::to_array<Setting>({
      [](Value v, Settings& s) {
        return ParseDuration(v, absl::Milliseconds(1), s.policy.interval);
      }},
-    {"checkpoint.linger", "5ms", "How long outputs wait when the input is caught up.",
+    {"checkpoint.linger", "10ms", "How long outputs wait when the input is caught up.",
      [](Value v, Settings& s) {
        s.policy.linger_with_flush = true;
        return ParseDuration(v, absl::ZeroDuration(), s.policy.linger);

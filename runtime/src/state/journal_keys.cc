@@ -6,22 +6,16 @@
 
 namespace piste::state {
 
-void AppendKey(const JournalKey& key, std::string& bytes) {
-  bytes.push_back(key.kind);
-  if (key.kind != JournalKey::kRow && key.kind != JournalKey::kPiece) return;
+std::string EncodeKey(const JournalKey& key) {
+  std::string bytes(1, key.kind);
+  if (key.kind != JournalKey::kRow && key.kind != JournalKey::kPiece) return bytes;
   bytes.append(key.state).push_back('\0');
   if (key.kind == JournalKey::kPiece) {
     std::string number;
     Codec<uint32_t>::Encode(key.piece, &number).IgnoreError();
     bytes.append(number);
   }
-  bytes.append(key.row);
-}
-
-std::string EncodeKey(const JournalKey& key) {
-  std::string bytes;
-  AppendKey(key, bytes);
-  return bytes;
+  return bytes.append(key.row);
 }
 
 std::optional<JournalKey> DecodeKey(std::string_view bytes) {

@@ -27,7 +27,6 @@ struct JournalKey {
   uint32_t piece = 0;
 };
 
-void AppendKey(const JournalKey& key, std::string& bytes);
 std::string EncodeKey(const JournalKey& key);
 std::optional<JournalKey> DecodeKey(std::string_view bytes);
 

@@ -18,6 +18,8 @@ stored::State Declaration(const RowStore& rows) {
   return state;
 }
 
+size_t UsualRowBytes(size_t bytes, size_t rows) { return std::max<size_t>(bytes / rows, 32); }
+
 std::string Spell(const stored::State& state) {
   return fmt::format("{}<{}> \"{}\"", state.kind() == stored::State::TABLE ? "Table" : "Value",
                      state.type(), state.name());
@@ -65,6 +67,8 @@ absl::Status JournaledState::FinishLoading(const stored::Position& position) {
           Cause(member.unreadable.begin()->second)));
     }
     rows += member.rows->size();
+    if (member.loaded_rows > 0)
+      member.usual_row_bytes = UsualRowBytes(member.loaded_bytes, member.loaded_rows);
   }
   if (rows == position.rows()) return absl::OkStatus();
   return absl::DataLossError(fmt::format(
@@ -130,6 +134,10 @@ absl::Status JournaledState::CheckDeclarations(const stored::Position& position)
 }
 
 void JournaledState::LoadRow(Member& member, std::string_view key, std::string_view value) {
+  if (!IsNull(value)) {
+    member.loaded_bytes += key.size() + value.size();
+    ++member.loaded_rows;
+  }
   absl::Status loaded = Guarded([&] { return member.rows->Load(key, value); });
   if (!loaded.ok()) {
     member.unreadable.insert_or_assign(std::string(key), std::move(loaded));
@@ -184,7 +192,7 @@ absl::Status JournaledState::Save(Member& member, RecordQueue& journal) {
     journal.Push({.key = journal_key.append(key), .value = large ? std::string_view() : value});
     return absl::OkStatus();
   }));
-  member.usual_row_bytes = std::max<size_t>((journal.bytes() - bytes_before) / rows, 32);
+  member.usual_row_bytes = UsualRowBytes(journal.bytes() - bytes_before, rows);
   return absl::OkStatus();
 }
 

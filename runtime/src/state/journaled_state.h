@@ -41,7 +41,10 @@ class JournaledState {
  private:
   struct Member {
     RowStore* rows;
-    size_t usual_row_bytes = 64;
+    // A high guess, which the first checkpoint corrects before it can be too large to commit.
+    size_t usual_row_bytes = 4096;
+    size_t loaded_bytes = 0;
+    size_t loaded_rows = 0;
     // The piece count of each row that the journal holds in pieces.
     absl::flat_hash_map<std::string, uint32_t> split_rows;
     // While loading. Compaction can leave parts of an outdated row, so neither a missing piece nor

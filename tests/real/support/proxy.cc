@@ -40,6 +40,13 @@ bool Send(int socket, const std::string& message) {
   return send(socket, frame.data(), frame.size(), MSG_NOSIGNAL) == std::ssize(frame);
 }
 
+constexpr char kFetch = 1;
+constexpr char kEndTxn = 26;
+
+bool HasApiKey(std::string_view kafka_request, char key) {
+  return kafka_request.starts_with(std::string{0, key});
+}
+
 }  // namespace
 
 Port::Port() : socket_(::socket(AF_INET, SOCK_STREAM, 0)) {
@@ -105,6 +112,7 @@ void Proxy::Relay(const std::stop_token& stop, int client, int server) {
 bool Proxy::ForwardRequest(const std::stop_token& stop, int client, int server) {
   const std::optional<std::string> request = Receive(client);
   if (!request) return false;
+  if (HasApiKey(*request, kFetch)) std::this_thread::sleep_for(fetch_delay_.load());
   if (!Catches(*request)) return Send(server, *request);
 
   while (fate_ == Fate::kHold && !released_) {
@@ -133,9 +141,6 @@ bool Proxy::Catches(std::string_view request) {
   return true;
 }
 
-bool IsEndTxn(std::string_view kafka_request) {
-  constexpr std::array<char, 2> kApiKey{0, 26};
-  return kafka_request.starts_with({kApiKey.data(), kApiKey.size()});
-}
+bool IsEndTxn(std::string_view kafka_request) { return HasApiKey(kafka_request, kEndTxn); }
 
 }  // namespace piste::real

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <atomic>
+#include <chrono>
 #include <cstdint>
 #include <functional>
 #include <mutex>
@@ -48,6 +49,8 @@ class Proxy {
   void AwaitCatch() const;
   // Sends the held request on, and waits for the server's answer.
   void Deliver();
+  // Makes each Kafka fetch take this much longer, as on a slow link.
+  void SlowFetches(std::chrono::milliseconds delay) { fetch_delay_ = delay; }
   // While it is cut, all connections break.
   void Cut(bool cut) { cut_ = cut; }
 
@@ -67,6 +70,7 @@ class Proxy {
   std::atomic<bool> released_ = false;
   std::atomic<bool> answered_ = false;
   std::atomic<bool> cut_ = false;
+  std::atomic<std::chrono::milliseconds> fetch_delay_{};
   std::jthread acceptor_;
 };
 
