@@ -99,12 +99,14 @@ TEST_F(Checkpoints, AProcessorWithFlushFollowsALingerThatIsSet) {
 
 TEST_F(Checkpoints, AFullBufferCutsOneAtOnce) {
   Start("A", WithSums(), {{"checkpoint.buffer", "1KiB"}, {"checkpoint.linger", "1s"}});
+  Send("x", 1);
+  Run(milliseconds(1));
   for (int i = 0; i < 10; ++i) Send("x", 1);
   Run();
-  EXPECT_THAT(Read(), IsEmpty());
+  EXPECT_EQ(Read().size(), 1U);
   for (int i = 0; i < 100; ++i) Send("x", 1);
   Run();
-  EXPECT_THAT(Read(), Not(IsEmpty()));
+  EXPECT_GT(Read().size(), 11U);
 }
 
 TEST_F(Checkpoints, ProcessingGoesOnWhileOneCommits) {
