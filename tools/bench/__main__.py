@@ -18,11 +18,12 @@ from .plan import Plan
 from .report import Findings, Target, target_table
 from .workload import CASES, FEW_KEYS, RECORDS, Backlog
 
+# Those in milliseconds go first, as the backlogs leave gigabytes to write out and to delete.
 MEASURES: dict[str, Callable[[Arena, Plan], Findings]] = {
-    "throughput": throughput.measure,
     "latency": latency.measure,
-    "memory": memory.measure,
     "startup": startup.measure,
+    "throughput": throughput.measure,
+    "memory": memory.measure,
 }
 STORES = {"streams-memory": "memory", "streams-rocksdb": "rocksdb"}
 CONTESTANTS = ["piste", "loop", *STORES]

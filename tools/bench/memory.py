@@ -12,6 +12,8 @@ from .workload import FEW_KEYS, MANY_KEYS, Backlog
 
 # The ladder takes several runs, so each gets only a part of the usual backlog.
 BACKLOG_DIVISORS = {FEW_KEYS: 6, MANY_KEYS: 2}
+# The shorter of the two backlogs must last until all buffers have been full at once.
+GROWTH_DIVISOR = 3
 LONGER = 10
 GROWTH_TOLERANCE = 1.1
 
@@ -40,7 +42,9 @@ def measure(arena: Arena, plan: Plan) -> Findings:
         backlog = Backlog(keys, plan.records // BACKLOG_DIVISORS[keys])
         own = peak_of(plan.piste, backlog) if plan.piste else None
         if plan.piste and own and keys == FEW_KEYS:
-            growth = peak_of(plan.piste, Backlog(keys, backlog.records * LONGER)) / own
+            records = plan.records // GROWTH_DIVISOR
+            shorter = peak_of(plan.piste, Backlog(keys, records))
+            growth = peak_of(plan.piste, Backlog(keys, records * LONGER)) / shorter
             longer = f"{name}, {LONGER} times the backlog"
             findings.targets.append(Target(longer, "itself", growth, "at most", GROWTH_TOLERANCE))
         if plan.streams(streams.IN_MEMORY):

@@ -11,7 +11,7 @@ from .report import Findings, Table, Target
 from .workload import FEW_KEYS, Backlog
 
 WAITING = Backlog(FEW_KEYS, records=10_000)
-STARTS = 3
+STARTS = 7
 
 
 def measure(arena: Arena, plan: Plan) -> Findings:
