@@ -68,7 +68,11 @@ class Broker(Server):
 
     def command(self) -> list[str]:
         heap = ROOMY_HEAP if self._plan.options.roomy else SMALL_HEAP
-        return [*self._java(*heap, "-XX:+UseG1GC", "-XX:MaxGCPauseMillis=20"), "kafka.Kafka", str(self.config)]
+        return [
+            *self._java(*heap, "-XX:+UseG1GC", "-XX:MaxGCPauseMillis=20"),
+            "kafka.Kafka",
+            str(self.config),
+        ]
 
     def serves(self) -> bool:
         return self.ports.client in probes.live_broker_ports(self.ports.client)

@@ -247,7 +247,7 @@ absl::Status Producer::Explain(const absl::Status& failure) {
   if (fatal != RD_KAFKA_RESP_ERR_NO_ERROR) return ToStatus(fatal, text.data());
   if (!engine::IsTransient(failure)) return failure;
   for (const auto& [name, count] : partition_counts_) {
-    const absl::Status exists = client_->CheckExists(name, count);
+    absl::Status exists = client_->CheckExists(name, count);
     if (absl::IsNotFound(exists)) return exists;
     if (!exists.ok()) break;
   }

@@ -47,7 +47,7 @@ absl::Status Driver::Connect() {
   }
   std::future<absl::Status> zookeeper =
       std::async(std::launch::async, &Driver::ConnectToZooKeeper, this);
-  const absl::Status kafka = ConnectToKafka();
+  absl::Status kafka = ConnectToKafka();
   PISTE_RETURN_IF_ERROR(zookeeper.get());
   return kafka;
 }
