@@ -16,7 +16,7 @@ sanitized = CTEST_FLAGS='-LE package $(CTEST_FLAGS)' \
     -DCMAKE_CXX_FLAGS="-O1 -g1 -fno-omit-frame-pointer $(1)" $(CMAKE_FLAGS)'
 ASAN = -fsanitize=address,undefined -fno-sanitize-recover=all
 # With that macro, protobuf's headers lay out a map field differently from its compiled library.
-TSAN = -fsanitize=thread -U__SANITIZE_THREAD__
+TSAN = -fsanitize=thread -U__SANITIZE_THREAD__ -DPISTE_THREAD_SANITIZER
 
 .PHONY: build setup configure demo test bench lint format clean
 .PHONY: chaos asan tsan newest kafka3 simulate test-slow
@@ -47,11 +47,12 @@ chaos: setup configure
 asan:
 	UBSAN_OPTIONS=print_stacktrace=1 $(MAKE) test BUILD=$(BUILD)-$@ $(call sanitized,$(ASAN))
 
+# Stopping in time means abandoning threads on purpose, and the tests time the exit.
 tsan: setup
 	mkdir -p $(BUILD)-$@
 	$(CXX) -O1 -g1 -c tests/c11_threads.cc -o $(BUILD)-$@/c11_threads.o
 	LDFLAGS='$(abspath $(BUILD)-$@/c11_threads.o) -lstdc++' \
-	TSAN_OPTIONS='halt_on_error=1 suppressions=$(CURDIR)/tests/tsan.supp' \
+	TSAN_OPTIONS='halt_on_error=1 report_thread_leaks=0 atexit_sleep_ms=0 suppressions=$(CURDIR)/tests/tsan.supp' \
 	  $(MAKE) test BUILD=$(BUILD)-$@ $(call sanitized,$(TSAN))
 
 newest:

@@ -101,9 +101,16 @@ class RunningInput : public Input {
     ExpectEachCountedOnce();
     bank_.Signal(SIGSTOP);
     bank_.AwaitFrozen();
+    // Nothing shows that the fetch in flight has been answered, and a busy broker's timer is late.
+    AwaitSilence(std::chrono::milliseconds(250));
   }
 
-  // The fetch in flight is answered at once, and so holds nothing that is sent later.
+  static void AwaitSilence(Clock::duration silence) {
+    const auto end = Clock::now() + silence;
+    Await("the silence to pass", [&] { return Clock::now() >= end; });
+  }
+
+  // The fetch in flight is answered soon, and so holds nothing that is sent later.
   Child bank_ = Launch({"--set=zookeeper.session_timeout=30s", "--set=kafka.fetch.wait.max.ms=1"});
 };
 
@@ -122,9 +129,8 @@ TEST_F(RunningInput, ItsTopicIsMadeAgainShorter) {
 
 TEST_F(RunningInput, ItsTopicIsMadeAgainLonger) {
   // No error tells the app of this one. It looks again only after a silence as long as this.
-  const auto silence_end = Clock::now() + std::chrono::seconds(1);
   Recreate(kFirstPayments * 2);
-  Await("the silence to pass", [&] { return Clock::now() >= silence_end; });
+  AwaitSilence(std::chrono::seconds(1));
   bank_.Signal(SIGCONT);
   ExpectStopThenSkip(bank_, "deleted and made again");
 }

@@ -46,7 +46,7 @@ class Child {
 // For children whose memory is measured. AddressSanitizer would hold on to what they free, and
 // ThreadSanitizer shadows each byte several times over.
 inline const Child::Variables kLeanSanitizer{{"ASAN_OPTIONS", "quarantine_size_mb=1"}};
-#ifdef __SANITIZE_THREAD__
+#ifdef PISTE_THREAD_SANITIZER
 inline constexpr size_t kSanitizerOverhead = 8;
 #else
 inline constexpr size_t kSanitizerOverhead = 1;
