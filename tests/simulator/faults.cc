@@ -82,6 +82,14 @@ bool BreakFetch(World& world, Machine& machine) {
   return true;
 }
 
+bool InterruptFetches(World& world, Machine& machine) {
+  MemoryLog& log = *machine.process->log;
+  if (log.inboxes() == 0) return false;
+  log.InterruptInputs();
+  machine.has_news = true;
+  return true;
+}
+
 bool ExpireSession(World& world, Machine& machine) {
   world.zookeeper.EndSession(machine.process->ownership.session());
   return machine.at_work();
@@ -163,6 +171,7 @@ constexpr auto kFaults = std::to_array<Fault>({
     {"late markers", 60, DelayMarkers},
     {"transaction timeout", 150, TimeOutTransactions},
     {"broken fetch", 60, BreakFetch},
+    {"interrupted fetches", 60, InterruptFetches},
     {"session expiry", 200, ExpireSession},
     {"ZooKeeper out of reach", 300, CutOffFromZooKeeper},
     {"ZooKeeper wiped", 120, WipeZooKeeper},

@@ -51,6 +51,10 @@ absl::Status Feed::Advance() {
   if (inbox_ == nullptr || !inbox_->records.empty()) return absl::OkStatus();
 
   if (verified_) position_.set_next_offset(std::max(position_.next_offset(), inbox_->next_offset));
+  if (absl::IsAborted(inbox_->error)) {
+    retries_ = 0;
+    Read(position_.has_last_record());
+  }
   if (!IsTransient(inbox_->error)) return inbox_->error;
   // Opening it again finds out whether records are gone.
   Retry(inbox_->error);
@@ -111,11 +115,15 @@ absl::Status Feed::Open(const Extent& extent) {
   if (!placed()) {
     position_.set_next_offset(position_.next_offset() == kLatest ? extent.end : extent.begin);
   }
-  verified_ = !position_.has_last_record() || position_.last_record().offset() < extent.begin;
-  inbox_ =
-      world_.log.ReadInput(processor_, partition_,
-                           verified_ ? position_.next_offset() : position_.last_record().offset());
+  Read(position_.has_last_record() && position_.last_record().offset() >= extent.begin);
   return absl::OkStatus();
+}
+
+void Feed::Read(bool verify) {
+  inbox_.reset();
+  verified_ = !verify;
+  inbox_ = world_.log.ReadInput(
+      processor_, partition_, verify ? position_.last_record().offset() : position_.next_offset());
 }
 
 // The last processed record is read again. Compaction may have removed it, but nothing else can

@@ -42,6 +42,7 @@ class Feed {
 
  private:
   absl::Status Open(const Extent& extent);
+  void Read(bool verify);
   void Retry(const absl::Status& cause);
   absl::Status VerifyLastRecord();
   absl::Status Recreated();

@@ -70,7 +70,8 @@ void Site::OnLog(int level, std::string_view facility, std::string_view text) {
     return report_(engine::Severity::kInfo, fmt::format("librdkafka: {}", text));
   if (level > LOG_WARNING || std::ranges::count(kRoutineFacilities, facility) > 0) return;
   const std::lock_guard lock(mutex_);
-  last_complaint_ = text;
+  // A connection's failure says more than the "all brokers are down" that follows it.
+  if (facility == "FAIL" || last_complaint_.empty()) last_complaint_ = text;
   if (!announcing_ || closing_ || steady_clock::now() < quiet_until_) return;
   quiet_until_ = steady_clock::now() + kComplainEvery;
   report_(engine::Severity::kWarning, fmt::format("Kafka: {}", text));

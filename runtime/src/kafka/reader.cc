@@ -11,6 +11,7 @@ namespace {
 using std::chrono::steady_clock;
 
 constexpr int16_t kFetchApiKey = 1;
+constexpr int16_t kMetadataApiKey = 3;
 // A partition that is taken waits out the fetch in flight, and its end is reported one empty fetch
 // late.
 constexpr int kInputLongPollMs = 50;
@@ -81,6 +82,10 @@ absl::StatusOr<std::unique_ptr<Reader>> Reader::Open(Site& site, Purpose purpose
   if (HasQueueBackoff()) role.defaults["fetch.queue.backoff.ms"] = "2";
   role.on_response = [self = reader.get()](int16_t api_key) {
     if (api_key == kFetchApiKey) self->OnFetchResponse();
+  };
+  // librdkafka does not tell of a fetch that found its topic gone, but it asks for metadata.
+  role.on_request = [self = reader.get(), purpose](int16_t api_key) {
+    if (api_key == kMetadataApiKey && purpose == kInputs) self->lost_touch_ = true;
   };
   auto client = Client::Open(site, std::move(role));
   if (!client.ok()) return client.status();
@@ -201,7 +206,7 @@ void Reader::EstimateUnread(Tap& tap) {
 // does the job of pause and resume, which rewind or skip in some versions.
 bool Reader::Regulate(Tap& tap) {
   if (tap.records.bytes() > std::max(kBytesInAnyInbox, kBytesInAllInboxes / taps_.size())) {
-    tap.error.Update(absl::UnavailableError("the inbox is full"));
+    tap.error.Update(absl::AbortedError("the inbox is full"));
   }
   if (!tap.held_error.ok() && steady_clock::now() >= tap.held_until)
     tap.error.Update(tap.held_error);
@@ -223,8 +228,12 @@ void Reader::OnFetchResponse() {
 
 void Reader::InterruptAll() {
   lost_touch_ = false;
-  for (const auto& [key, tap] : taps_)
-    tap->error.Update(absl::UnavailableError("fetching was interrupted"));
+  for (const auto& [key, tap] : taps_) {
+    // The engine checks a tap's first record in any case.
+    const bool fresh = tap->unread == INT64_MAX && !tap->ends_in_record;
+    if (!fresh && tap->held_error.ok())
+      tap->error.Update(absl::AbortedError("fetching was interrupted"));
+  }
 }
 
 void Reader::StopFetching(Tap& tap) {

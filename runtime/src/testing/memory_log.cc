@@ -15,6 +15,7 @@ struct MemoryLog::Tap final : engine::Inbox {
 
   MemoryLog& log;
   TopicPartition partition;
+  bool is_input = false;
 };
 
 std::vector<StoredRecord> TakeRecords(engine::RecordQueue& queue) {
@@ -54,6 +55,12 @@ bool MemoryLog::Fetch(size_t inbox, size_t limit) {
 
 void MemoryLog::BreakInbox(size_t inbox) {
   taps_[inbox]->error = absl::UnavailableError("the fetch failed");
+}
+
+void MemoryLog::InterruptInputs() {
+  for (Tap* tap : taps_) {
+    if (tap->is_input) tap->error.Update(absl::AbortedError("fetching was interrupted"));
+  }
 }
 
 bool MemoryLog::Settle() {
@@ -147,7 +154,9 @@ MemoryLog::Reply<absl::StatusOr<engine::Extent>> MemoryLog::Measure(
 
 std::unique_ptr<engine::Inbox> MemoryLog::ReadInput(const std::string& /*processor*/,
                                                     const TopicPartition& partition, int64_t from) {
-  return MemoryLog::ReadInternal(partition, from);
+  std::unique_ptr<engine::Inbox> inbox = MemoryLog::ReadInternal(partition, from);
+  taps_.back()->is_input = true;
+  return inbox;
 }
 
 std::unique_ptr<engine::Inbox> MemoryLog::ReadInternal(const TopicPartition& partition,

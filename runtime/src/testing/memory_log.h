@@ -37,6 +37,8 @@ class MemoryLog : public engine::Log {
   bool reading(const TopicPartition& partition) const;
   bool Fetch(size_t inbox, size_t limit);
   void BreakInbox(size_t inbox);
+  // Ends each input's inbox, as the real adapter does when it must check the topic again.
+  void InterruptInputs();
   // Answers every request, and fills every inbox. Gives whether there was anything to do.
   bool Settle();
 
