@@ -82,7 +82,7 @@ bool BreakFetch(World& world, Machine& machine) {
   return true;
 }
 
-bool InterruptFetches(World& world, Machine& machine) {
+bool InterruptFetches(World& /*world*/, Machine& machine) {
   MemoryLog& log = *machine.process->log;
   if (log.inboxes() == 0) return false;
   log.InterruptInputs();
