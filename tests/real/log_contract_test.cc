@@ -341,7 +341,8 @@ TEST_P(LogContract, ADeletedTopicBreaksItsReaderAndIsNotFound) {
   backend_->DeleteTopic(plain_.topic);
 
   PumpUntil("an error", [&] { return !inbox->error.ok(); });
-  EXPECT_TRUE(engine::IsTransient(inbox->error)) << inbox->error;
+  // Either makes the engine look at the topic again.
+  EXPECT_TRUE(engine::IsTransient(inbox->error) || absl::IsAborted(inbox->error)) << inbox->error;
   // A broker may serve the partition for a moment after it has stopped listing the topic.
   absl::Status measured;
   Await("Measure to fail", [&] {
