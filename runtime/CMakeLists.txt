@@ -3,6 +3,7 @@ add_library(piste STATIC
   src/engine/call.cc
   src/engine/claims.cc
   src/engine/feed.cc
+  src/engine/fleet.cc
   src/engine/offset_copier.cc
   src/engine/restore.cc
   src/engine/scan.cc
@@ -37,8 +38,8 @@ add_library(piste STATIC
   src/zookeeper/ephemeral_ownership.cc
   src/zookeeper/session.cc)
 add_library(piste::piste ALIAS piste)
-piste_add_protobuf(piste ../proto/piste_claims.proto ../proto/piste_journal.proto
-                   ../proto/piste_zookeeper.proto)
+piste_add_protobuf(piste ../proto/piste_claims.proto ../proto/piste_fleet.proto
+                   ../proto/piste_journal.proto ../proto/piste_zookeeper.proto)
 
 find_package(CLI11 REQUIRED)
 

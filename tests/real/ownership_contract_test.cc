@@ -96,7 +96,8 @@ class OwnershipContract : public ::testing::TestWithParam<std::string> {
   }
 
   static Seat SeatOf(Ownership& process, const PartitionId& partition) {
-    const auto seats = process.seats();
+    const auto fleet = process.fleet();
+    const auto* seats = &fleet->seats;
     return seats->contains(partition) ? seats->at(partition) : Seat();
   }
 
@@ -119,11 +120,11 @@ class OwnershipContract : public ::testing::TestWithParam<std::string> {
 };
 
 TEST_P(OwnershipContract, TheLeaseIsRenewedWhileTheSeatsStayTheSame) {
-  const auto seats = first_.seats();
+  const auto seats = first_.fleet();
   const engine::Time lease_end = first_.lease_end();
   EXPECT_GT(lease_end, now_);
   PumpUntil("a renewal", [&] { return first_.lease_end() > lease_end; });
-  EXPECT_EQ(first_.seats(), seats);
+  EXPECT_EQ(first_.fleet(), seats);
 }
 
 TEST_P(OwnershipContract, OnlyTheSeatThatIsHeldIsWaitedFor) {
@@ -140,7 +141,7 @@ TEST_P(OwnershipContract, AReleasedSeatPassesOnAndComesBackWithAnotherTenure) {
   second_.Want(partition_);
   AwaitHolder(second_);
   first_.Release(partition_);
-  EXPECT_TRUE(first_.seats()->empty());
+  EXPECT_TRUE(first_.fleet()->seats.empty());
   AwaitWin(second_);
   EXPECT_EQ(SeatOf(second_, partition_).holder, "");
 

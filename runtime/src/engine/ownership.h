@@ -1,49 +1,46 @@
-// What the engine needs of ZooKeeper. No call blocks, and no result depends on the answers being
-// true: they only keep processes from getting in each other's way.
+// What the engine needs of ZooKeeper, or of a consumer group in its place. No call blocks, any
+// thread may call, and no result depends on the answers being true: they only keep processes from
+// getting in each other's way.
 #pragma once
 
+#include <absl/status/status.h>
+
 #include <chrono>
-#include <compare>
-#include <cstdint>
-#include <map>
 #include <memory>
-#include <string>
+
+#include "engine/fleet.h"
 
 namespace piste::engine {
 
 using Time = std::chrono::steady_clock::time_point;
 using Duration = std::chrono::steady_clock::duration;
 
-struct PartitionId {
-  std::string processor;
-  int32_t number;
-
-  auto operator<=>(const PartitionId&) const = default;
-  std::string ToString() const { return processor + "/" + std::to_string(number); }
-};
-
-struct Seat {
-  // 0 while another process holds the seat. Otherwise it differs for each time that we win it.
-  uint64_t tenure = 0;
-  std::string holder;
-
-  bool operator==(const Seat&) const = default;
-};
-
-using Seats = std::map<PartitionId, Seat>;
-
 class Ownership {
  public:
   virtual ~Ownership() = default;
 
+  // Shows this process to the others, in place of what it announced before, also after a lost
+  // session. It comes before any Want.
+  virtual void Announce(const Member& self) = 0;
   // Goes on trying to hold the partition's seat, also after losing it, until Release.
   virtual void Want(const PartitionId& partition) = 0;
+  // From the next fleet() on, the seat is not shown as ours until it has been won again.
   virtual void Release(const PartitionId& partition) = 0;
 
-  // What is known of the wanted seats. The pointer changes when they do.
-  virtual std::shared_ptr<const Seats> seats() = 0;
+  // The pointer changes when the contents do. Changes that come together are shown together.
+  virtual std::shared_ptr<const Fleet> fleet() = 0;
   // Until then, nobody else can have won a seat that we hold.
   virtual Time lease_end() = 0;
+};
+
+// What a driver needs besides, of ownership on real servers.
+class RemoteOwnership : public Ownership {
+ public:
+  // An error that waiting will not cure.
+  virtual absl::Status failure() = 0;
+  // Leaves the fleet and gives up all seats, for good. Fails if some may still stand at the
+  // deadline.
+  virtual absl::Status Close(Time deadline) = 0;
 };
 
 }  // namespace piste::engine

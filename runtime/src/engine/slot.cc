@@ -18,7 +18,8 @@ constexpr int kRestoreAttempts = 3;
 Slot::Slot(const World& world, const Stream& stream, int32_t number, OffsetCopier& copier)
     : world_(world), stream_(stream), copier_(copier), id_{stream.wiring.name, number} {}
 
-void Slot::Observe(const Seats& seats) {
+void Slot::Observe(const Fleet& fleet) {
+  const auto& seats = fleet.seats;
   const auto found = seats.find(id_);
   const Seat seat = seat_requested_ && found != seats.end() ? found->second : Seat();
   if (tenure_ != 0 && seat.tenure != tenure_) {

@@ -40,7 +40,7 @@ class Slot {
 
   Slot(const World& world, const Stream& stream, int32_t number, OffsetCopier& copier);
 
-  void Observe(const Seats& seats);
+  void Observe(const Fleet& fleet);
   // Gives whether anything happened.
   absl::StatusOr<bool> Advance(const Turn& turn);
 

@@ -8,6 +8,10 @@
 namespace piste::engine {
 
 Worker::Worker(World world) : world_(std::move(world)) {
+  Member self;
+  for (const Stream& stream : world_.plan.streams)
+    self.processors[stream.wiring.name] = stream.partitions;
+  world_.ownership.Announce(self);
   const std::set<int32_t>& chosen = world_.plan.policy.partitions;
   for (const Stream& stream : world_.plan.streams) {
     for (int32_t number = 0; number < stream.partitions; ++number) {
@@ -54,7 +58,7 @@ absl::Status Worker::result() const {
 }
 
 void Worker::ObserveSeats() {
-  std::shared_ptr<const Seats> seats = world_.ownership.seats();
+  std::shared_ptr<const Fleet> seats = world_.ownership.fleet();
   if (seats == seats_) return;
   seats_ = std::move(seats);
   for (Slot& slot : slots_) slot.Observe(*seats_);

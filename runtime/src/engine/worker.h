@@ -69,7 +69,7 @@ class Worker {
   OffsetCopier copier_{world_};
   std::deque<Slot> slots_;
   size_t next_slot_ = 0;
-  std::shared_ptr<const Seats> seats_;
+  std::shared_ptr<const Fleet> seats_;
 
   std::optional<Takeover> takeover_;
   std::vector<Slot*> claiming_;

@@ -12,9 +12,9 @@
 #include "engine/plan.h"
 #include "kafka/admin.h"
 #include "kafka/consumer_group.h"
-#include "kafka/lane.h"
 #include "kafka/producer.h"
 #include "kafka/reader.h"
+#include "lane.h"
 
 namespace piste::kafka {
 

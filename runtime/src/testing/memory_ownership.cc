@@ -12,6 +12,7 @@ void MemoryZooKeeper::ExpireSilentSessions(engine::Time now) {
 
 void MemoryZooKeeper::EndSession(uint64_t session) {
   last_heard.erase(session);
+  announcements.erase(session);
   std::erase_if(nodes, [&](const auto& node) { return node.second.session == session; });
 }
 
@@ -24,26 +25,39 @@ bool MemoryOwnership::Sync(engine::Time now) {
   std::erase_if(server_.nodes, [&](const auto& node) {
     return node.second.session == session_ && !wanted_.contains(node.first);
   });
-  engine::Seats seats;
   for (const engine::PartitionId& partition : wanted_) {
-    const auto& node =
-        server_.nodes
-            .try_emplace(partition,
-                         MemoryZooKeeper::Node{session_, {++server_.last_number, holder_}})
-            .first->second;
-    seats[partition] = node.session == session_ ? engine::Seat{.tenure = node.seat.tenure}
-                                                : engine::Seat{.holder = node.seat.holder};
+    server_.nodes.try_emplace(
+        partition, MemoryZooKeeper::Node{session_, {++server_.last_number, name_, name_}});
   }
-  if (seats == *seats_) return had_lapsed;
-  seats_ = std::make_shared<const engine::Seats>(std::move(seats));
+  if (self_) server_.announcements[session_] = {name_, *self_};
+  engine::Fleet fleet = Look();
+  if (fleet == *fleet_) return had_lapsed;
+  fleet_ = std::make_shared<const engine::Fleet>(std::move(fleet));
   return true;
+}
+
+engine::Fleet MemoryOwnership::Look() const {
+  engine::Fleet fleet{.self = name_};
+  for (const auto& [session, announcement] : server_.announcements)
+    fleet.members[announcement.name] = announcement.member;
+  for (const auto& [partition, node] : server_.nodes) {
+    engine::Seat& seat = fleet.seats[partition] = node.seat;
+    if (node.session == session_) {
+      seat.holder.clear();
+    } else {
+      seat.tenure = 0;
+    }
+  }
+  return fleet;
 }
 
 void MemoryOwnership::Release(const engine::PartitionId& partition) {
   wanted_.erase(partition);
-  engine::Seats seats = *seats_;
-  seats.erase(partition);
-  seats_ = std::make_shared<const engine::Seats>(std::move(seats));
+  const auto seat = fleet_->seats.find(partition);
+  if (seat == fleet_->seats.end() || seat->second.tenure == 0) return;
+  engine::Fleet fleet = *fleet_;
+  fleet.seats.erase(partition);
+  fleet_ = std::make_shared<const engine::Fleet>(std::move(fleet));
 }
 
 }  // namespace piste::testing

@@ -85,9 +85,9 @@ void EphemeralOwnership::Release(const engine::PartitionId& partition) {
   changed_.notify_all();
 }
 
-std::shared_ptr<const engine::Seats> EphemeralOwnership::seats() {
+std::shared_ptr<const engine::Fleet> EphemeralOwnership::fleet() {
   const std::lock_guard lock(mutex_);
-  if (published_ == nullptr) published_ = std::make_shared<const engine::Seats>(seats_);
+  if (published_ == nullptr) published_ = std::make_shared<const engine::Fleet>(engine::Fleet{.seats = seats_});
   return published_;
 }
 

@@ -21,7 +21,7 @@ namespace piste::zookeeper {
 
 // Seats as ephemeral nodes. A thread of its own makes the nodes match what is wanted, renews the
 // lease, and replaces the session when it is lost.
-class EphemeralOwnership final : public engine::Ownership {
+class EphemeralOwnership final : public engine::RemoteOwnership {
  public:
   // `wake` is called, on another thread, when the seats, the lease or failure() have changed.
   static absl::StatusOr<std::unique_ptr<EphemeralOwnership>> Open(Options options,
@@ -32,15 +32,16 @@ class EphemeralOwnership final : public engine::Ownership {
   EphemeralOwnership& operator=(const EphemeralOwnership&) = delete;
   ~EphemeralOwnership() override;
 
+  void Announce(const engine::Member& /*self*/) override {}
   void Want(const engine::PartitionId& partition) override;
   void Release(const engine::PartitionId& partition) override;
-  std::shared_ptr<const engine::Seats> seats() override;
+  std::shared_ptr<const engine::Fleet> fleet() override;
   engine::Time lease_end() override { return lease_end_; }
 
   // An error that waiting will not cure.
-  absl::Status failure();
+  absl::Status failure() override;
   // Gives up all seats, for good. Fails if some may still stand at the deadline.
-  absl::Status Close(engine::Time deadline);
+  absl::Status Close(engine::Time deadline) override;
 
  private:
   EphemeralOwnership(Options options, const std::string& app, engine::Report report,
@@ -67,8 +68,8 @@ class EphemeralOwnership final : public engine::Ownership {
   std::condition_variable changed_;
   std::map<std::string, engine::PartitionId> wanted_;  // By path.
   std::set<std::string> stale_;                        // Paths to look at again.
-  engine::Seats seats_;
-  std::shared_ptr<const engine::Seats> published_;  // Null when it is out of date.
+  std::map<engine::PartitionId, engine::Seat> seats_;
+  std::shared_ptr<const engine::Fleet> published_;  // Null when it is out of date.
   absl::Status failure_;
   bool has_news_ = false;
   bool closing_ = false;

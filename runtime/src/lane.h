@@ -9,7 +9,7 @@
 #include <thread>
 #include <utility>
 
-namespace piste::kafka {
+namespace piste {
 
 // A thread for blocking calls, which it makes in order. Its destructor waits for the current one,
 // and drops the rest.
@@ -62,4 +62,4 @@ class Gathering {
   std::deque<Request> requests_;
 };
 
-}  // namespace piste::kafka
+}  // namespace piste
