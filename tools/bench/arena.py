@@ -63,8 +63,7 @@ class Arena:
     def start(
         self, contestant: Contestant, job: Job, records: int | None = None
     ) -> AbstractContextManager[Child]:
-        # Moves piste's default state folder, so that no run leaves one behind.
-        return launch(contestant.command(job, records), {"XDG_CACHE_HOME": str(job.folder)})
+        return launch(contestant.command(job, records), {"PISTE_STATE_DIR": str(job.folder)})
 
     @contextmanager
     def serve(self, contestant: Contestant, job: Job) -> Iterator[Child]:

@@ -68,6 +68,8 @@ class Cluster:
             "KAFKA_BROKERS": self.brokers,
             "ZOOKEEPER_SERVERS": self.zookeeper,
             "PISTE_CLUSTER": str(self.folder),
+            # A cache is of no use without its cluster, so they are deleted together.
+            "PISTE_STATE_DIR": str(self.folder / "state"),
         }
         if self.options.secure:
             credentials = Credentials(self.folder)

@@ -39,9 +39,7 @@ class Bank:
 
     def __init__(self, binaries: Path, cluster: Cluster) -> None:
         self._binaries = binaries
-        # Whatever the programs cache is deleted with the cluster.
-        cache = {"XDG_CACHE_HOME": str(cluster.folder / "cache")}
-        self._environment = os.environ | cluster.environment() | cache
+        self._environment = os.environ | cluster.environment()
         self.programs: list[Program] = []
 
     def __enter__(self) -> Self:
