@@ -1,13 +1,17 @@
 add_library(piste STATIC
   src/codec/builtin_codecs.cc
+  src/engine/assignment.cc
   src/engine/call.cc
   src/engine/claims.cc
   src/engine/feed.cc
   src/engine/fleet.cc
   src/engine/offset_copier.cc
   src/engine/restore.cc
+  src/engine/roster.cc
   src/engine/scan.cc
+  src/engine/shares.cc
   src/engine/slot.cc
+  src/engine/spread.cc
   src/engine/takeover.cc
   src/engine/task.cc
   src/engine/worker.cc

@@ -1,4 +1,6 @@
 add_executable(unit_tests
+  assignment_property_test.cc
+  assignment_test.cc
   checkpoint_test.cc
   failed_call_test.cc
   format_test.cc
