@@ -40,7 +40,11 @@ add_library(piste STATIC
   src/state/row_store.cc
   src/zookeeper/brokers.cc
   src/zookeeper/ephemeral_ownership.cc
-  src/zookeeper/session.cc)
+  src/zookeeper/layout.cc
+  src/zookeeper/mirror.cc
+  src/zookeeper/pipeline.cc
+  src/zookeeper/session.cc
+  src/zookeeper/standing.cc)
 add_library(piste::piste ALIAS piste)
 piste_add_protobuf(piste ../proto/piste_claims.proto ../proto/piste_fleet.proto
                    ../proto/piste_journal.proto ../proto/piste_zookeeper.proto)

@@ -15,6 +15,7 @@ add_executable(real_tests
   startup_test.cc
   stopping_test.cc
   takeover_test.cc
+  zookeeper_ownership_test.cc
   support/bank.cc
   support/child.cc
   support/cluster.cc

@@ -1,7 +1,7 @@
-// What the engine may count on from engine::Ownership, on ZooKeeper and in memory alike.
+// What the engine may count on from engine::Ownership, on every back end alike.
 #include <gtest/gtest.h>
 
-#include <array>
+#include <algorithm>
 #include <memory>
 #include <string>
 
@@ -14,11 +14,14 @@
 namespace piste::real {
 namespace {
 
+using engine::Fleet;
+using engine::Member;
 using engine::Ownership;
 using engine::PartitionId;
+using engine::RemoteOwnership;
 using engine::Seat;
 
-// Two processes on one ZooKeeper, and what can happen to them.
+// Two processes of one app, and what can happen to them.
 class Rivals {
  public:
   virtual ~Rivals() = default;
@@ -28,30 +31,29 @@ class Rivals {
   // Lets time pass, and gives it.
   virtual engine::Time Pump() = 0;
   virtual void CutOffFirst(bool cut) = 0;
-  virtual void DeleteNode(const PartitionId& partition) = 0;
+  virtual void CloseFirst() = 0;
 };
 
-class RealRivals final : public Rivals {
+// The first reaches the servers through a proxy.
+class RemoteRivals final : public Rivals {
  public:
+  using Open = std::unique_ptr<RemoteOwnership> (*)(const std::string& servers,
+                                                    const std::string& app);
+
+  RemoteRivals(const std::string& servers, Open open)
+      : proxy_(servers), first_(open(proxy_.address(), app_)), second_(open(servers, app_)) {}
+
   Ownership& first() override { return *first_; }
   Ownership& second() override { return *second_; }
   engine::Time Pump() override { return Clock::now(); }
   void CutOffFirst(bool cut) override { proxy_.Cut(cut); }
-  void DeleteNode(const PartitionId& partition) override {
-    Must(ConnectAsStranger()->Delete("/piste/" + app_ + "/" + partition.ToString()));
-  }
+  void CloseFirst() override { Must(first_->Close(Clock::now() + kLongestWait)); }
 
  private:
-  std::unique_ptr<Ownership> Open(const std::string& address) const {
-    return Must(zookeeper::EphemeralOwnership::Open(
-        {address, std::chrono::seconds(2)}, app_, [](engine::Severity, const std::string&) {},
-        [] {}));
-  }
-
   const std::string app_ = UniqueName();
-  Proxy proxy_{ZooKeeperServers()};
-  std::unique_ptr<Ownership> first_ = Open(proxy_.address());
-  std::unique_ptr<Ownership> second_ = Open(ZooKeeperServers());
+  Proxy proxy_;
+  std::unique_ptr<RemoteOwnership> first_;
+  std::unique_ptr<RemoteOwnership> second_;
 };
 
 class MemoryRivals final : public Rivals {
@@ -66,7 +68,10 @@ class MemoryRivals final : public Rivals {
     return now_;
   }
   void CutOffFirst(bool cut) override { cut_ = cut; }
-  void DeleteNode(const PartitionId& partition) override { server_.nodes.erase(partition); }
+  void CloseFirst() override {
+    cut_ = true;
+    server_.EndSession(first_.session());
+  }
 
  private:
   testing::MemoryZooKeeper server_;
@@ -76,16 +81,36 @@ class MemoryRivals final : public Rivals {
   bool cut_ = false;
 };
 
-std::unique_ptr<Rivals> MakeRivals(const std::string& kind) {
-  if (kind == "Real") return std::make_unique<RealRivals>();
+std::unique_ptr<RemoteOwnership> OpenZooKeeper(const std::string& servers, const std::string& app) {
+  return Must(zookeeper::EphemeralOwnership::Open(
+      {servers, std::chrono::seconds(2)}, app, [](engine::Severity, const std::string&) {}, [] {}));
+}
+
+std::unique_ptr<Rivals> MakeRivals(const std::string& back_end) {
+  if (back_end == "ZooKeeper")
+    return std::make_unique<RemoteRivals>(ZooKeeperServers(), OpenZooKeeper);
   return std::make_unique<MemoryRivals>();
 }
 
+constexpr int32_t kPartitions = 256;
+
+Member Process(int32_t pid) {
+  return {.host = "host", .pid = pid, .processors = {{"processor", kPartitions}, {"other", 1}}};
+}
+
+std::string NameOf(Ownership& process) { return process.fleet()->self; }
+
+// Each test begins with both in the fleet, and one seat won by the first.
 class OwnershipContract : public ::testing::TestWithParam<std::string> {
  protected:
   OwnershipContract() {
+    first_.Announce(Process(1));
+    second_.Announce(Process(2));
     first_.Want(partition_);
     first_tenure_ = AwaitWin(first_);
+    AwaitMember(first_, second_, Process(2));
+    AwaitMember(second_, first_, Process(1));
+    AwaitHolder(second_);
   }
 
   void PumpUntil(const std::string& what, absl::FunctionRef<bool()> condition) {
@@ -109,6 +134,31 @@ class OwnershipContract : public ::testing::TestWithParam<std::string> {
   void AwaitHolder(Ownership& process) {
     PumpUntil("a holder", [&] { return !SeatOf(process, partition_).holder.empty(); });
     EXPECT_EQ(SeatOf(process, partition_).tenure, 0U);
+  }
+
+  void AwaitMember(Ownership& viewer, Ownership& process, const Member& member) {
+    PumpUntil("a member", [&] {
+      const auto fleet = viewer.fleet();
+      const auto found = fleet->members.find(NameOf(process));
+      return fleet->members.contains(fleet->self) && found != fleet->members.end() &&
+             found->second == member;
+    });
+  }
+
+  static void WantAll(Ownership& process) {
+    for (int32_t number = 0; number < kPartitions; ++number) process.Want({"processor", number});
+  }
+
+  static int64_t Wins(const Fleet& fleet) {
+    return std::ranges::count_if(fleet.seats,
+                                 [](const auto& seat) { return seat.second.tenure != 0; });
+  }
+
+  void LetFirstWinAll() {
+    WantAll(first_);
+    PumpUntil("all seats", [&] {
+      return Wins(*first_.fleet()) == kPartitions && second_.fleet()->seats.size() == kPartitions;
+    });
   }
 
   const PartitionId partition_{"processor", 0};
@@ -141,7 +191,7 @@ TEST_P(OwnershipContract, AReleasedSeatPassesOnAndComesBackWithAnotherTenure) {
   second_.Want(partition_);
   AwaitHolder(second_);
   first_.Release(partition_);
-  EXPECT_TRUE(first_.fleet()->seats.empty());
+  EXPECT_EQ(SeatOf(first_, partition_).tenure, 0U);
   AwaitWin(second_);
   EXPECT_EQ(SeatOf(second_, partition_).holder, "");
 
@@ -151,10 +201,64 @@ TEST_P(OwnershipContract, AReleasedSeatPassesOnAndComesBackWithAnotherTenure) {
   EXPECT_NE(AwaitWin(first_), first_tenure_);
 }
 
-TEST_P(OwnershipContract, ADeletedNodeIsWonAgainWithAnotherTenure) {
-  rivals_->DeleteNode(partition_);
-  PumpUntil("a change", [&] { return SeatOf(first_, partition_).tenure != first_tenure_; });
+TEST_P(OwnershipContract, ASeatThatIsReleasedAndWantedAtOnceHasAnotherTenure) {
+  first_.Release(partition_);
+  first_.Want(partition_);
   EXPECT_NE(AwaitWin(first_), first_tenure_);
+}
+
+TEST_P(OwnershipContract, SeatsNameTheirMembersAlsoToThoseWhoDoNotWantThem) {
+  EXPECT_NE(NameOf(first_), NameOf(second_));
+  EXPECT_EQ(SeatOf(first_, partition_).member, NameOf(first_));
+  EXPECT_EQ(SeatOf(second_, partition_).member, NameOf(first_));
+  first_.Release(partition_);
+  PumpUntil("a free seat", [&] { return second_.fleet()->seats.empty(); });
+}
+
+TEST_P(OwnershipContract, OnlyTheSeatsOfAnnouncedProcessorsAreShown) {
+  const PartitionId added{"added", 0};
+  Member member = Process(1);
+  member.processors[added.processor] = 1;
+  first_.Announce(member);
+  first_.Want(added);
+  first_.Want({"other", 0});
+  PumpUntil("the other seat", [&] { return second_.fleet()->seats.contains({"other", 0}); });
+  EXPECT_FALSE(second_.fleet()->seats.contains(added));
+
+  member.pid = 2;
+  second_.Announce(member);
+  PumpUntil("the added seat", [&] { return SeatOf(second_, added).member == NameOf(first_); });
+}
+
+TEST_P(OwnershipContract, TheLastOfManyAnnouncementsStandsAndCostsNoSeat) {
+  Member member = Process(1);
+  for (int32_t number = 0; number < kPartitions; ++number) {
+    member.copies[{"processor", number}] = engine::Warmth::kWarm;
+    first_.Announce(member);
+  }
+  AwaitMember(second_, first_, member);
+  AwaitMember(first_, first_, member);
+  EXPECT_EQ(SeatOf(first_, partition_).tenure, first_tenure_);
+}
+
+TEST_P(OwnershipContract, AMemberAndItsSeatsVanishTogether) {
+  LetFirstWinAll();
+  const std::string name = NameOf(first_);
+  rivals_->CloseFirst();
+  PumpUntil("the member's end", [&] {
+    const auto fleet = second_.fleet();
+    EXPECT_EQ(fleet->seats.size(), fleet->members.contains(name) ? size_t{kPartitions} : 0);
+    return !fleet->members.contains(name);
+  });
+}
+
+TEST_P(OwnershipContract, SeatsThatComeFreeTogetherAreWonTogether) {
+  LetFirstWinAll();
+  WantAll(second_);
+  rivals_->CloseFirst();
+  int64_t wins = 0;
+  PumpUntil("a win", [&] { return (wins = Wins(*second_.fleet())) > 0; });
+  EXPECT_EQ(wins, kPartitions);
 }
 
 TEST_P(OwnershipContract, TheLeaseEndsBeforeTheSessionAndTheLoserWaitsAgain) {
@@ -163,15 +267,17 @@ TEST_P(OwnershipContract, TheLeaseEndsBeforeTheSessionAndTheLoserWaitsAgain) {
   rivals_->CutOffFirst(true);
   AwaitWin(second_);
   EXPECT_LT(first_.lease_end(), now_);
+  EXPECT_EQ(second_.fleet()->members.size(), 1U);
 
   rivals_->CutOffFirst(false);
+  AwaitMember(second_, first_, Process(1));
   AwaitHolder(first_);
   second_.Release(partition_);
   EXPECT_NE(AwaitWin(first_), first_tenure_);
   EXPECT_GT(first_.lease_end(), now_);
 }
 
-INSTANTIATE_TEST_SUITE_P(, OwnershipContract, ::testing::Values("Real", "Memory"),
+INSTANTIATE_TEST_SUITE_P(, OwnershipContract, ::testing::Values("ZooKeeper", "Memory"),
                          [](const auto& info) { return info.param; });
 
 }  // namespace

@@ -95,8 +95,11 @@ TEST_F(Startup, TheOwnerNodeIsJsonUnderAChrootThatIsMadeOnDemand) {
   std::array<char, 256> host{};
   gethostname(host.data(), host.size() - 1);
   const auto stranger = ConnectAsStranger();
+  const auto members = Must(stranger->Children(chroot + "/piste/" + name_ + "/fleet.members"));
+  ASSERT_EQ(members.size(), 1U);
   EXPECT_EQ(Must(stranger->Read(chroot + OwnerNode(1), false)).data,
-            fmt::format(R"({{"format":1,"host":"{}","pid":{}}})", host.data(), bank.pid()));
+            fmt::format(R"({{"format":1,"host":"{}","pid":{},"member":"{}"}})", host.data(),
+                        bank.pid(), members[0]));
 
   EXPECT_EQ(bank.End(SIGTERM), 0);
   EXPECT_TRUE(absl::IsNotFound(stranger->Read(chroot + OwnerNode(1), false).status()));

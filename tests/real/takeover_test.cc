@@ -123,9 +123,7 @@ TEST_F(Takeover, AnOwnerThatStillTrustsItsLeaseIsFenced) {
 
 TEST_F(Takeover, ALostReplyToACreateDoesNotMakeAProcessWaitForItself) {
   Proxy proxy(ZooKeeperServers());
-  // With its folders in place, the first create is the one that makes the node.
-  ASSERT_EQ(RunToEnd(), 0);
-  proxy.Trap([](std::string_view request) { return request.find("\"pid\"") != request.npos; },
+  proxy.Trap([](std::string_view request) { return request.find("\"member\"") != request.npos; },
              Proxy::Fate::kLoseReply);
   Pay(10);
   Child bank = Launch({"--zookeeper=" + proxy.address(), "--until-end"});

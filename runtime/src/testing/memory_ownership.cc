@@ -22,9 +22,10 @@ bool MemoryOwnership::Sync(engine::Time now) {
   const bool had_lapsed =
       std::exchange(lease_end_, now + MemoryZooKeeper::kSessionTimeout * 2 / 3) <= now;
 
-  std::erase_if(server_.nodes, [&](const auto& node) {
-    return node.second.session == session_ && !wanted_.contains(node.first);
-  });
+  for (const engine::PartitionId& partition : std::exchange(released_, {})) {
+    const auto node = server_.nodes.find(partition);
+    if (node != server_.nodes.end() && node->second.session == session_) server_.nodes.erase(node);
+  }
   for (const engine::PartitionId& partition : wanted_) {
     server_.nodes.try_emplace(
         partition, MemoryZooKeeper::Node{session_, {++server_.last_number, name_, name_}});
@@ -41,6 +42,8 @@ engine::Fleet MemoryOwnership::Look() const {
   for (const auto& [session, announcement] : server_.announcements)
     fleet.members[announcement.name] = announcement.member;
   for (const auto& [partition, node] : server_.nodes) {
+    const bool announced = self_ && self_->processors.contains(partition.processor);
+    if (!announced && node.session != session_) continue;
     engine::Seat& seat = fleet.seats[partition] = node.seat;
     if (node.session == session_) {
       seat.holder.clear();
@@ -52,7 +55,7 @@ engine::Fleet MemoryOwnership::Look() const {
 }
 
 void MemoryOwnership::Release(const engine::PartitionId& partition) {
-  wanted_.erase(partition);
+  if (wanted_.erase(partition) > 0) released_.insert(partition);
   const auto seat = fleet_->seats.find(partition);
   if (seat == fleet_->seats.end() || seat->second.tenure == 0) return;
   engine::Fleet fleet = *fleet_;

@@ -63,7 +63,9 @@ class MemoryOwnership final : public engine::Ownership {
   engine::Time lease_end_;
   std::optional<engine::Member> self_;
   std::set<engine::PartitionId> wanted_;
-  std::shared_ptr<const engine::Fleet> fleet_ = std::make_shared<const engine::Fleet>();
+  std::set<engine::PartitionId> released_;  // Since the last Sync.
+  std::shared_ptr<const engine::Fleet> fleet_ =
+      std::make_shared<const engine::Fleet>(engine::Fleet{.self = name_});
 };
 
 }  // namespace piste::testing

@@ -1,14 +1,9 @@
 #include "zookeeper/ephemeral_ownership.h"
 
-#include <google/protobuf/util/json_util.h>
-#include <unistd.h>
-
-#include <array>
+#include <algorithm>
 #include <utility>
 
 #include "errors.h"
-#include "piste_zookeeper.pb.h"
-#include "state/journal_keys.h"
 
 namespace piste::zookeeper {
 namespace {
@@ -17,28 +12,6 @@ using engine::Severity;
 using std::chrono::steady_clock;
 
 constexpr int kRenewalsPerTimeout = 8;
-
-std::string OwnNodeData() {
-  std::array<char, 256> host{};
-  gethostname(host.data(), host.size() - 1);
-  stored::Owner owner;
-  owner.set_format(state::kFormat);
-  owner.set_host(host.data());
-  owner.set_pid(getpid());
-  std::string json;
-  static_cast<void>(google::protobuf::util::MessageToJsonString(owner, &json));
-  return json;
-}
-
-std::string HolderIn(const std::string& node_data) {
-  stored::Owner owner;
-  google::protobuf::util::JsonParseOptions lenient;
-  lenient.ignore_unknown_fields = true;
-  if (!google::protobuf::util::JsonStringToMessage(node_data, &owner, lenient).ok()) {
-    return "a node that piste did not write";
-  }
-  return fmt::format("process {} on {}", owner.pid(), owner.host());
-}
 
 }  // namespace
 
@@ -58,37 +31,35 @@ absl::StatusOr<std::unique_ptr<EphemeralOwnership>> EphemeralOwnership::Open(
 EphemeralOwnership::EphemeralOwnership(Options options, const std::string& app,
                                        engine::Report report, std::function<void()> wake)
     : options_(std::move(options)),
-      folder_("/piste/" + app),
+      layout_(app),
       report_(std::move(report)),
-      wake_(std::move(wake)) {}
+      wake_(std::move(wake)),
+      standing_(layout_.self()) {}
 
 EphemeralOwnership::~EphemeralOwnership() {
   Close(steady_clock::now()).IgnoreError();
   if (thread_.joinable()) thread_.join();
 }
 
+void EphemeralOwnership::Announce(const engine::Member& self) {
+  const std::lock_guard lock(mutex_);
+  if (standing_.Announce(self)) Nudge();
+}
+
 void EphemeralOwnership::Want(const engine::PartitionId& partition) {
   const std::lock_guard lock(mutex_);
-  wanted_[PathOf(partition)] = partition;
-  stale_.insert(PathOf(partition));
-  has_news_ = true;
-  changed_.notify_all();
+  if (standing_.Want(partition)) Nudge();
 }
 
 void EphemeralOwnership::Release(const engine::PartitionId& partition) {
   const std::lock_guard lock(mutex_);
-  wanted_.erase(PathOf(partition));
-  seats_.erase(partition);
-  published_ = nullptr;
-  stale_.insert(PathOf(partition));
-  has_news_ = true;
-  changed_.notify_all();
+  if (standing_.Release(partition)) Nudge();
 }
 
 std::shared_ptr<const engine::Fleet> EphemeralOwnership::fleet() {
   const std::lock_guard lock(mutex_);
-  if (published_ == nullptr) published_ = std::make_shared<const engine::Fleet>(engine::Fleet{.seats = seats_});
-  return published_;
+  if (steady_clock::now() >= lease_end()) standing_.Outdate();
+  return standing_.fleet();
 }
 
 absl::Status EphemeralOwnership::failure() {
@@ -98,20 +69,20 @@ absl::Status EphemeralOwnership::failure() {
 
 absl::Status EphemeralOwnership::Close(engine::Time deadline) {
   std::unique_lock lock(mutex_);
-  closing_ = has_news_ = true;
+  closing_ = true;
   lease_end_ = engine::Time::min();
-  changed_.notify_all();
+  Nudge();
   changed_.wait_until(lock, deadline, [&] { return closed_.has_value(); });
   return closed_.value_or(absl::UnavailableError("ZooKeeper does not answer"));
 }
 
-std::string EphemeralOwnership::PathOf(const engine::PartitionId& partition) const {
-  return folder_ + "/" + partition.ToString();
+void EphemeralOwnership::OnEvent(const std::string& path) {
+  if (!path.empty()) mirror_.Touch(path);
+  const std::lock_guard lock(mutex_);
+  Nudge();
 }
 
-void EphemeralOwnership::OnEvent(const std::string& path) {
-  const std::lock_guard lock(mutex_);
-  if (!path.empty()) stale_.insert(path);
+void EphemeralOwnership::Nudge() {
   has_news_ = true;
   changed_.notify_all();
 }
@@ -148,7 +119,7 @@ void EphemeralOwnership::TendSession() {
     if (session.ok()) session_ = *std::move(session);
     last_answer_ = steady_clock::now();
   } else if (session_->state() == Session::State::kConnected) {
-    ReconcileNodes();
+    if (const absl::Status status = Reconcile(); !status.ok()) Recover(status);
   }
   ReportLease();
 }
@@ -166,69 +137,69 @@ void EphemeralOwnership::ReportLease() {
 
 void EphemeralOwnership::RenewLease() {
   const engine::Time sent = steady_clock::now();
-  if (!session_->Ping().ok()) return;
+  const bool due = sent >= last_answer_ + session_->timeout() / kRenewalsPerTimeout;
+  if ((!due && sent < lease_end()) || !session_->Ping().ok()) return;
   last_answer_ = sent;
-  const std::lock_guard lock(mutex_);
+  std::unique_lock lock(mutex_);
   if (closing_) return;
   // The server heard of us after `sent`, and waits a whole timeout from then. The rest is a margin
   // for the call that is running when the lease ends.
   const engine::Time before = lease_end_.exchange(sent + session_->timeout() * 2 / 3);
-  if (before <= steady_clock::now()) wake_();
+  if (before > steady_clock::now()) return;
+  standing_.Outdate();
+  lock.unlock();
+  wake_();
 }
 
-void EphemeralOwnership::ReconcileNodes() {
+// One round of reads and one of writes. The writes fire watches, which bring on the next round.
+absl::Status EphemeralOwnership::Reconcile() {
   std::unique_lock lock(mutex_);
-  while (!stale_.empty() && !closing_ &&
-         steady_clock::now() < last_answer_ + session_->timeout() / 3) {
-    const std::string path = stale_.extract(stale_.begin()).value();
-    const bool wanted = wanted_.contains(path);
-    lock.unlock();
-    absl::StatusOr<engine::Seat> seat = engine::Seat();
-    if (wanted) {
-      seat = Acquire(path);
-    } else if (const absl::Status vacated = Vacate(path); !vacated.ok()) {
-      seat = vacated;
-    }
-    lock.lock();
-    if (!seat.ok()) {
-      stale_.insert(path);
-      if (!absl::IsUnavailable(seat.status())) failure_.Update(seat.status());
-      break;
-    }
-    if (const auto still = wanted_.find(path); still != wanted_.end()) {
-      seats_[still->second] = *seat;
-      published_ = nullptr;
-    }
+  const Wishes wishes = standing_.wishes();
+  lock.unlock();
+  if (!wishes.self) return absl::OkStatus();
+
+  for (const std::string& folder : layout_.Folders(wishes)) mirror_.Follow(folder);
+  PISTE_RETURN_IF_ERROR(mirror_.Refresh(*session_));
+  std::vector<Session::Write> writes = layout_.SeatWrites(wishes, mirror_.nodes());
+  if (!mirror_.whole()) {
+    OnEvent("");
+  } else if (writes.empty()) {
+    Show(layout_.FleetIn(mirror_.nodes(), *wishes.self), wishes);
   }
-  // Once for the lot, so that the engine takes the partitions together.
-  if (published_ == nullptr || !failure_.ok()) wake_();
+  // It goes first, so that nobody sees a seat before its member.
+  if (const auto write = layout_.MemberWrite(*wishes.self, mirror_.nodes()))
+    writes.insert(writes.begin(), *write);
+  return Apply(std::move(writes));
 }
 
-// Whatever a create answers, the node says whose it is: a lost reply must not make us wait for
+// Whatever a write answers, the node says whose it is: a lost reply must not make us wait for
 // ourselves.
-absl::StatusOr<engine::Seat> EphemeralOwnership::Acquire(const std::string& path) {
-  absl::StatusOr<Session::Node> node = session_->Read(path, true);
-  while (absl::IsNotFound(node.status())) {
-    tenures_.erase(path);
-    const absl::Status created = session_->CreateEphemeral(path, OwnNodeData());
-    // NotFound means that someone is deleting the folders.
-    if (!created.ok() && !absl::IsAlreadyExists(created) && !absl::IsNotFound(created))
-      return created;
-    node = session_->Read(path, true);
+absl::Status EphemeralOwnership::Apply(std::vector<Session::Write> writes) {
+  // A node that has changed since it was read may be another's by now.
+  std::erase_if(writes, [&](const Session::Write& write) { return mirror_.Doubts(write.path); });
+  writes.resize(std::min(writes.size(), kMaxBatch));
+  for (const absl::Status& result : session_->WriteAll(writes)) {
+    if (!result.ok() && !absl::IsAlreadyExists(result) && !absl::IsNotFound(result)) return result;
   }
-  if (!node.ok()) return node.status();
-  if (!node->ours) {
-    tenures_.erase(path);
-    return engine::Seat{.holder = HolderIn(node->data)};
-  }
-  return engine::Seat{.tenure = tenures_.try_emplace(path, ++last_tenure_).first->second};
+  return absl::OkStatus();
 }
 
-absl::Status EphemeralOwnership::Vacate(const std::string& path) {
-  tenures_.erase(path);
-  const absl::StatusOr<Session::Node> node = session_->Read(path, false);
-  const absl::Status status = node.ok() && node->ours ? session_->Delete(path) : node.status();
-  return absl::IsNotFound(status) ? absl::OkStatus() : status;
+void EphemeralOwnership::Show(engine::Fleet seen, const Wishes& granted) {
+  std::unique_lock lock(mutex_);
+  const bool changed = !closing_ && standing_.Show(std::move(seen), granted);
+  lock.unlock();
+  if (changed) wake_();
+}
+
+void EphemeralOwnership::Recover(const absl::Status& error) {
+  mirror_.Forget();
+  // NotFound means that someone is deleting the folders.
+  if (absl::IsUnavailable(error) || absl::IsNotFound(error)) return;
+  {
+    const std::lock_guard lock(mutex_);
+    failure_.Update(error);
+  }
+  wake_();
 }
 
 void EphemeralOwnership::EndSession() {
@@ -236,13 +207,11 @@ void EphemeralOwnership::EndSession() {
     const std::lock_guard lock(mutex_);
     lease_end_ = engine::Time::min();
     // On closing, the engine is done with its seats, and has not lost them.
-    if (!closing_) seats_.clear();
-    published_ = nullptr;
-    for (const auto& [path, partition] : wanted_) stale_.insert(path);
+    if (!closing_) standing_.LoseAll();
   }
   wake_();
-  tenures_.clear();
   session_.reset();
+  mirror_.Forget();
 }
 
 }  // namespace piste::zookeeper

@@ -1,21 +1,17 @@
 #include "zookeeper/session.h"
 
-#define THREADED  // Or the header leaves out the synchronous calls.
-#include <zookeeper/zookeeper.h>
-
 #include <algorithm>
 #include <array>
-#include <span>
 #include <thread>
 #include <utility>
 
 #include "errors.h"
+#include "zookeeper/pipeline.h"
 
 namespace piste::zookeeper {
 namespace {
 
 constexpr std::chrono::seconds kConnectPatience(5);
-constexpr size_t kMaxNodeBytes = size_t{64} << 10;
 
 absl::Status ToStatus(int code, const std::string& path) {
   if (code == ZOK) return absl::OkStatus();
@@ -40,10 +36,10 @@ absl::Status ToStatus(int code, const std::string& path) {
 std::string ParentOf(const std::string& path) { return path.substr(0, path.rfind('/')); }
 
 // Anyone may see who owns what.
-const ACL_vector& GuardedAcl() {
+const ACL_vector& Acl(bool guarded) {
   static std::array<ACL, 2> entries{ZOO_CREATOR_ALL_ACL.data[0], ZOO_READ_ACL_UNSAFE.data[0]};
   static const ACL_vector acl{entries.size(), entries.data()};
-  return acl;
+  return guarded ? acl : ZOO_OPEN_ACL_UNSAFE;
 }
 
 }  // namespace
@@ -118,10 +114,10 @@ absl::Status Session::Ping() {
   return code == ZNOAUTH ? absl::OkStatus() : ToStatus(code, "/");
 }
 
-absl::Status Session::CreateEphemeral(const std::string& path, const std::string& data) {
+absl::Status Session::MakeFolder(const std::string& path) {
   const std::string full = root_ + path;
-  PISTE_RETURN_IF_ERROR(GuardFolder(ParentOf(full)));
-  return ToStatus(Create(full, data, ZOO_EPHEMERAL), full);
+  PISTE_RETURN_IF_ERROR(GuardFolder(full));
+  return ToStatus(CreateFolder(full), full);
 }
 
 // The folders above the app's own are shared with other apps.
@@ -132,47 +128,90 @@ bool Session::Guards(const std::string& full_path) const {
 // It is a folder's ACL that says who may delete a node, and a run without credentials may have made
 // the folder.
 absl::Status Session::GuardFolder(const std::string& full_path) {
-  if (!Guards(full_path) || guarded_folders_.contains(full_path)) return absl::OkStatus();
+  if (!Guards(full_path)) return absl::OkStatus();
   PISTE_RETURN_IF_ERROR(GuardFolder(ParentOf(full_path)));
-  const int code = zoo_set_acl(handle_, full_path.c_str(), -1, &GuardedAcl());
-  if (code == ZOK) guarded_folders_.insert(full_path);
+  const int code = zoo_set_acl(handle_, full_path.c_str(), -1, &Acl(true));
   return code == ZNONODE ? absl::OkStatus() : ToStatus(code, full_path);
 }
 
-int Session::Create(const std::string& full_path, const std::string& data, int mode) {
-  const ACL_vector& acl = Guards(full_path) ? GuardedAcl() : ZOO_OPEN_ACL_UNSAFE;
-  const auto create = [&] {
-    return zoo_create(handle_, full_path.c_str(), data.data(), static_cast<int>(data.size()), &acl,
-                      mode, nullptr, 0);
-  };
-  if (const int code = create(); code != ZNONODE) return code;
-  const int parent = Create(ParentOf(full_path), "", ZOO_PERSISTENT);
-  return parent == ZOK || parent == ZNODEEXISTS ? create() : parent;
+int Session::CreateFolder(const std::string& full_path) {
+  // Looking first needs no right to write in the parent.
+  Stat stat{};
+  int code = full_path.empty() ? ZOK : zoo_exists(handle_, full_path.c_str(), 0, &stat);
+  if (code != ZNONODE) return code == ZNOAUTH ? ZOK : code;
+  code = CreateFolder(ParentOf(full_path));
+  if (code != ZOK) return code;
+  code = zoo_create(handle_, full_path.c_str(), "", 0, &Acl(Guards(full_path)), ZOO_PERSISTENT,
+                    nullptr, 0);
+  return code == ZNODEEXISTS ? ZOK : code;
+}
+
+std::vector<absl::StatusOr<Session::Node>> Session::ReadAll(const Names& paths, bool watch) {
+  Pipeline pipeline(handle_);
+  for (const std::string& path : paths) pipeline.Get(root_ + path, watch);
+  std::vector<absl::StatusOr<Node>> nodes;
+  for (Pipeline::Answer& answer : pipeline.Finish()) {
+    if (answer.code != ZOK) {
+      nodes.emplace_back(ToStatus(answer.code, root_ + paths[nodes.size()]));
+      continue;
+    }
+    const bool ours = answer.stat.ephemeralOwner == zoo_client_id(handle_)->client_id;
+    nodes.emplace_back(Node{std::move(answer.data), ours, answer.stat.czxid});
+  }
+  return nodes;
+}
+
+std::vector<absl::StatusOr<Session::Names>> Session::ListAll(const Names& paths, bool watch) {
+  Pipeline pipeline(handle_);
+  for (const std::string& path : paths) pipeline.List(root_ + path, watch);
+  std::vector<absl::StatusOr<Names>> lists;
+  for (Pipeline::Answer& answer : pipeline.Finish()) {
+    if (answer.code == ZOK) {
+      lists.emplace_back(std::move(answer.children));
+    } else {
+      lists.emplace_back(ToStatus(answer.code, root_ + paths[lists.size()]));
+    }
+  }
+  return lists;
+}
+
+std::vector<absl::Status> Session::WriteAll(const std::vector<Write>& writes) {
+  Pipeline pipeline(handle_);
+  for (const auto& [kind, path, data] : writes) {
+    const std::string full = root_ + path;
+    switch (kind) {
+      case Write::Kind::kCreateEphemeral:
+        pipeline.Create(full, data, Acl(Guards(full)), ZOO_EPHEMERAL);
+        break;
+      case Write::Kind::kSet:
+        pipeline.Set(full, data);
+        break;
+      case Write::Kind::kDelete:
+        pipeline.Delete(full);
+    }
+  }
+  std::vector<absl::Status> results;
+  results.reserve(writes.size());
+  for (const Pipeline::Answer& answer : pipeline.Finish())
+    results.push_back(ToStatus(answer.code, root_ + writes[results.size()].path));
+  return results;
 }
 
 absl::StatusOr<Session::Node> Session::Read(const std::string& path, bool watch) {
-  std::string data(kMaxNodeBytes, '\0');
-  int size = static_cast<int>(data.size());
-  Stat stat{};
-  const std::string full = root_ + path;
-  PISTE_RETURN_IF_ERROR(
-      ToStatus(zoo_get(handle_, full.c_str(), watch ? 1 : 0, data.data(), &size, &stat), full));
-  return Node{data.substr(0, std::max(size, 0)),
-              stat.ephemeralOwner == zoo_client_id(handle_)->client_id};
+  return ReadAll({path}, watch).front();
 }
 
-absl::StatusOr<std::vector<std::string>> Session::Children(const std::string& path) {
-  String_vector found{};
-  const std::string full = root_ + path;
-  PISTE_RETURN_IF_ERROR(ToStatus(zoo_get_children(handle_, full.c_str(), 0, &found), full));
-  std::vector<std::string> children(found.data, found.data + found.count);
-  deallocate_String_vector(&found);
-  return children;
+absl::StatusOr<Session::Names> Session::Children(const std::string& path) {
+  return ListAll({path}, false).front();
+}
+
+absl::Status Session::CreateEphemeral(const std::string& path, const std::string& data) {
+  PISTE_RETURN_IF_ERROR(MakeFolder(ParentOf(path)));
+  return WriteAll({{Write::Kind::kCreateEphemeral, path, data}}).front();
 }
 
 absl::Status Session::Delete(const std::string& path) {
-  const std::string full = root_ + path;
-  return ToStatus(zoo_delete(handle_, full.c_str(), -1), full);
+  return WriteAll({{Write::Kind::kDelete, path, ""}}).front();
 }
 
 }  // namespace piste::zookeeper

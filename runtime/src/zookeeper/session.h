@@ -6,13 +6,15 @@
 #include <cstdint>
 #include <functional>
 #include <memory>
-#include <set>
 #include <string>
 #include <vector>
 
 struct _zhandle;
 
 namespace piste::zookeeper {
+
+// How many requests a caller sends at once. The lease is renewed between batches.
+inline constexpr size_t kMaxBatch = 1024;
 
 struct Options {
   // HOST:PORT,...[/chroot]
@@ -30,8 +32,19 @@ class Session {
 
   struct Node {
     std::string data;
-    bool ours;  // It is ephemeral, and belongs to this session.
+    bool ours;        // It is ephemeral, and belongs to this session.
+    int64_t created;  // Tells it from earlier nodes at its path.
   };
+
+  struct Write {
+    enum class Kind { kCreateEphemeral, kSet, kDelete };
+
+    Kind kind;
+    std::string path;
+    std::string data;
+  };
+
+  using Names = std::vector<std::string>;
 
   // `on_event` is called on another thread when the state or a watched node changes, with that
   // node's path or with none.
@@ -50,21 +63,29 @@ class Session {
   std::chrono::milliseconds timeout() const;
 
   absl::Status Ping();
-  // Creates the parents too. An error does not prove that the node was not created.
-  absl::Status CreateEphemeral(const std::string& path, const std::string& data);
+  // With its parents. It may exist already.
+  absl::Status MakeFolder(const std::string& path);
+
+  // These send all their requests at once, and give a result for each.
+  std::vector<absl::StatusOr<Node>> ReadAll(const Names& paths, bool watch);
+  std::vector<absl::StatusOr<Names>> ListAll(const Names& paths, bool watch);
+  // An error does not prove that nothing was written.
+  std::vector<absl::Status> WriteAll(const std::vector<Write>& writes);
+
   absl::StatusOr<Node> Read(const std::string& path, bool watch);
-  absl::StatusOr<std::vector<std::string>> Children(const std::string& path);
+  absl::StatusOr<Names> Children(const std::string& path);
+  // Makes its folder too.
+  absl::Status CreateEphemeral(const std::string& path, const std::string& data);
   absl::Status Delete(const std::string& path);
 
  private:
   Session(const Options& options, std::function<void(std::string)> on_event);
   bool Guards(const std::string& full_path) const;
   absl::Status GuardFolder(const std::string& full_path);
-  int Create(const std::string& full_path, const std::string& data, int mode);
+  int CreateFolder(const std::string& full_path);
 
   std::string root_;
   bool protect_;
-  std::set<std::string> guarded_folders_;
   std::function<void(std::string)> on_event_;
   _zhandle* handle_ = nullptr;
 };
