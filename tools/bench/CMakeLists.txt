@@ -2,6 +2,7 @@ add_executable(plain_loop plain_loop.cc)
 target_link_libraries(plain_loop PRIVATE load_client payments_proto)
 
 add_executable(piste_job piste_job.cc)
+piste_add_protobuf(piste_job customers.proto)
 target_link_libraries(piste_job PRIVATE piste::piste payments_proto)
 
 add_custom_target(bench_programs)

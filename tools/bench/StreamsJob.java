@@ -1,14 +1,19 @@
+import com.google.protobuf.ByteString;
 import com.google.protobuf.InvalidProtocolBufferException;
 import com.sun.management.OperatingSystemMXBean;
 import java.io.UncheckedIOException;
 import java.lang.management.GarbageCollectorMXBean;
 import java.lang.management.ManagementFactory;
 import java.util.Arrays;
+import java.util.HexFormat;
 import java.util.Locale;
 import java.util.Properties;
 import java.util.concurrent.CountDownLatch;
+import java.util.concurrent.ThreadLocalRandom;
 import java.util.concurrent.TimeUnit;
 import org.apache.kafka.common.serialization.Serdes;
+import org.apache.kafka.streams.CloseOptions;
+import org.apache.kafka.streams.CloseOptions.GroupMembershipOperation;
 import org.apache.kafka.streams.KafkaStreams;
 import org.apache.kafka.streams.Topology;
 import org.apache.kafka.streams.processor.api.Processor;
@@ -17,6 +22,7 @@ import org.apache.kafka.streams.processor.api.Record;
 import org.apache.kafka.streams.state.KeyValueStore;
 import org.apache.kafka.streams.state.StoreBuilder;
 import org.apache.kafka.streams.state.Stores;
+import piste.bench.Customers.Customer;
 import piste.examples.Payments.Balance;
 import piste.examples.Payments.Payment;
 
@@ -25,10 +31,11 @@ import piste.examples.Payments.Payment;
  *
  * <p>Arguments: INPUT OUTPUT STORE RECORDS [PROPERTY=VALUE...]. An empty OUTPUT is none. STORE is
  * "memory" or "rocksdb". The job stops after RECORDS and prints what the last two thirds cost; with
- * 0, it runs until SIGTERM.
+ * 0, it runs until SIGTERM. With -Dprofile.bytes, its rows are customers in place of balances.
  */
 public final class StreamsJob {
   private static final String TABLE = "totals";
+  private static final int PROFILE_BYTES = Integer.getInteger("profile.bytes", 0);
 
   /** The status that -XX:+ExitOnOutOfMemoryError gives, too. */
   private static final int HEAP_TOO_SMALL = 3;
@@ -106,15 +113,38 @@ public final class StreamsJob {
 
     private static byte[] add(byte[] stored, byte[] payment) {
       try {
-        Balance before = stored == null ? Balance.getDefaultInstance() : Balance.parseFrom(stored);
-        return Balance.newBuilder()
-            .setCents(before.getCents() + Payment.parseFrom(payment).getCents())
-            .setCount(before.getCount() + 1)
-            .build()
-            .toByteArray();
+        long cents = Payment.parseFrom(payment).getCents();
+        return PROFILE_BYTES > 0 ? addToCustomer(stored, cents) : addToBalance(stored, cents);
       } catch (InvalidProtocolBufferException error) {
         throw new UncheckedIOException(error);
       }
+    }
+
+    private static byte[] addToBalance(byte[] stored, long cents)
+        throws InvalidProtocolBufferException {
+      Balance before = stored == null ? Balance.getDefaultInstance() : Balance.parseFrom(stored);
+      return Balance.newBuilder()
+          .setCents(before.getCents() + cents)
+          .setCount(before.getCount() + 1)
+          .build()
+          .toByteArray();
+    }
+
+    private static byte[] addToCustomer(byte[] stored, long cents)
+        throws InvalidProtocolBufferException {
+      var customer = Customer.newBuilder();
+      if (stored == null) {
+        byte[] noise = new byte[PROFILE_BYTES / 2];
+        ThreadLocalRandom.current().nextBytes(noise);
+        customer.setProfile(ByteString.copyFromUtf8(HexFormat.of().formatHex(noise)));
+      } else {
+        customer.mergeFrom(stored);
+      }
+      return customer
+          .setCents(customer.getCents() + cents)
+          .setCount(customer.getCount() + 1)
+          .build()
+          .toByteArray();
     }
   }
 
@@ -185,9 +215,13 @@ public final class StreamsJob {
           Runtime.getRuntime().halt(1);
           return null;
         });
-    // Closing commits what is left.
-    Runtime.getRuntime().addShutdownHook(new Thread(streams::close));
+    // Closing commits what is left. Leaving the group spares the others the session timeout.
+    var leave = CloseOptions.groupMembershipOperation(GroupMembershipOperation.LEAVE_GROUP);
+    Runtime.getRuntime().addShutdownHook(new Thread(() -> streams.close(leave)));
     streams.start();
+    if (properties.containsKey("num.standby.replicas")) {
+      Roles.logChanges(streams, TABLE);
+    }
     awaitUnlessThrashing(meter);
     System.out.println(meter.json());
     System.exit(0);

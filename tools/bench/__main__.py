@@ -10,7 +10,19 @@ from pathlib import Path
 
 from cluster import Cluster, ClusterError, Options, exit_on_signals
 
-from . import hardware, latency, memory, startup, streams, throughput
+from . import (
+    cache,
+    failover,
+    hardware,
+    latency,
+    memory,
+    partitions,
+    restore,
+    spill,
+    startup,
+    streams,
+    throughput,
+)
 from .arena import Arena, progress
 from .errors import BenchError
 from .native import Piste, PlainLoop
@@ -22,11 +34,16 @@ from .workload import CASES, FEW_KEYS, RECORDS, Backlog
 MEASURES: dict[str, Callable[[Arena, Plan], Findings]] = {
     "latency": latency.measure,
     "startup": startup.measure,
+    "failover": failover.measure,
+    "restore": restore.measure,
     "throughput": throughput.measure,
+    "cache": cache.measure,
+    "partitions": partitions.measure,
     "memory": memory.measure,
+    "spill": spill.measure,
 }
 STORES = {"streams-memory": "memory", "streams-rocksdb": "rocksdb"}
-CONTESTANTS = ["piste", "loop", *STORES]
+CONTESTANTS = ["piste", "piste-kafka", "loop", *STORES]
 SMALLEST_SCALE = 0.001
 WARM_UP = Backlog(FEW_KEYS, records=2_000_000)
 
@@ -48,7 +65,10 @@ def parse_arguments() -> Namespace:
             help=f"of {', '.join(names)}; default all",
         )
     parser.add_argument(
-        "--scale", type=float, default=1, help=f"multiplies the backlog of {RECORDS:,} records"
+        "--scale",
+        type=float,
+        default=1,
+        help=f"multiplies the backlog of {RECORDS:,} records, and the rows of existing state",
     )
     parser.add_argument(
         "--running-servers",
@@ -66,13 +86,16 @@ def parse_arguments() -> Namespace:
 def make_plan(arguments: Namespace, scratch: Path) -> Plan:
     chosen = arguments.contestants
     stores = [store for name, store in STORES.items() if name in chosen]
+    piste = Piste(arguments.bin)
+    on_kafka = piste.with_settings("piste, ownership=kafka", "ownership=kafka")
     return Plan(
-        piste=Piste(arguments.bin) if "piste" in chosen else None,
+        piste=piste if "piste" in chosen else None,
+        piste_on_kafka=on_kafka if "piste-kafka" in chosen else None,
         loop=PlainLoop(arguments.bin) if "loop" in chosen else None,
         streams_class_path=streams.compile_job(scratch / "classes") if stores else None,
         stores=stores,
         cases=[case for name, case in CASES.items() if name in arguments.cases],
-        records=round(RECORDS * arguments.scale),
+        scale=arguments.scale,
     )
 
 

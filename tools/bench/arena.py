@@ -11,7 +11,11 @@ from pathlib import Path
 from .child import Child, Exit, launch, run
 from .contestant import Contestant, Job
 from .errors import BenchError
-from .workload import PARTITIONS, Backlog
+from .pulse import Pulse, pulse_of
+from .workload import PARTITIONS, STEADY_RATE, Backlog
+
+# A steady load is stopped long before it has sent this many.
+ENDLESS = 10**12
 
 
 def progress(message: str) -> None:
@@ -35,7 +39,7 @@ class Arena:
         if backlog not in self._loaded and int(self.payments("size", topic)) != backlog.records:
             progress(f"Sending {backlog.records:,} payments to {backlog.keys:,} keys")
             self.payments("delete", topic)
-            self._create(topic)
+            self._create(backlog.partitions, topic)
             self.payments("send", topic, "--count", backlog.records, "--keys", backlog.keys)
         self._loaded.add(backlog)
         return topic
@@ -49,12 +53,13 @@ class Arena:
         source = self.load(backlog) if backlog else f"{name}-input"
         job = Job(name, source, f"{name}-output" if publishes else "", self._scratch / name)
         topics = ([] if backlog else [job.input]) + ([job.output] if publishes else [])
+        partitions = backlog.partitions if backlog else PARTITIONS
         job.folder.mkdir()
         try:
             if topics:
-                self._create(*topics)
+                self._create(partitions, *topics)
             if not contestant.creates_changelog:
-                self._create(contestant.changelog(job), "--compacted")
+                self._create(partitions, contestant.changelog(job), "--compacted")
             yield job
         finally:
             shutil.rmtree(job.folder)
@@ -63,7 +68,16 @@ class Arena:
     def start(
         self, contestant: Contestant, job: Job, records: int | None = None
     ) -> AbstractContextManager[Child]:
-        return launch(contestant.command(job, records), {"PISTE_STATE_DIR": str(job.folder)})
+        return launch(contestant.command(job, records), contestant.environment(job))
+
+    def stop(self, contestant: Contestant, child: Child) -> None:
+        child.send(signal.SIGTERM)
+        child.wait([contestant.sigterm_status])
+
+    def finish(self, contestant: Contestant, job: Job, records: int) -> Exit:
+        """Runs it over the `records` that wait in its input."""
+        with self.start(contestant, job, records) as child:
+            return child.wait()
 
     @contextmanager
     def serve(self, contestant: Contestant, job: Job) -> Iterator[Child]:
@@ -74,14 +88,12 @@ class Arena:
                 self.verify(contestant, job)
             except BenchError as error:
                 raise BenchError(f"{error}\n{child.failure('was running')}") from None
-            child.send(signal.SIGTERM)
-            child.wait([contestant.sigterm_status])
+            self.stop(contestant, child)
 
     def drain(self, contestant: Contestant, backlog: Backlog, publishes: bool) -> Exit:
         """Runs it to the end of the backlog, then checks its result."""
         with self.job(contestant, backlog, publishes) as job:
-            with self.start(contestant, job, backlog.records) as child:
-                ending = child.wait()
+            ending = self.finish(contestant, job, backlog.records)
             self.verify(contestant, job)
         return ending
 
@@ -91,6 +103,23 @@ class Arena:
         with launch([self._payments, "watch", topic], {}) as watcher:
             watcher.expect_line("watching")
             yield watcher
+
+    @contextmanager
+    def pulse(self, topic: str) -> Iterator[Pulse]:
+        with launch([self._payments, "pulse", topic], {}) as reader, pulse_of(reader) as pulse:
+            yield pulse
+
+    def open_accounts(self, job: Job, accounts: int) -> None:
+        """Sends one payment to each, which makes exactly that many rows."""
+        self.payments("send", job.input, "--count", accounts, "--keys", accounts, "--in-turn")
+
+    @contextmanager
+    def steady_load(self, job: Job, accounts: int) -> Iterator[None]:
+        traffic = (f"--count={ENDLESS}", f"--keys={accounts}", f"--rate={STEADY_RATE}")
+        with launch([self._payments, "send", job.input, *traffic], {}) as sender:
+            yield
+            sender.send(signal.SIGTERM)
+            sender.wait()
 
     def verify(self, contestant: Contestant, job: Job) -> None:
         try:
@@ -102,5 +131,5 @@ class Arena:
         except BenchError as error:
             raise BenchError(f"the result of {contestant.label} is wrong: {error}") from None
 
-    def _create(self, *arguments: str) -> None:
-        self.payments("create", *arguments, "--partitions", PARTITIONS)
+    def _create(self, partitions: int, *arguments: str) -> None:
+        self.payments("create", *arguments, "--partitions", partitions)

@@ -50,6 +50,28 @@ class Child:
         if self._output.readline().strip() != line:
             raise self.failure(f"did not print {line!r}")
 
+    def lines(self) -> Iterator[str]:
+        return iter(self._output)
+
+    def log(self) -> str:
+        self._log.seek(0)
+        return self._log.read()
+
+    def running(self) -> bool:
+        """It leaves an ended program for `wait` to reap."""
+        ended = os.WEXITED | os.WNOHANG | os.WNOWAIT
+        return self._process.returncode is None and not os.waitid(
+            os.P_PID, self._process.pid, ended
+        )
+
+    def require_running(self) -> None:
+        if not self.running():
+            raise self.failure("ended by itself")
+
+    def threads(self) -> int:
+        status = Path(f"/proc/{self._process.pid}/status").read_text().split()
+        return int(status[status.index("Threads:") + 1])
+
     def wait(self, accepted: Collection[int] = (0,)) -> Exit:
         """Its output must fit in a pipe, as it is read only after the exit."""
         exited = os.pidfd_open(self._process.pid)
@@ -72,14 +94,17 @@ class Child:
         if self._process.returncode is None:
             os.kill(self._process.pid, number)
 
+    def kill(self) -> None:
+        self.send(signal.SIGKILL)
+        self.wait([-signal.SIGKILL])
+
     def close(self) -> None:
         self._process.kill()
         self._process.wait()
         self._output.close()
 
     def failure(self, problem: str) -> BenchError:
-        self._log.seek(0)
-        tail = "".join(f"\n  | {line}" for line in self._log.read().splitlines()[-LOG_TAIL_LINES:])
+        tail = "".join(f"\n  | {line}" for line in self.log().splitlines()[-LOG_TAIL_LINES:])
         return BenchError(f"{self._name} {problem}{tail}")
 
 

@@ -1,6 +1,7 @@
 """What the measures need from an implementation of the job."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -37,6 +38,7 @@ class Contestant(ABC):
     row_prefix = ""
     """What precedes the account in its changelog's keys, in C escapes."""
     creates_changelog = True
+    keeps_state_on_disk = False
     sigterm_status = 0
 
     @abstractmethod
@@ -46,6 +48,9 @@ class Contestant(ABC):
     @abstractmethod
     def changelog(self, job: Job) -> str:
         """The topic that holds its committed totals."""
+
+    def environment(self, job: Job) -> Mapping[str, str]:
+        return {}
 
     def own_topics(self, job: Job) -> list[str]:
         return [self.changelog(job)]

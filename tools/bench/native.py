@@ -1,16 +1,22 @@
 """The contestants that are built with the project."""
 
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from .contestant import Contestant, Job
 
 
 class Piste(Contestant):
-    label = "piste"
     row_prefix = r"Rtotals\000"
+    keeps_state_on_disk = True
 
-    def __init__(self, programs: Path) -> None:
+    def __init__(self, programs: Path, label: str = "piste", settings: Sequence[str] = ()) -> None:
+        self.label = label
         self._program = programs / "piste_job"
+        self._settings = settings
+
+    def with_settings(self, label: str, *settings: str) -> "Piste":
+        return Piste(self._program.parent, label, [*self._settings, *settings])
 
     def command(self, job: Job, records: int | None) -> list[str]:
         return [
@@ -18,8 +24,12 @@ class Piste(Contestant):
             *("--name", job.name),
             *("--set", f"app.input={job.input}"),
             *("--set", f"app.output={job.output}"),
+            *(f"--set={setting}" for setting in self._settings),
             *(["--until-end"] if records else []),
         ]
+
+    def environment(self, job: Job) -> Mapping[str, str]:
+        return {"PISTE_STATE_DIR": str(job.folder)}
 
     def changelog(self, job: Job) -> str:
         return f"{job.name}.balances.journal"

@@ -1,15 +1,21 @@
 // The balances job on piste, with nothing but what a user gets by default.
 
+#include <absl/strings/numbers.h>
+#include <absl/strings/str_cat.h>
 #include <piste/piste.h>
 
+#include <iostream>
 #include <optional>
+#include <random>
 #include <string>
 #include <utility>
 
+#include "customers.pb.h"
 #include "payments.pb.h"
 
 namespace {
 
+using piste::bench::Customer;
 using piste::examples::Balance;
 using piste::examples::Payment;
 using Output = std::optional<piste::Topic<Balance>>;
@@ -30,6 +36,27 @@ class Balances : public piste::StreamProcessor<Payment> {
   Output output_;
 };
 
+// The same totals in large rows, with no output.
+class Customers : public piste::StreamProcessor<Payment> {
+ public:
+  explicit Customers(size_t profile_bytes) : profile_bytes_(profile_bytes) {}
+
+  absl::Status Process(const Payment& payment, piste::Context& context) override {
+    Customer* customer = totals_.Mutable(context.key());
+    while (customer->profile().size() < profile_bytes_) {
+      absl::StrAppend(customer->mutable_profile(), absl::Hex(random_(), absl::kZeroPad16));
+    }
+    customer->set_cents(customer->cents() + payment.cents());
+    customer->set_count(customer->count() + 1);
+    return absl::OkStatus();
+  }
+
+ private:
+  piste::Table<Customer> totals_{this, "totals"};
+  size_t profile_bytes_;
+  std::mt19937_64 random_{std::random_device()()};
+};
+
 }  // namespace
 
 int main(int argc, char** argv) {
@@ -38,6 +65,15 @@ int main(int argc, char** argv) {
   const std::string output = app.Setting("output", "");
   Output balances;
   if (!output.empty()) balances.emplace(app.Register<Balance>(output));
-  app.Stream<Balances>("balances", {payments}, balances);
+  size_t profile_bytes = 0;
+  if (!absl::SimpleAtoi(app.Setting("profile_bytes", "0"), &profile_bytes)) {
+    std::cerr << "app.profile_bytes must be a number\n";
+    return 1;
+  }
+  if (profile_bytes > 0) {
+    app.Stream<Customers>("balances", {payments}, profile_bytes);
+  } else {
+    app.Stream<Balances>("balances", {payments}, balances);
+  }
   return app.Main();
 }

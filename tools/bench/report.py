@@ -5,7 +5,12 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
-COMPARISONS = {"at least": operator.ge, "above": operator.gt, "at most": operator.le}
+COMPARISONS = {
+    "at least": operator.ge,
+    "above": operator.gt,
+    "at most": operator.le,
+    "below": operator.lt,
+}
 
 
 @dataclass(frozen=True)
@@ -15,8 +20,12 @@ class Target:
     measure: str
     against: str
     ratio: float
-    comparison: Literal["at least", "above", "at most"]
+    comparison: Literal["at least", "above", "at most", "below"]
     bound: float
+
+    @classmethod
+    def in_seconds(cls, measure: str, seconds: float, bound: float) -> "Target":
+        return cls(measure, "one second", seconds, "below", bound)
 
     @property
     def met(self) -> bool:

@@ -13,8 +13,8 @@ from .contestant import Contestant, Cost, Job
 
 VERSION = "4.4.0"
 PROTOBUF_VERSION = "3.21.12"  # That of Debian 12's protoc, which generates the messages.
-SOURCE = Path(__file__).with_name("StreamsJob.java")
-PROTO = Path(__file__).parents[2] / "examples" / "balances" / "payments.proto"
+SOURCES = Path(__file__).parent
+PROTOS = [SOURCES.parents[1] / "examples/balances/payments.proto", SOURCES / "customers.proto"]
 HEAP_TOO_SMALL = 3
 
 LARGE_HEAP = ("-XX:+UseParallelGC", "-Xms4g", "-Xmx4g", "-XX:+UseTransparentHugePages")
@@ -29,6 +29,24 @@ THROUGHPUT_SETTINGS = {
     "compression.type": "lz4",
 }
 LATENCY_SETTINGS = {"commit.interval.ms": 20, "linger.ms": 0, "poll.ms": 1, "retry.backoff.ms": 1}
+FAILOVER_SETTINGS = {
+    "num.standby.replicas": 1,
+    # The least that a broker allows by default. The newer group protocol's least is 45 s.
+    "session.timeout.ms": 6000,
+    # A member learns of a rebalance from the answer to a heartbeat.
+    "heartbeat.interval.ms": 100,
+    # A dead owner's open transaction holds up its successor and all readers until it times out.
+    "transaction.timeout.ms": 4000,
+    "probing.rebalance.interval.ms": 60_000,
+    "poll.ms": 5,
+}
+RESTORE_SETTINGS = {
+    # A static member takes its own place again, without waiting for its old session to end.
+    "group.instance.id": "only",
+    "commit.interval.ms": 100,
+    "restore.consumer.max.poll.records": 20_000,
+    "restore.consumer.max.partition.fetch.bytes": 4 << 20,
+}
 CACHE = "statestore.cache.max.bytes"
 
 
@@ -44,8 +62,9 @@ def compile_job(folder: Path) -> str:
     )
     folder.mkdir()
     class_path = f"{folder}:{libraries}/*"
-    run("protoc", f"--java_out={folder}", f"-I{PROTO.parent}", str(PROTO))
-    sources = [SOURCE, *folder.rglob("*.java")]
+    for proto in PROTOS:
+        run("protoc", f"--java_out={folder}", f"-I{proto.parent}", str(proto))
+    sources = [*SOURCES.glob("*.java"), *folder.rglob("*.java")]
     run("javac", "-nowarn", "-cp", class_path, "-d", str(folder), *map(str, sources))
     return class_path
 
@@ -56,6 +75,7 @@ class Tuning:
     store: str = "memory"
     java_options: tuple[str, ...] = ()
     settings: Mapping[str, object] = field(default_factory=dict)
+    environment: Mapping[str, str] = field(default_factory=dict)
 
 
 DEFAULTS = Tuning("defaults", store="rocksdb")
@@ -69,6 +89,19 @@ LOW_LATENCY = Tuning(
     {**LATENCY_SETTINGS, CACHE: 0},
 )
 QUICK_START = replace(LOW_LATENCY, java_options=("-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1"))
+QUICK_FAILOVER = replace(LOW_LATENCY, settings={**LOW_LATENCY.settings, **FAILOVER_SETTINGS})
+QUICK_RESTORE = (
+    replace(IN_MEMORY, settings={**IN_MEMORY.settings, **RESTORE_SETTINGS}),
+    replace(
+        ROCKSDB,
+        # Other stores are wiped after a crash.
+        settings={
+            **ROCKSDB.settings,
+            **RESTORE_SETTINGS,
+            "enable.transactional.statestores": "true",
+        },
+    ),
+)
 
 
 def small_heap(mebibytes: int) -> Tuning:
@@ -77,11 +110,31 @@ def small_heap(mebibytes: int) -> Tuning:
     return replace(IN_MEMORY, title=f"{mebibytes} MiB heap", java_options=options)
 
 
+def on_budget(mebibytes: int, profile_bytes: int) -> Tuning:
+    """A quarter for the heap and a quarter for RocksDB. The JVM itself takes the rest, and more."""
+    quarter = mebibytes // 4
+    options = (
+        *("-XX:+UseSerialGC", f"-Xmx{quarter}m"),
+        *(f"-Drocksdb.bytes={quarter << 20}", f"-Dprofile.bytes={profile_bytes}"),
+    )
+    settings = {
+        **THROUGHPUT_SETTINGS,
+        # With uniform keys, a cache of records would hardly ever be hit.
+        CACHE: 0,
+        "rocksdb.config.setter": "BoundedRocksDb",
+        "buffer.memory": 8 << 20,
+        "fetch.max.bytes": 2 << 20,
+        "buffered.records.per.partition": 5000,
+    }
+    return Tuning("RocksDB", "rocksdb", options, settings, {"MALLOC_ARENA_MAX": "2"})
+
+
 class Streams(Contestant):
     sigterm_status = 128 + signal.SIGTERM
 
     def __init__(self, class_path: str, tuning: Tuning) -> None:
         self.label = f"Kafka Streams, {tuning.title}"
+        self.keeps_state_on_disk = tuning.store == "rocksdb"
         self._class_path = class_path
         self._tuning = tuning
 
@@ -94,10 +147,13 @@ class Streams(Contestant):
             "-XX:-UsePerfData",
             "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn",
             f"-Djava.io.tmpdir={job.folder}",
-            *("-cp", self._class_path, SOURCE.stem),
+            *("-cp", self._class_path, "StreamsJob"),
             *(job.input, job.output, self._tuning.store, str(records or 0)),
             *(f"{name}={value}" for name, value in settings.items()),
         ]
+
+    def environment(self, job: Job) -> Mapping[str, str]:
+        return self._tuning.environment
 
     def changelog(self, job: Job) -> str:
         return f"{job.name}-totals-changelog"

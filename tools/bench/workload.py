@@ -6,6 +6,8 @@ PARTITIONS = 4
 FEW_KEYS = 100_000
 MANY_KEYS = 5_000_000
 RECORDS = 12_000_000
+# Records a second, while processes are stopped and started.
+STEADY_RATE = 10_000
 
 
 @dataclass(frozen=True)
@@ -31,7 +33,8 @@ class Backlog:
 
     keys: int
     records: int
+    partitions: int = PARTITIONS
 
     @property
     def topic(self) -> str:
-        return f"bench-{self.records}-payments-{self.keys}-keys"
+        return f"bench-{self.records}-payments-{self.keys}-keys-{self.partitions}-partitions"

@@ -2,6 +2,7 @@
 
 #include <CLI/CLI.hpp>
 #include <iostream>
+#include <set>
 #include <stdexcept>
 
 #include "absl/strings/escaping.h"
@@ -39,6 +40,17 @@ void AwaitRecords(Reader& reader, int64_t count, Seconds timeout) {
   }
 }
 
+[[noreturn]] void PrintArrivals(Reader& reader) {
+  while (true) {
+    std::set<int> partitions;
+    reader.Poll([&](const Record& record) { partitions.insert(record.partition); });
+    const auto now =
+        std::chrono::duration_cast<std::chrono::microseconds>(Clock::now().time_since_epoch());
+    for (const int partition : partitions) std::cout << partition << " " << now.count() << "\n";
+    std::cout << std::flush;
+  }
+}
+
 void Print(const Verified& verified, const std::string& claim) {
   std::cout << verified.payments << " payments to " << verified.accounts << " accounts, "
             << verified.cents << " cents: " << claim << "\n";
@@ -55,6 +67,7 @@ void AddTraffic(CLI::App& command, Traffic& traffic) {
   command.add_option("--keys", traffic.keys, "Accounts")->required()->check(CLI::PositiveNumber);
   command.add_option("--rate", traffic.rate, "Payments a second")->check(CLI::PositiveNumber);
   command.add_option("--seed", traffic.seed, "Picks the payments")->capture_default_str();
+  command.add_flag("--in-turn", traffic.in_turn, "Pay each account once before any twice");
 }
 
 void AddTopicCommands(CLI::App& app, Arguments& args) {
@@ -120,6 +133,18 @@ void AddWaitCommands(CLI::App& app, Arguments& args) {
     std::cout << "watching\n" << std::flush;
     AwaitRecords(reader, 1, args.patience());
     std::cout << "committed\n" << std::flush;
+  });
+
+  CLI::App* pulse = app.add_subcommand(
+      "pulse",
+      "Print 'watching' at a topic's end, then the partition and the monotonic clock's "
+      "microseconds whenever committed records arrive");
+  pulse->add_option("topic", args.output)->required();
+  pulse->callback([&] {
+    Reader reader(args.output);
+    reader.ReadToEnd([](const Record&) {}, args.patience());
+    std::cout << "watching\n" << std::flush;
+    PrintArrivals(reader);
   });
 }
 

@@ -33,11 +33,12 @@ constexpr std::array kChannels = {"contactless",  "chip and PIN", "online order"
 
 class PaymentSource {
  public:
-  explicit PaymentSource(const Traffic& traffic) : keys_(traffic.keys), random_(traffic.seed) {}
+  explicit PaymentSource(const Traffic& traffic)
+      : keys_(traffic.keys), in_turn_(traffic.in_turn), random_(traffic.seed) {}
 
   const Payment& Next() {
     payment_.Clear();
-    absl::StrAppend(payment_.mutable_account(), "acct", absl::Dec(Below(keys_), absl::kZeroPad8));
+    absl::StrAppend(payment_.mutable_account(), "acct", absl::Dec(NextAccount(), absl::kZeroPad8));
     payment_.set_cents(1 + static_cast<int64_t>(Below(50'000)));
     const auto now = std::chrono::system_clock::now().time_since_epoch();
     payment_.set_time_ms(std::chrono::duration_cast<std::chrono::milliseconds>(now).count());
@@ -50,6 +51,13 @@ class PaymentSource {
   }
 
  private:
+  uint64_t NextAccount() {
+    // A prime, so that its multiples reach every account.
+    constexpr uint64_t kStride = 2'654'435'761;
+    account_ = in_turn_ ? (account_ + kStride) % keys_ : Below(keys_);
+    return account_;
+  }
+
   uint64_t Below(uint64_t limit) { return random_() % limit; }
 
   template <size_t N>
@@ -58,6 +66,8 @@ class PaymentSource {
   }
 
   uint64_t keys_;
+  bool in_turn_;
+  uint64_t account_ = 0;
   std::mt19937_64 random_;
   Payment payment_;
 };
