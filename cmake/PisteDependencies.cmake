@@ -30,6 +30,7 @@ function(piste_import_library name header library package)
 endfunction()
 
 piste_import_library(rdkafka librdkafka/rdkafka.h rdkafka librdkafka-dev)
+piste_import_library(rocksdb rocksdb/db.h rocksdb librocksdb-dev)
 piste_import_library(zookeeper zookeeper/zookeeper.h zookeeper_mt libzookeeper-mt-dev)
 if(PISTE_MIMALLOC)
   piste_import_library(mimalloc mimalloc.h mimalloc libmimalloc-dev)

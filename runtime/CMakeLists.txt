@@ -1,6 +1,16 @@
 add_library(piste STATIC
   src/codec/builtin_codecs.cc
   src/engine/assignment.cc
+  src/disk/database.cc
+  src/disk/key_space.cc
+  src/disk/locked_folder.cc
+  src/disk/merge_policy.cc
+  src/disk/merger.cc
+  src/disk/rocks_disk.cc
+  src/disk/sorted_rows.cc
+  src/disk/store.cc
+  src/disk/tuning.cc
+  src/disk/unsynced_env.cc
   src/engine/call.cc
   src/engine/claims.cc
   src/engine/feed.cc
@@ -16,6 +26,8 @@ add_library(piste STATIC
   src/engine/task.cc
   src/engine/worker.cc
   src/engine/writer.cc
+  src/host/memory_limit.cc
+  src/host/state_folder.cc
   src/kafka/admin.cc
   src/kafka/client.cc
   src/kafka/consumer_group.cc
@@ -62,7 +74,8 @@ target_include_directories(piste
 
 set(piste_private_libraries
   absl::any_invocable absl::flat_hash_map absl::hash absl::random_random absl::statusor
-  absl::strings fmt::fmt piste::rdkafka piste::zookeeper spdlog::spdlog Threads::Threads)
+  absl::strings fmt::fmt piste::rdkafka piste::rocksdb piste::zookeeper spdlog::spdlog
+  Threads::Threads)
 target_link_libraries(piste
   PUBLIC absl::status absl::time protobuf::libprotobuf
   PRIVATE ${piste_private_libraries} "$<BUILD_INTERFACE:CLI11::CLI11>")
@@ -79,6 +92,7 @@ target_link_libraries(piste_internals INTERFACE piste ${piste_private_libraries}
 
 add_library(piste_testing STATIC
   src/testing/crash_check.cc
+  src/testing/memory_disk.cc
   src/testing/memory_kafka.cc
   src/testing/memory_log.cc
   src/testing/memory_ownership.cc

@@ -2,6 +2,8 @@ add_executable(unit_tests
   assignment_property_test.cc
   assignment_test.cc
   checkpoint_test.cc
+  disk_contract_test.cc
+  disk_user.cc
   failed_call_test.cc
   format_test.cc
   input_test.cc

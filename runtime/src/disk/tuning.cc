@@ -1,0 +1,94 @@
+#include "disk/tuning.h"
+
+#include <rocksdb/cache.h>
+#include <rocksdb/filter_policy.h>
+#include <rocksdb/table.h>
+
+#include <algorithm>
+#include <cstdarg>
+#include <memory>
+
+#include "disk/unsynced_env.h"
+
+namespace piste::disk {
+namespace {
+
+constexpr size_t kKiB = size_t{1} << 10;
+constexpr size_t kMiB = size_t{1} << 20;
+
+class SilentLog final : public rocksdb::Logger {
+ public:
+  SilentLog() : Logger(rocksdb::InfoLogLevel::HEADER_LEVEL) {}
+
+  void Logv(const char*, va_list) override {}
+  void Logv(rocksdb::InfoLogLevel, const char*, va_list) override {}
+};
+
+std::shared_ptr<rocksdb::Cache> BlockCache(size_t bytes) {
+  rocksdb::LRUCacheOptions cache;
+  cache.capacity = bytes;
+  cache.num_shard_bits = bytes < 16 * kMiB ? 0 : 3;
+  // Rows that are used often are in the tables already, so indexes and filters come first.
+  cache.high_pri_pool_ratio = 0.95;
+  return rocksdb::NewLRUCache(cache);
+}
+
+rocksdb::BlockBasedTableOptions TableOptions(size_t memory_bytes) {
+  rocksdb::BlockBasedTableOptions table;
+  table.block_cache = BlockCache(memory_bytes / 8 * 5);
+  table.cache_index_and_filter_blocks = true;
+  table.index_type = rocksdb::BlockBasedTableOptions::kTwoLevelIndexSearch;
+  table.partition_filters = true;
+  table.filter_policy.reset(rocksdb::NewBloomFilterPolicy(10));
+  table.optimize_filters_for_memory = true;
+  table.index_block_restart_interval = 4;
+  // A distribution's build computes CRC32C without the processor's help.
+  table.checksum = rocksdb::kXXH3;
+  return table;
+}
+
+}  // namespace
+
+rocksdb::Options DatabaseOptions(size_t memory_bytes) {
+  rocksdb::Options options;
+  options.env = UnsyncedEnv();
+  options.info_log = std::make_shared<SilentLog>();
+  options.stats_dump_period_sec = 0;
+  options.stats_persist_period_sec = 0;
+  options.table_factory.reset(rocksdb::NewBlockBasedTableFactory(TableOptions(memory_bytes)));
+  options.compression = rocksdb::kNoCompression;
+  // The oldest run has most of the rows, and its filters would not fit in memory.
+  options.optimize_filters_for_hits = true;
+
+  // Each level holds one run, and Merger says which to merge.
+  options.compaction_style = rocksdb::kCompactionStyleNone;
+  options.disable_auto_compactions = true;
+  options.level_compaction_dynamic_level_bytes = false;
+  options.num_levels = 40;
+  // A file's index and filters stay in memory until all of it is written.
+  options.target_file_size_base = std::clamp(memory_bytes, 2 * kMiB, 256 * kMiB);
+  options.writable_file_max_buffer_size = std::clamp(memory_bytes / 128, 64 * kKiB, kMiB);
+  // No row goes through a memtable.
+  options.write_buffer_size = 64 * kKiB;
+
+  options.max_open_files = 256;
+  options.table_cache_numshardbits = 0;
+  options.max_file_opening_threads = 1;
+  options.max_manifest_file_size = kMiB;
+  options.allow_fallocate = false;
+  return options;
+}
+
+rocksdb::ReadOptions GetOptions() {
+  rocksdb::ReadOptions options;
+  options.ignore_range_deletions = true;  // See key_space.h.
+  return options;
+}
+
+rocksdb::ReadOptions ScanOptions() {
+  rocksdb::ReadOptions options = GetOptions();
+  options.fill_cache = false;
+  return options;
+}
+
+}  // namespace piste::disk
