@@ -26,6 +26,12 @@ add_library(piste STATIC
   src/engine/task.cc
   src/engine/worker.cc
   src/engine/writer.cc
+  src/group/attendance.cc
+  src/group/board.cc
+  src/group/fleet_topic.cc
+  src/group/group_ownership.cc
+  src/group/membership.cc
+  src/group/roll_call.cc
   src/host/memory_limit.cc
   src/host/state_folder.cc
   src/kafka/admin.cc
@@ -59,7 +65,8 @@ add_library(piste STATIC
   src/zookeeper/standing.cc)
 add_library(piste::piste ALIAS piste)
 piste_add_protobuf(piste ../proto/piste_claims.proto ../proto/piste_fleet.proto
-                   ../proto/piste_journal.proto ../proto/piste_zookeeper.proto)
+                   ../proto/piste_group.proto ../proto/piste_journal.proto
+                   ../proto/piste_zookeeper.proto)
 
 find_package(CLI11 REQUIRED)
 

@@ -7,6 +7,7 @@ target_compile_options(scripted_bank PRIVATE -O0)
 target_link_libraries(scripted_bank PRIVATE payments_proto piste::piste)
 
 add_executable(real_tests
+  group_ownership_test.cc
   input_test.cc
   log_contract_test.cc
   outage_test.cc
@@ -31,7 +32,7 @@ target_compile_definitions(real_tests PRIVATE
   SCRIPTED_BANK_PROGRAM="$<TARGET_FILE:scripted_bank>")
 add_dependencies(real_tests balances counter scripted_bank)
 
-set(run_alone "ServerAway.*")
+set(run_alone "*ServerAway.*")
 # Wiping ZooKeeper would wreck a shared cluster whose Kafka lives in it.
 set(on_secure_cluster "Secure.*:ZooKeeperWiped.*")
 set(on_kafka_3 "Discovery.*")

@@ -7,6 +7,7 @@
 
 #include "support/await.h"
 #include "support/cluster.h"
+#include "support/group_member.h"
 #include "support/proxy.h"
 #include "testing/memory_ownership.h"
 #include "zookeeper/ephemeral_ownership.h"
@@ -86,7 +87,12 @@ std::unique_ptr<RemoteOwnership> OpenZooKeeper(const std::string& servers, const
       {servers, std::chrono::seconds(2)}, app, [](engine::Severity, const std::string&) {}, [] {}));
 }
 
+std::unique_ptr<RemoteOwnership> OpenKafka(const std::string& servers, const std::string& app) {
+  return Must(OpenGroupMember(servers, app, std::chrono::seconds(2)));
+}
+
 std::unique_ptr<Rivals> MakeRivals(const std::string& back_end) {
+  if (back_end == "Kafka") return std::make_unique<RemoteRivals>(Brokers(), OpenKafka);
   if (back_end == "ZooKeeper")
     return std::make_unique<RemoteRivals>(ZooKeeperServers(), OpenZooKeeper);
   return std::make_unique<MemoryRivals>();
@@ -277,7 +283,7 @@ TEST_P(OwnershipContract, TheLeaseEndsBeforeTheSessionAndTheLoserWaitsAgain) {
   EXPECT_GT(first_.lease_end(), now_);
 }
 
-INSTANTIATE_TEST_SUITE_P(, OwnershipContract, ::testing::Values("ZooKeeper", "Memory"),
+INSTANTIATE_TEST_SUITE_P(, OwnershipContract, ::testing::Values("ZooKeeper", "Kafka", "Memory"),
                          [](const auto& info) { return info.param; });
 
 }  // namespace

@@ -52,6 +52,7 @@ class Broker(Server):
             "transaction.state.log.min.isr": in_sync,
             "transaction.abort.timed.out.transaction.cleanup.interval.ms": 1000,
             "group.initial.rebalance.delay.ms": 0,
+            "group.min.session.timeout.ms": 1000,
             "log.cleaner.backoff.ms": 500,
             "log.cleaner.dedupe.buffer.size": 32 << 20,
         }

@@ -215,4 +215,9 @@ absl::Status Client::CheckExists(const std::string& topic, int32_t partitions) {
   return absl::NotFoundError(fmt::format("the topic {} has been deleted", topic));
 }
 
+void Client::Abandon() {
+  topics_.clear();
+  rd_kafka_destroy_flags(handle_.release(), RD_KAFKA_DESTROY_F_NO_CONSUMER_CLOSE);
+}
+
 }  // namespace piste::kafka

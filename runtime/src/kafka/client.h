@@ -90,6 +90,8 @@ class Client {
   // NotFound if the brokers keep saying that the topic lacks these partitions. One that has just
   // started can say so of any topic.
   absl::Status CheckExists(const std::string& topic, int32_t partitions);
+  // Destroys a consumer's handle without waiting to leave its group. No call may follow.
+  void Abandon();
 
  private:
   Client(Site& site, Role role) : site_(site), role_(std::move(role)) {}

@@ -16,6 +16,7 @@ constexpr int16_t kMetadataApiKey = 3;
 // late.
 constexpr int kInputLongPollMs = 50;
 constexpr int kInternalLongPollMs = 5;
+constexpr int kWatchLongPollMs = 500;
 // Beyond the long poll. It is less than it takes to delete a topic, make it again and refill it.
 constexpr std::chrono::milliseconds kLongestSilence(500);
 // The engine opens a failed inbox again at once, so a broker's error is held back for a while.
@@ -79,6 +80,7 @@ absl::StatusOr<std::unique_ptr<Reader>> Reader::Open(Site& site, Purpose purpose
                               {"auto.offset.reset", "error"},
                               // It only bounds fetch.max.bytes from below.
                               {"message.max.bytes", "1000"}}};
+  if (purpose == kWatch) role.fixed["fetch.wait.max.ms"] = std::to_string(kWatchLongPollMs);
   if (HasQueueBackoff()) role.defaults["fetch.queue.backoff.ms"] = "2";
   role.on_response = [self = reader.get()](int16_t api_key) {
     if (api_key == kFetchApiKey) self->OnFetchResponse();

@@ -19,7 +19,8 @@ namespace piste::kafka {
 // must outlive its inboxes.
 class Reader {
  public:
-  enum Purpose { kInputs, kInternal };
+  // kWatch is for one partition that is read for good, and so can wait long for its records.
+  enum Purpose { kInputs, kInternal, kWatch };
 
   // `wake` is called, on another thread, when there is something new to Poll.
   static absl::StatusOr<std::unique_ptr<Reader>> Open(Site& site, Purpose purpose,

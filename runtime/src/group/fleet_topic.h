@@ -1,0 +1,52 @@
+#pragma once
+
+#include <absl/functional/function_ref.h>
+#include <absl/status/statusor.h>
+
+#include <cstdint>
+#include <memory>
+#include <string>
+
+#include "engine/catalog.h"
+#include "engine/log.h"
+#include "group/bell.h"
+#include "kafka/producer.h"
+#include "kafka/reader.h"
+#include "lane.h"
+
+namespace piste::group {
+
+// Follows the fleet topic and appends to it. It is for one thread, and only Open blocks.
+class FleetTopic {
+ public:
+  using Appended = engine::Reply<absl::StatusOr<int64_t>>;
+
+  // Creates the topic if need be. `news` is rung when there is something to Poll, or a reply.
+  static absl::StatusOr<std::unique_ptr<FleetTopic>> Open(kafka::Site& site,
+                                                          engine::Catalog& catalog,
+                                                          const std::string& name, Bell& news);
+
+  // Shows the new records. After an error, it shows the whole topic again.
+  absl::Status Poll(absl::FunctionRef<void(const engine::Record&)> visit);
+  // Gives the last record's offset.
+  Appended Append(engine::RecordQueue records);
+
+ private:
+  FleetTopic(kafka::Site& site, std::string name, engine::TopicFacts facts, Bell& news)
+      : site_(site), name_(std::move(name)), facts_(std::move(facts)), news_(news) {}
+
+  absl::Status OpenProducer();
+  absl::StatusOr<int64_t> Produce(engine::RecordQueue records);
+  absl::Status Explain(const absl::Status& status) const;
+
+  kafka::Site& site_;
+  const std::string name_;
+  const engine::TopicFacts facts_;
+  Bell& news_;
+  std::unique_ptr<kafka::Reader> reader_;
+  std::unique_ptr<engine::Inbox> inbox_;
+  std::unique_ptr<kafka::Producer> producer_;  // The lane's.
+  Lane lane_;
+};
+
+}  // namespace piste::group
