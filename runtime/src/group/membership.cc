@@ -21,6 +21,10 @@ constexpr milliseconds kLeastPatience(1000);
 // Beyond the session timeout. It also bounds the wait for the answer to a join.
 constexpr milliseconds kLongestRebalance(10'000);
 
+bool IsSignOfLife(int16_t api_key) {
+  return api_key == kJoinGroupApiKey || api_key == kHeartbeatApiKey;
+}
+
 std::string Text(milliseconds duration) { return std::to_string(duration.count()); }
 
 }  // namespace
@@ -41,7 +45,7 @@ Membership::~Membership() {
   rd_kafka_queue_cb_event_enable(events_.get(), nullptr, nullptr);
   events_.reset();
   // A request to leave would wait behind the join, or for a coordinator that does not answer.
-  if (rebalancing_ || answered_heartbeat_.load() + terms_.session_timeout / 3 < steady_clock::now())
+  if (rebalancing_ || answered_sign_.load() + terms_.session_timeout / 3 < steady_clock::now())
     client_->Abandon();
 }
 
@@ -83,14 +87,14 @@ absl::Status Membership::failure() const {
 
 // Heartbeats stop with a join, and start again when the rebalance is over.
 void Membership::OnRequest(int16_t api_key) {
-  if (api_key != kJoinGroupApiKey && api_key != kHeartbeatApiKey) return;
+  if (!IsSignOfLife(api_key)) return;
   const bool joining = api_key == kJoinGroupApiKey;
-  if (!joining) last_heartbeat_ = steady_clock::now();
+  last_sign_ = steady_clock::now();
   if (rebalancing_.exchange(joining) != joining) news_.Ring();
 }
 
 void Membership::OnResponse(int16_t api_key) {
-  if (api_key == kHeartbeatApiKey) answered_heartbeat_ = last_heartbeat_.load();
+  if (IsSignOfLife(api_key)) answered_sign_ = last_sign_.load();
 }
 
 void Membership::Run() {
@@ -127,7 +131,7 @@ void Membership::ServeEvents() {
 
 absl::StatusOr<bool> Membership::CallRoll(RollCall& roll_call) {
   // librdkafka does not show what a heartbeat's answer said. If a later roll has us, it was good.
-  Roll roll{.asked = steady_clock::now(), .heard = answered_heartbeat_};
+  Roll roll{.asked = steady_clock::now(), .heard = answered_sign_};
   if (rebalancing_) roll.heard = roll.asked;
   const absl::StatusOr<RollCall::Members> members = roll_call.Ask();
   if (!members.ok()) return members.status();

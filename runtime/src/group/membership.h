@@ -61,8 +61,9 @@ class Membership {
   Bell bell_;
   std::atomic<bool> stopping_ = false;
   std::atomic<bool> rebalancing_ = false;
-  std::atomic<engine::Time> last_heartbeat_{engine::Time::min()};
-  std::atomic<engine::Time> answered_heartbeat_{engine::Time::min()};  // When it was sent.
+  // When the last heartbeat or join was sent, and the last one that has been answered.
+  std::atomic<engine::Time> last_sign_{engine::Time::min()};
+  std::atomic<engine::Time> answered_sign_{engine::Time::min()};
 
   mutable std::mutex mutex_;
   Roll roll_;
