@@ -17,7 +17,9 @@ constexpr int kHeartbeatsPerTimeout = 12;
 // A death is noticed up to this long after the session timeout.
 constexpr milliseconds kLongestPause(250);
 constexpr milliseconds kFirstPause(4);
+// For a roll call, which the destructor must wait for.
 constexpr milliseconds kLeastPatience(1000);
+constexpr milliseconds kMostPatience(2000);
 // Beyond the session timeout. It also bounds the wait for the answer to a join.
 constexpr milliseconds kLongestRebalance(10'000);
 
@@ -98,7 +100,8 @@ void Membership::OnResponse(int16_t api_key) {
 }
 
 void Membership::Run() {
-  RollCall roll_call(*client_, terms_.group, std::max(terms_.session_timeout / 3, kLeastPatience));
+  RollCall roll_call(*client_, terms_.group,
+                     std::clamp(terms_.session_timeout / 3, kLeastPatience, kMostPatience));
   const milliseconds longest =
       std::min(kLongestPause, terms_.session_timeout / kHeartbeatsPerTimeout);
   milliseconds pause = kFirstPause;
