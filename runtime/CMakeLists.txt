@@ -32,8 +32,11 @@ add_library(piste STATIC
   src/group/group_ownership.cc
   src/group/membership.cc
   src/group/roll_call.cc
+  src/host/detached.cc
   src/host/memory_limit.cc
+  src/host/session_file.cc
   src/host/state_folder.cc
+  src/host/watcher.cc
   src/kafka/admin.cc
   src/kafka/client.cc
   src/kafka/consumer_group.cc
@@ -62,7 +65,8 @@ add_library(piste STATIC
   src/zookeeper/mirror.cc
   src/zookeeper/pipeline.cc
   src/zookeeper/session.cc
-  src/zookeeper/standing.cc)
+  src/zookeeper/standing.cc
+  src/zookeeper/will.cc)
 add_library(piste::piste ALIAS piste)
 piste_add_protobuf(piste ../proto/piste_claims.proto ../proto/piste_fleet.proto
                    ../proto/piste_group.proto ../proto/piste_journal.proto
@@ -80,7 +84,7 @@ target_include_directories(piste
   PRIVATE src)
 
 set(piste_private_libraries
-  absl::any_invocable absl::flat_hash_map absl::hash absl::random_random absl::statusor
+  absl::any_invocable absl::cleanup absl::flat_hash_map absl::hash absl::random_random absl::statusor
   absl::strings fmt::fmt piste::rdkafka piste::rocksdb piste::zookeeper spdlog::spdlog
   Threads::Threads)
 target_link_libraries(piste

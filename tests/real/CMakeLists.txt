@@ -6,7 +6,12 @@ target_include_directories(scripted_bank PRIVATE "${PROJECT_SOURCE_DIR}/examples
 target_compile_options(scripted_bank PRIVATE -O0)
 target_link_libraries(scripted_bank PRIVATE payments_proto piste::piste)
 
+add_executable(seat_holder support/seat_holder.cc)
+target_compile_options(seat_holder PRIVATE -O0)
+target_link_libraries(seat_holder PRIVATE piste_internals)
+
 add_executable(real_tests
+  dead_process_test.cc
   group_ownership_test.cc
   input_test.cc
   log_contract_test.cc
@@ -29,8 +34,9 @@ target_compile_definitions(real_tests PRIVATE
   BALANCES_PROGRAM="$<TARGET_FILE:balances>"
   CLUSTER_PROGRAM="${cluster}"
   COUNTER_PROGRAM="$<TARGET_FILE:counter>"
+  SEAT_HOLDER_PROGRAM="$<TARGET_FILE:seat_holder>"
   SCRIPTED_BANK_PROGRAM="$<TARGET_FILE:scripted_bank>")
-add_dependencies(real_tests balances counter scripted_bank)
+add_dependencies(real_tests balances counter scripted_bank seat_holder)
 
 set(run_alone "*ServerAway.*")
 # Wiping ZooKeeper would wreck a shared cluster whose Kafka lives in it.

@@ -88,6 +88,7 @@ void EphemeralOwnership::Nudge() {
 }
 
 void EphemeralOwnership::Run() {
+  will_.emplace(options_, report_);
   std::unique_lock lock(mutex_);
   while (!closing_) {
     has_news_ = false;
@@ -102,6 +103,8 @@ void EphemeralOwnership::Run() {
   const bool connected = session_ != nullptr && session_->state() == Session::State::kConnected &&
                          session_->Ping().ok();
   EndSession();
+  if (connected) will_->Revoke();
+  will_.reset();
   lock.lock();
   closed_ = connected ? absl::OkStatus() : absl::UnavailableError("ZooKeeper is away");
   changed_.notify_all();
@@ -119,6 +122,7 @@ void EphemeralOwnership::TendSession() {
     if (session.ok()) session_ = *std::move(session);
     last_answer_ = steady_clock::now();
   } else if (session_->state() == Session::State::kConnected) {
+    will_->Cover(*session_);
     if (const absl::Status status = Reconcile(); !status.ok()) Recover(status);
   }
   ReportLease();

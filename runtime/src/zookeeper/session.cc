@@ -12,6 +12,8 @@ namespace piste::zookeeper {
 namespace {
 
 constexpr std::chrono::seconds kConnectPatience(5);
+// Connecting renews a session, for this long should its end then go astray.
+constexpr std::chrono::seconds kTimeoutWhileEnding(2);
 
 absl::Status ToStatus(int code, const std::string& path) {
   if (code == ZOK) return absl::OkStatus();
@@ -31,6 +33,11 @@ absl::Status ToStatus(int code, const std::string& path) {
     default:
       return absl::UnavailableError(text);
   }
+}
+
+absl::Status Unreachable(const std::string& address) {
+  return absl::UnavailableError(fmt::format(
+      "cannot reach ZooKeeper at {}. Check --zookeeper, and that a quorum is running", address));
 }
 
 std::string ParentOf(const std::string& path) { return path.substr(0, path.rfind('/')); }
@@ -53,44 +60,63 @@ Session::Session(const Options& options, std::function<void(std::string)> on_eve
 
 absl::StatusOr<std::unique_ptr<Session>> Session::Open(const Options& options,
                                                        std::function<void(std::string)> on_event) {
-  static constexpr auto kWatcher = [](zhandle_t*, int, int, const char* path, void* context) {
-    const auto* self = static_cast<Session*>(context);
-    const std::string full = path != nullptr ? path : "";
-    self->on_event_(full.substr(std::min(full.size(), self->root_.size())));
-  };
   std::unique_ptr<Session> session(new Session(options, std::move(on_event)));
-  const std::string servers = options.address.substr(0, options.address.find('/'));
-  session->handle_ =
-      zookeeper_init2(servers.c_str(), kWatcher, static_cast<int>(options.session_timeout.count()),
-                      nullptr, session.get(), 0, [](const char*) {});
-  if (session->handle_ == nullptr) {
-    return absl::UnavailableError(
-        fmt::format("cannot find ZooKeeper at {}. Give --zookeeper as HOST:PORT,...[/chroot], with "
-                    "hosts that resolve",
-                    servers));
-  }
-  // Or each turn of the client's loop would wait for a name server.
-  zoo_set_servers_resolution_delay(session->handle_, -1);
-  if (session->protect_) {
-    zoo_add_auth(session->handle_, "digest", options.digest.data(),
-                 static_cast<int>(options.digest.size()), nullptr, nullptr);
-  }
+  PISTE_RETURN_IF_ERROR(session->Dial(options, ""));
   return session;
 }
 
 absl::StatusOr<std::unique_ptr<Session>> Session::Connect(
     const Options& options, std::function<void(std::string)> on_event) {
   absl::StatusOr<std::unique_ptr<Session>> session = Open(options, std::move(on_event));
+  if (session.ok() && (*session)->AwaitConnection({}) != State::kConnected)
+    return Unreachable(options.address);
+  return session;
+}
+
+absl::Status Session::End(const std::string& servers, const std::string& credentials,
+                          const std::stop_token& stop) {
+  if (credentials.size() != sizeof(clientid_t)) return absl::NotFoundError("no credentials");
+  const Options options{servers, kTimeoutWhileEnding};
+  Session session(options, [](const std::string&) {});
+  PISTE_RETURN_IF_ERROR(session.Dial(options, credentials));
+  const State state = session.AwaitConnection(stop);
+  if (state == State::kConnecting) return Unreachable(servers);
+  return state == State::kConnected ? absl::OkStatus() : absl::NotFoundError("no such session");
+}
+
+absl::Status Session::Dial(const Options& options, const std::string& credentials) {
+  static constexpr auto kWatcher = [](zhandle_t*, int, int, const char* path, void* context) {
+    const auto* self = static_cast<Session*>(context);
+    const std::string full = path != nullptr ? path : "";
+    self->on_event_(full.substr(std::min(full.size(), self->root_.size())));
+  };
+  clientid_t id{};
+  credentials.copy(reinterpret_cast<char*>(&id), sizeof(id));
+  handle_ = zookeeper_init2(options.servers().c_str(), kWatcher,
+                            static_cast<int>(options.session_timeout.count()), &id, this, 0,
+                            [](const char*) {});
+  if (handle_ == nullptr) {
+    return absl::UnavailableError(
+        fmt::format("cannot find ZooKeeper at {}. Give --zookeeper as HOST:PORT,...[/chroot], with "
+                    "hosts that resolve",
+                    options.servers()));
+  }
+  // Or each turn of the client's loop would wait for a name server.
+  zoo_set_servers_resolution_delay(handle_, -1);
+  if (protect_) {
+    zoo_add_auth(handle_, "digest", options.digest.data(), static_cast<int>(options.digest.size()),
+                 nullptr, nullptr);
+  }
+  return absl::OkStatus();
+}
+
+Session::State Session::AwaitConnection(const std::stop_token& stop) const {
   const auto deadline = std::chrono::steady_clock::now() + kConnectPatience;
-  while (session.ok() && (*session)->state() != State::kConnected) {
-    if (std::chrono::steady_clock::now() >= deadline) {
-      return absl::UnavailableError(fmt::format(
-          "cannot reach ZooKeeper at {}. Check --zookeeper, and that a quorum is running",
-          options.address));
-    }
+  while (state() == State::kConnecting && !stop.stop_requested() &&
+         std::chrono::steady_clock::now() < deadline) {
     std::this_thread::sleep_for(std::chrono::milliseconds(1));
   }
-  return session;
+  return state();
 }
 
 Session::~Session() {
@@ -106,6 +132,10 @@ Session::State Session::state() const {
 
 std::chrono::milliseconds Session::timeout() const {
   return std::chrono::milliseconds(zoo_recv_timeout(handle_));
+}
+
+std::string Session::credentials() const {
+  return {reinterpret_cast<const char*>(zoo_client_id(handle_)), sizeof(clientid_t)};
 }
 
 absl::Status Session::Ping() {

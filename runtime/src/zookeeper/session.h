@@ -4,8 +4,10 @@
 
 #include <chrono>
 #include <cstdint>
+#include <filesystem>
 #include <functional>
 #include <memory>
+#include <stop_token>
 #include <string>
 #include <vector>
 
@@ -22,6 +24,11 @@ struct Options {
   std::chrono::milliseconds session_timeout{};
   // USER:PASSWORD. If given, only its holders can change the nodes that we create.
   std::string digest;
+  // Where the app's processes on this host keep their sessions' credentials. If it is empty, a dead
+  // process's session is left to time out, and no watcher runs.
+  std::filesystem::path sessions_folder;
+
+  std::string servers() const { return address.substr(0, address.find('/')); }
 };
 
 // One ZooKeeper session. Paths are taken to be under the chroot, which need not exist. The calls
@@ -53,6 +60,9 @@ class Session {
   // The same, but waits for the connection, and fails if there is none within seconds.
   static absl::StatusOr<std::unique_ptr<Session>> Connect(
       const Options& options, std::function<void(std::string)> on_event);
+  // Ends another's session, whose process must be dead. NotFound if there is no such session.
+  static absl::Status End(const std::string& servers, const std::string& credentials,
+                          const std::stop_token& stop);
   Session(const Session&) = delete;
   Session& operator=(const Session&) = delete;
   // Ends the session, and with it its nodes, if it is connected.
@@ -61,6 +71,8 @@ class Session {
   State state() const;
   // As the server has granted it.
   std::chrono::milliseconds timeout() const;
+  // A secret, for End. It is known once the session has been connected.
+  std::string credentials() const;
 
   absl::Status Ping();
   // With its parents. It may exist already.
@@ -80,6 +92,10 @@ class Session {
 
  private:
   Session(const Options& options, std::function<void(std::string)> on_event);
+  // With no credentials, the session is a new one.
+  absl::Status Dial(const Options& options, const std::string& credentials);
+  // Gives up within seconds.
+  State AwaitConnection(const std::stop_token& stop) const;
   bool Guards(const std::string& full_path) const;
   absl::Status GuardFolder(const std::string& full_path);
   int CreateFolder(const std::string& full_path);
