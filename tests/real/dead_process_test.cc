@@ -188,7 +188,7 @@ TEST_F(DeadProcess, TheWatcherNeedsNoFolder) {
   std::ofstream(folder_) << "in the way";
   Child holder = Launch(0, folder_);
   AwaitSeated(holder);
-  EXPECT_THAT(holder.output(), HasSubstr("cannot keep a locked file in " + folder_.string()));
+  EXPECT_THAT(holder.output(), HasSubstr("a restart after a crash may wait"));
   holder.End(SIGKILL);
   AwaitFree();
 }

@@ -14,6 +14,7 @@
 #include <utility>
 
 #include "errors.h"
+#include "host/state_folder.h"
 
 namespace piste::host {
 namespace {
@@ -37,12 +38,6 @@ std::optional<std::string> Heading(const struct stat& file, std::string_view ser
 // Unlike fcntl's, this lock also holds against other threads of its process.
 bool Lock(const Descriptor& file) { return flock(file.get(), LOCK_EX | LOCK_NB) == 0; }
 
-// What fails here shows when the file is made.
-void MakePrivateFolders(const fs::path& folder) {
-  fs::path made;
-  for (const fs::path& part : folder) mkdir((made /= part).c_str(), S_IRWXU);
-}
-
 std::optional<std::string> CredentialsIn(const Descriptor& file, const struct stat& status,
                                          std::string_view servers) {
   std::string text(kMaxFileBytes, '\0');
@@ -61,7 +56,7 @@ absl::StatusOr<std::unique_ptr<SessionFile>> SessionFile::Write(const fs::path& 
     const int error = errno;
     return absl::ErrnoToStatus(error, "cannot keep a locked file in " + folder.string());
   };
-  MakePrivateFolders(folder);
+  PISTE_RETURN_IF_ERROR(MakePrivateFolder(folder));
   fs::path path =
       folder / fmt::format("{:016x}{}", absl::Uniform<uint64_t>(absl::BitGen()), kExtension);
   Descriptor created(open(path.c_str(), O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, S_IRUSR | S_IWUSR));

@@ -45,8 +45,7 @@ void Will::Cover(const Session& session) {
     file_ = *std::move(file);
   } else {
     report_(Severity::kWarning,
-            fmt::format("{}. A restart after a crash may wait for the session timeout. Check "
-                        "--state-dir",
+            fmt::format("a restart after a crash may wait for the session timeout: {}",
                         Cause(file.status())));
   }
 }
