@@ -61,9 +61,10 @@ class Membership {
   Bell bell_;
   std::atomic<bool> stopping_ = false;
   std::atomic<bool> rebalancing_ = false;
-  // When the last heartbeat or join was sent, and the last one that has been answered.
+  // When the last heartbeat or join was sent, and the last one that has been answered. No session
+  // of ours began before this object.
   std::atomic<engine::Time> last_sign_{engine::Time::min()};
-  std::atomic<engine::Time> answered_sign_{engine::Time::min()};
+  std::atomic<engine::Time> answered_sign_{std::chrono::steady_clock::now()};
 
   mutable std::mutex mutex_;
   Roll roll_;
