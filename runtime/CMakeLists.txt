@@ -1,6 +1,5 @@
 add_library(piste STATIC
   src/codec/builtin_codecs.cc
-  src/engine/assignment.cc
   src/disk/database.cc
   src/disk/key_space.cc
   src/disk/locked_folder.cc
@@ -11,12 +10,20 @@ add_library(piste STATIC
   src/disk/store.cc
   src/disk/tuning.cc
   src/disk/unsynced_env.cc
+  src/engine/assignment.cc
+  src/engine/cache_keeper.cc
   src/engine/call.cc
   src/engine/claims.cc
+  src/engine/crew.cc
+  src/engine/end_watch.cc
+  src/engine/ending.cc
   src/engine/feed.cc
   src/engine/fleet.cc
+  src/engine/instance.cc
+  src/engine/local_copy.cc
+  src/engine/memory_budget.cc
   src/engine/offset_copier.cc
-  src/engine/restore.cc
+  src/engine/replica.cc
   src/engine/roster.cc
   src/engine/scan.cc
   src/engine/shares.cc
@@ -45,6 +52,7 @@ add_library(piste STATIC
   src/kafka/producer.cc
   src/kafka/reader.cc
   src/service/app.cc
+  src/service/apportion.cc
   src/service/draft.cc
   src/service/driver.cc
   src/service/flags.cc
@@ -53,10 +61,14 @@ add_library(piste STATIC
   src/service/runtime.cc
   src/service/settings.cc
   src/service/signals.cc
+  src/service/worker_thread.cc
   src/state/journal_keys.cc
+  src/state/journaled_rows.cc
   src/state/journaled_state.cc
   src/state/pages.cc
   src/state/record_queue.cc
+  src/state/row_arena.cc
+  src/state/row_backing.cc
   src/state/row_index.cc
   src/state/row_store.cc
   src/zookeeper/brokers.cc
@@ -68,9 +80,13 @@ add_library(piste STATIC
   src/zookeeper/standing.cc
   src/zookeeper/will.cc)
 add_library(piste::piste ALIAS piste)
-piste_add_protobuf(piste ../proto/piste_claims.proto ../proto/piste_fleet.proto
-                   ../proto/piste_group.proto ../proto/piste_journal.proto
-                   ../proto/piste_zookeeper.proto)
+piste_add_protobuf(piste
+  ../proto/piste_cache.proto
+  ../proto/piste_claims.proto
+  ../proto/piste_fleet.proto
+  ../proto/piste_group.proto
+  ../proto/piste_journal.proto
+  ../proto/piste_zookeeper.proto)
 
 find_package(CLI11 REQUIRED)
 

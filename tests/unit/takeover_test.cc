@@ -6,14 +6,14 @@ namespace {
 
 using Takeover = Scene;
 
-TEST_F(Takeover, TheFirstOwnerClaimsThenStartsThenReads) {
+TEST_F(Takeover, TheFirstOwnerClaimsThenStartsThenRuns) {
   Start("A");
   EXPECT_EQ(TakeStory(), (Lines{
                              "A opens app.A-1",
                              "A appends claim/sums/0/A-2",
+                             "A reads app.sums.journal/0",
                              "A reads app.claims/0",
                              "A commits a start to app.sums.journal/0",
-                             "A reads app.sums.journal/0",
                              "A logs sums/0: running in epoch 0, with 0 rows",
                          }));
 }
@@ -33,7 +33,6 @@ TEST_F(Takeover, AnHeirFencesTheDeadOwnerBeforeItRemovesItsClaim) {
                              "B fences app.A-1",
                              "B removes claim/sums/0/A-2",
                              "B commits a start to app.sums.journal/0",
-                             "B reads app.sums.journal/0",
                              "B logs sums/0: running in epoch 5, with 1 rows",
                          }));
 }
@@ -174,7 +173,7 @@ TEST_F(Takeover, ARestoreSurvivesOthersJoiningAndLeaving) {
   a.fetches = true;
   Send("x", 1);
   Run(seconds(1));
-  EXPECT_THAT(TakeStory(), Contains(HasSubstr("reads app.sums.journal")).Times(1));
+  EXPECT_THAT(TakeStory(), Contains(HasSubstr("A reads app.sums.journal")).Times(1));
   EXPECT_EQ(Read(), Lines{"x=1"});
 }
 
@@ -234,6 +233,7 @@ TEST_P(CommitInDoubt, CountsOnceAfterTheWorkerFencesItself) {
                              "A logs recovering: the request timed out",
                              "A fences app.A-1",
                              "A opens app.A-4",
+                             "A reads app.sums.journal/0",
                              "A appends claim/sums/0/A-5",
                              "A reads app.claims/0",
                              "A removes claim/sums/0/A-2",

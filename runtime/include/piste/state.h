@@ -82,7 +82,7 @@ class Table<T>::Iterator {
   using difference_type = std::ptrdiff_t;
 
   Iterator() = default;
-  explicit Iterator(const internal::Rows* rows) : rows_(rows) { ++*this; }
+  explicit Iterator(internal::Rows* rows) : rows_(rows) { ++*this; }
 
   value_type operator*() const { return {cursor_.key, *static_cast<const T*>(cursor_.value)}; }
   Iterator& operator++() {
@@ -93,7 +93,7 @@ class Table<T>::Iterator {
   bool operator==(const Iterator& other) const { return cursor_.value == other.cursor_.value; }
 
  private:
-  const internal::Rows* rows_ = nullptr;
+  internal::Rows* rows_ = nullptr;
   internal::Rows::Cursor cursor_;
 };
 

@@ -46,7 +46,7 @@ struct Inbox {
   int64_t next_offset = 0;
   // About how many offsets lie beyond. It is 0 only if none could be read at the last look.
   int64_t unread = INT64_MAX;
-  // After an error nothing more arrives. Aborted, for an input, only asks for a new inbox.
+  // After an error nothing more arrives. Aborted only asks for a new inbox.
   absl::Status error;
 };
 

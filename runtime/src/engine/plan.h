@@ -15,6 +15,7 @@
 #include <piste/internal/wiring.h>
 
 #include "engine/catalog.h"
+#include "engine/disk.h"
 #include "engine/log.h"
 #include "engine/ownership.h"
 
@@ -42,10 +43,18 @@ struct Policy {
   Duration linger{};
   // Whether the linger also holds for processors that override Flush.
   bool linger_with_flush = false;
+  // For each worker: what may wait for a checkpoint, and what may wait in one reader's inboxes.
   size_t buffer_bytes = 0;
+  size_t inbox_bytes = 0;
+  // For the process.
+  size_t table_bytes = 0;
+  size_t cache_bytes = 0;
+  Duration cache_interval{};
+  int32_t workers = 1;
+  int32_t standbys = 0;
   bool start_at_latest = false;
   bool until_end = false;
-  // The partitions to own; all if it is empty.
+  // The partitions to own; a share of all if it is empty.
   std::set<int32_t> partitions;
   std::set<Place> skips;
 };
@@ -79,11 +88,15 @@ struct Counters {
   uint64_t undone_records = 0;
 };
 
-// All that the engine knows of the outside.
+class Crew;
+
+// All that a worker knows of the outside.
 struct World {
   const Plan& plan;
   Log& log;
   Ownership& ownership;
+  Disk* disk;  // Null if there is no local cache.
+  Crew& crew;
   Counters& counters;
   // Gives a text that nobody has used or will use.
   std::function<std::string()> unique_id;

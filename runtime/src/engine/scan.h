@@ -3,6 +3,7 @@
 #include <absl/functional/function_ref.h>
 #include <absl/status/statusor.h>
 
+#include <cstdint>
 #include <memory>
 #include <span>
 
@@ -10,19 +11,30 @@
 
 namespace piste::engine {
 
-// Reads a compacted partition from its beginning through a record that we have just written. Ending
-// there needs no word from the broker that the end has come, which can be stale.
+// Reads one of piste's own partitions, for ever or through a record that we have just written.
+// Ending there needs no word from the broker that the end has come, which can be stale.
 class Scan {
  public:
-  Scan(Log& log, TopicPartition partition, int64_t own_offset);
+  static constexpr int64_t kEndless = INT64_MAX;
 
-  // Shows what has arrived to `visit`, a batch at a time. Gives whether the scan is complete.
-  absl::StatusOr<bool> Advance(absl::FunctionRef<void(std::span<const Record>)> visit);
+  Scan(Log& log, TopicPartition partition, int64_t from = 0);
+
+  // Shows what has arrived to `visit`, a batch at a time, and gives whether it has shown
+  // `own_offset`. DataLoss means that the partition is no longer the one that was being read.
+  absl::StatusOr<bool> Advance(int64_t own_offset,
+                               absl::FunctionRef<void(std::span<const Record>)> visit);
+
+  // The offset after the last record shown.
+  int64_t position() const { return position_; }
+  // About how many offsets lie beyond.
+  int64_t unread() const;
 
  private:
+  absl::Status Open(const absl::StatusOr<Extent>& extent);
+
   Log& log_;
   TopicPartition partition_;
-  int64_t own_offset_;
+  int64_t position_;
   Reply<absl::StatusOr<Extent>> extent_;
   std::unique_ptr<Inbox> inbox_;
 };

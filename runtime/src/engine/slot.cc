@@ -5,23 +5,37 @@
 
 #include "engine/claims.h"
 #include "errors.h"
+#include "state/journal_keys.h"
 
 namespace piste::engine {
 namespace {
 
-// A journal that does not add up this many times in a row, with our writer unfenced, is not just
-// changing under the reader.
-constexpr int kRestoreAttempts = 3;
+constexpr size_t kFilledRowsPerTurn = 1024;
+
+// The record that opens a spell of ownership.
+Write StartRecord(const Stream& stream, int32_t partition, const std::string& writer) {
+  stored::Start start;
+  start.set_format(state::kFormat);
+  start.set_writer(writer);
+  Write write{{stream.journal, partition}};
+  write.records.Push(
+      {.key = state::EncodeKey({state::JournalKey::kStart}), .value = start.SerializeAsString()});
+  return write;
+}
 
 }  // namespace
 
 Slot::Slot(const World& world, const Stream& stream, int32_t number, OffsetCopier& copier)
-    : world_(world), stream_(stream), copier_(copier), id_{stream.wiring.name, number} {}
+    : world_(world),
+      stream_(stream),
+      copier_(copier),
+      id_{stream.wiring.name, number},
+      copy_(world, stream, number) {}
 
 void Slot::Observe(const Fleet& fleet) {
-  const auto& seats = fleet.seats;
-  const auto found = seats.find(id_);
-  const Seat seat = seat_requested_ && found != seats.end() ? found->second : Seat();
+  const auto found = fleet.seats.find(id_);
+  Seat seat = found != fleet.seats.end() ? found->second : Seat();
+  if (!seat_requested_) seat.tenure = 0;
   if (tenure_ != 0 && seat.tenure != tenure_) {
     Report(Severity::kWarning,
            "ownership was lost; what is not committed is left to the next owner");
@@ -31,51 +45,114 @@ void Slot::Observe(const Fleet& fleet) {
     stop_cause_ = absl::OkStatus();
   }
   tenure_ = seat.tenure;
-  if (std::exchange(awaited_holder_, seat.holder) != seat.holder && !seat.holder.empty()) {
-    Report(Severity::kInfo, "waiting for " + seat.holder);
+  other_holder_ = seat.holder;
+}
+
+void Slot::Assign(Duty duty) {
+  if (std::exchange(duty_, duty) == duty) return;
+  copy_.ForgetDoubts();
+  if (!wanted() && stage_ != Stage::kRunning) Drop();
+  // The next owner meets the same trouble, if it is still there.
+  if (duty == Duty::kFollow || (duty == Duty::kNone && !keeps_copy_)) {
+    hindsight_ = {};
+    stop_cause_ = absl::OkStatus();
   }
+}
+
+void Slot::Leave() {
+  keeps_copy_ = true;
+  Assign(Duty::kNone);
 }
 
 absl::StatusOr<bool> Slot::Advance(const Turn& turn) {
   const Stage before = stage_;
-  bool processed = false;
-  PISTE_RETURN_IF_ERROR(Within(id_.ToString(), Step(turn, processed)));
-  return processed || stage_ != before;
+  bool worked = false;
+  if (stage_ == Stage::kRunning) {
+    // First, since the state is as it was cut only until the next record.
+    worked = KeepCopy(turn);
+    worked |= RunTask(turn);
+  } else {
+    if (const absl::Status stepped = Step(turn); !stepped.ok())
+      return Within(id_.ToString(), stepped);
+    worked = KeepCopy(turn);
+  }
+  return worked || stage_ != before;
 }
 
-absl::Status Slot::Step(const Turn& turn, bool& processed) {
+absl::Status Slot::Step(const Turn& turn) {
   switch (stage_) {
     case Stage::kUnclaimed:
-      if (wanted_ && !seat_requested_) world_.ownership.Want(id_);
-      if (!wanted_ && seat_requested_) {
-        world_.ownership.Release(id_);
-        if (std::exchange(tenure_, 0) != 0) Report(Severity::kInfo, "released");
-      }
-      seat_requested_ = wanted_;
+      TendSeat();
       break;
-    case Stage::kClaiming:
     case Stage::kClaimed:
+      // The replica must not read past the start record, whose offset is not known yet.
+      if (committing_) return absl::OkStatus();
       break;
     case Stage::kRestoring:
-      return AdvanceRestore();
+      return AdvanceRestore(turn.now);
     case Stage::kRestored:
       if (turn.leased && !turn.slice_over()) StartTask();
-      break;
-    case Stage::kRunning:
-      if (turn.leased && wanted_) processed = task_->Run(turn.now, turn.room, turn.slice_over);
-      TendTask();
-      break;
+      return absl::OkStatus();
     case Stage::kDropped:
       if (!committing_) Unclaim();
       break;
     case Stage::kUnclaiming:
-      if (tombstone_.ready()) {
-        MoveTo(Stage::kUnclaimed);
-        return tombstone_.Take().status();
-      }
+      if (!tombstone_.ready()) break;
+      MoveTo(Stage::kUnclaimed);
+      return tombstone_.Take().status();
+    case Stage::kClaiming:
+    case Stage::kRunning:
       break;
   }
+  return Follow(turn.now);
+}
+
+absl::Status Slot::Follow(Time now) {
+  if (duty_ == Duty::kNone || !stop_cause_.ok()) {
+    if (!keeps_copy_) copy_.Drop();
+    return absl::OkStatus();
+  }
+  PISTE_RETURN_IF_ERROR(copy_.Follow(now));
+  ReportWaiting();
   return absl::OkStatus();
+}
+
+void Slot::ReportWaiting() {
+  const bool warm = replica() != nullptr && replica()->warm();
+  reported_warm_ &= warm;
+  if (other_holder_.empty()) return;
+  if (reported_holder_ != other_holder_) {
+    reported_holder_ = other_holder_;
+    Report(Severity::kInfo, "waiting for " + other_holder_);
+  }
+  if (warm && !std::exchange(reported_warm_, true)) {
+    Report(Severity::kInfo,
+           fmt::format("warm standby, with {} rows", copy_.replica()->instance().state->rows()));
+  }
+}
+
+bool Slot::KeepCopy(const Turn& turn) {
+  advance_by_ = Time::max();
+  Replica* replica = copy_.replica();
+  if (replica == nullptr) return false;
+  advance_by_ = copy_.Keep({.now = turn.now,
+                            .rank = tenure_ != 0 ? MemoryBudget::kOwned : MemoryBudget::kStandby,
+                            .changing = task_ && !task_->intact(),
+                            .committing = task_ && committing_,
+                            .caught_up = task_ ? task_->caught_up() : replica->caught_up(),
+                            .closing = turn.closing});
+  if (duty_ == Duty::kNone || !replica->keeper().may_fill() || turn.slice_over()) return false;
+  replica->keeper().Fill(kFilledRowsPerTurn);
+  return true;
+}
+
+void Slot::TendSeat() {
+  if (wanted() && !seat_requested_) world_.ownership.Want(id_);
+  if (!wanted() && seat_requested_) {
+    world_.ownership.Release(id_);
+    if (std::exchange(tenure_, 0) != 0) Report(Severity::kInfo, "released");
+  }
+  seat_requested_ = wanted();
 }
 
 const std::string& Slot::BeginClaim() {
@@ -93,15 +170,15 @@ Time Slot::checkpoint_due() const {
   if (stage_ == Stage::kClaimed) return Time::min();
   if (stage_ != Stage::kRunning) return Time::max();
   const Time due = task_->checkpoint_due();
-  return wanted_ || due == Time::max() ? due : Time::min();
+  return wanted() || due == Time::max() ? due : Time::min();
 }
 
 void Slot::Cut(const std::string& writer, Transaction& transaction) {
   if (stage_ == Stage::kClaimed) {
     transaction.push_back(StartRecord(stream_, id_.number, writer));
     committing_ = {transaction.size() - 1};
-  } else if (task_->Cut(transaction)) {
-    committing_ = {transaction.size() - 1, task_->offsets(), task_->journal_id()};
+  } else if (std::optional<stored::Anchor> position = task_->Cut(transaction)) {
+    committing_ = {transaction.size() - 1, task_->offsets(), *std::move(position)};
   } else {
     TendTask();
   }
@@ -109,58 +186,71 @@ void Slot::Cut(const std::string& writer, Transaction& transaction) {
 
 absl::Status Slot::OnCommitted(const Receipt& receipt) {
   if (!committing_) return absl::OkStatus();
-  const Share share = *std::exchange(committing_, std::nullopt);
+  Share share = *std::exchange(committing_, std::nullopt);
   if (stage_ == Stage::kClaimed) {
     epoch_ = receipt[share.journal_write];
     if (epoch_ < 0) return absl::UnavailableError("the start record's offset was not reported");
-    absl::StatusOr<Instance> instance = MakeInstance(stream_.wiring);
-    if (!instance.ok()) return instance.status();
-    restore_.emplace(world_.log, stream_, Partition(id_.number, epoch_), provenance_,
-                     *std::move(instance));
     MoveTo(Stage::kRestoring);
     return absl::OkStatus();
   }
-  if (task_) task_->OnCommitted();
+  if (task_) {
+    task_->OnCommitted();
+    share.position.set_offset(receipt[share.journal_write]);
+    copy_.replica()->OnCheckpoint(share.position);
+  }
   if (tenure_ != 0) copier_.Note(stream_.group, share.offsets);
-  if (provenance_.journal_id.empty() && !share.journal_id.empty()) {
+  if (provenance_.journal_id.empty() && !share.position.journal_id().empty()) {
     // Only now, so that an id on record proves that the journal once held a checkpoint. If this is
     // lost, the next owner does it.
-    provenance_.journal_id = share.journal_id;
+    provenance_.journal_id = share.position.journal_id();
     Write write{world_.plan.claims};
-    PushJournalIdentity(id_, share.journal_id, stream_.partitions, write.records);
+    PushJournalIdentity(id_, provenance_.journal_id, stream_.partitions, write.records);
     world_.log.Append(std::move(write));
   }
   return absl::OkStatus();
 }
 
-absl::Status Slot::AdvanceRestore() {
-  const absl::StatusOr<bool> complete = restore_->Advance();
-  if (absl::IsDataLoss(complete.status()) && ++doubtful_restores_ < kRestoreAttempts) {
+absl::Status Slot::AdvanceRestore(Time now) {
+  const absl::StatusOr<bool> complete = copy_.Restore(now, epoch_, provenance_);
+  if (absl::IsDataLoss(complete.status()) && !copy_.hopeless()) {
     Drop();
     return absl::OkStatus();
   }
-  if (complete.value_or(false)) {
-    doubtful_restores_ = 0;
-    MoveTo(Stage::kRestored);
-  }
+  if (complete.value_or(false)) MoveTo(Stage::kRestored);
   return complete.status();
 }
 
 void Slot::StartTask() {
-  Instance instance = restore_->TakeInstance();
+  Instance& instance = copy_.replica()->instance();
   const uint64_t rows = instance.position.rows();
-  task_.emplace(world_, stream_, Partition(id_.number, epoch_), std::move(instance),
+  task_.emplace(world_, stream_, Partition(id_.number, epoch_), instance,
                 world_.plan.policy.start_at_latest && !provenance_.added_later, hindsight_);
-  offsets_copied_ = false;
+  offsets_copied_ = reported_warm_ = false;
+  reported_holder_.clear();
   MoveTo(Stage::kRunning);
   if (!task_->trouble())
     Report(Severity::kInfo, fmt::format("running in epoch {}, with {} rows", epoch_, rows));
 }
 
+bool Slot::RunTask(const Turn& turn) {
+  const uint64_t before = world_.counters.records;
+  if (turn.leased && wanted()) task_->Run(turn.now, stalled() ? 0 : turn.room, turn.slice_over);
+  const uint64_t processed = world_.counters.records - before;
+  copy_.replica()->keeper().NoteWork(processed);
+  TendTask();
+  return processed > 0;
+}
+
 void Slot::TendTask() {
   const bool committed = !committing_ && task_->checkpoint_due() == Time::max();
   const std::optional<Trouble>& trouble = task_->trouble();
-  if (trouble && trouble->remedy == Trouble::kReplay) {
+  if (trouble && trouble->remedy == Trouble::kRebuild) {
+    const absl::Status cause = trouble->cause;
+    world_.counters.undone_records += task_->uncut_records();
+    task_.reset();
+    copy_.DropWithCache(cause);
+    Drop();
+  } else if (trouble && trouble->remedy == Trouble::kReplay) {
     Report(Severity::kInfo,
            "replaying from the last checkpoint, to undo this: " + Cause(trouble->cause));
     ++world_.counters.replays;
@@ -170,7 +260,7 @@ void Slot::TendTask() {
     Report(Severity::kError, "stopped: " + Cause(trouble->cause));
     stop_cause_ = Within(id_.ToString() + " stopped", trouble->cause);
     Drop();
-  } else if (committed && !wanted_) {
+  } else if (committed && !wanted()) {
     Drop();
   } else if (committed && !offsets_copied_ && task_->placed()) {
     // The last owner may have died between its commit and its copy.
@@ -191,21 +281,16 @@ void Slot::Drop() {
 }
 
 void Slot::Forget() {
+  MoveTo(Stage::kUnclaimed);
   committing_.reset();
   // A later owner may have fenced the writer, and then its writes explain any doubt.
-  doubtful_restores_ = 0;
-  MoveTo(Stage::kUnclaimed);
-}
-
-void Slot::Leave() {
-  wanted_ = false;
-  if (stage_ != Stage::kRunning) Drop();
+  copy_.ForgetDoubts();
 }
 
 void Slot::OnPublished(const std::string& topic) {
   if (std::ranges::count(stream_.wiring.inputs, topic, &internal::InputWiring::topic) == 0) return;
   if (task_) task_->MoveGoal(topic);
-  if (stop_cause_.ok()) wanted_ = true;
+  if (stop_cause_.ok()) Assign(Duty::kOwn);
 }
 
 bool Slot::finished() const {
@@ -215,8 +300,14 @@ bool Slot::finished() const {
 
 void Slot::MoveTo(Stage stage) {
   stage_ = stage;
-  if (stage != Stage::kRestoring && stage != Stage::kRestored) restore_.reset();
-  if (stage != Stage::kRunning) task_.reset();
+  if (stage == Stage::kRunning || !task_) return;
+  const bool as_committed = task_->intact() && !committing_;
+  task_.reset();
+  if (as_committed) {
+    copy_.Renew();
+  } else {
+    copy_.Drop();
+  }
 }
 
 void Slot::Report(Severity severity, const std::string& message) const {

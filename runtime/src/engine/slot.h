@@ -6,9 +6,10 @@
 #include <optional>
 #include <string>
 
+#include "engine/crew.h"
+#include "engine/local_copy.h"
 #include "engine/offset_copier.h"
 #include "engine/plan.h"
-#include "engine/restore.h"
 #include "engine/takeover.h"
 #include "engine/task.h"
 
@@ -18,6 +19,8 @@ namespace piste::engine {
 struct Turn {
   Time now;
   bool leased;
+  // The worker has handed everything over, and only the cache is left to write.
+  bool closing;
   // Bytes that may yet wait for the next checkpoint.
   size_t room;
   SliceOver slice_over;
@@ -41,6 +44,10 @@ class Slot {
   Slot(const World& world, const Stream& stream, int32_t number, OffsetCopier& copier);
 
   void Observe(const Fleet& fleet);
+  // Any other duty than kOwn makes it commit what is done, then give up the claim and the seat.
+  void Assign(Duty duty);
+  // The same, but the copy stays, to be written to the cache at the end.
+  void Leave();
   // Gives whether anything happened.
   absl::StatusOr<bool> Advance(const Turn& turn);
 
@@ -58,20 +65,23 @@ class Slot {
   void Drop();
   // The writer is being fenced: start again, and leave the claim for the next taker to remove.
   void Forget();
-  // Commits what is done, then gives up the claim and the seat.
-  void Leave();
   // With --until-end: the app has published to `topic`.
   void OnPublished(const std::string& topic);
 
   const PartitionId& id() const { return id_; }
   Stage stage() const { return stage_; }
   // Holds its seat, and means to work.
-  bool active() const { return wanted_ && tenure_ != 0 && stop_cause_.ok(); }
-  bool wanted() const { return wanted_; }
+  bool active() const { return wanted() && tenure_ != 0 && stop_cause_.ok(); }
+  bool wanted() const { return duty_ == Duty::kOwn; }
   bool released() const { return !seat_requested_; }
   // With --until-end: all that it can do is committed.
   bool finished() const;
   size_t pending_bytes() const { return task_ ? task_->pending_bytes() : 0; }
+  // When it has something to do besides a checkpoint, if no adapter has news before.
+  Time advance_by() const { return advance_by_; }
+  // It is running, but waits for rows to be spilled.
+  bool stalled() const { return task_ && replica()->keeper().stalled(); }
+  const Replica* replica() const { return copy_.replica(); }
   // Null unless it is running.
   const Processor* processor() const { return task_ ? &task_->processor() : nullptr; }
   const absl::Status& stop_cause() const { return stop_cause_; }
@@ -81,12 +91,17 @@ class Slot {
   struct Share {
     size_t journal_write;
     Offsets offsets;
-    std::string journal_id;  // Empty for a start record.
+    stored::Anchor position;  // Empty for a start record.
   };
 
-  absl::Status Step(const Turn& turn, bool& processed);
-  absl::Status AdvanceRestore();
+  absl::Status Step(const Turn& turn);
+  absl::Status Follow(Time now);
+  void ReportWaiting();
+  bool KeepCopy(const Turn& turn);
+  void TendSeat();
+  absl::Status AdvanceRestore(Time now);
   void StartTask();
+  bool RunTask(const Turn& turn);
   void TendTask();
   void Unclaim();
   void MoveTo(Stage stage);
@@ -97,23 +112,26 @@ class Slot {
   OffsetCopier& copier_;
   PartitionId id_;
 
-  bool wanted_ = true;
+  Duty duty_ = Duty::kNone;
   bool seat_requested_ = false;
   uint64_t tenure_ = 0;
-  std::string awaited_holder_;
+  std::string other_holder_;
 
   Stage stage_ = Stage::kUnclaimed;
   std::string claim_;
   Provenance provenance_;
   int64_t epoch_ = 0;
-  std::optional<Restore> restore_;
+  LocalCopy copy_;
   Hindsight hindsight_;
   std::optional<Task> task_;
   std::optional<Share> committing_;
   Reply<absl::StatusOr<int64_t>> tombstone_;
 
+  Time advance_by_ = Time::max();
+  bool keeps_copy_ = false;
+  std::string reported_holder_;
+  bool reported_warm_ = false;
   bool offsets_copied_ = false;
-  int doubtful_restores_ = 0;
   absl::Status stop_cause_;
 };
 

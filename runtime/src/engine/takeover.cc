@@ -42,7 +42,8 @@ absl::Status Takeover::Step(bool leased) {
       if (append_.ready()) {
         const absl::StatusOr<int64_t> offset = append_.Take();
         if (!offset.ok()) return offset.status();
-        scan_.emplace(world_.log, world_.plan.claims, *offset);
+        own_offset_ = *offset;
+        scan_.emplace(world_.log, world_.plan.claims);
         stage_ = Stage::kReading;
       }
       break;
@@ -67,10 +68,12 @@ absl::Status Takeover::Step(bool leased) {
 
 absl::Status Takeover::ReadClaims() {
   absl::Status applied;
-  const absl::StatusOr<bool> complete = scan_->Advance([&](std::span<const Record> records) {
-    for (const Record& record : records) applied.Update(claims_.Apply(record));
-  });
+  const absl::StatusOr<bool> complete =
+      scan_->Advance(own_offset_, [&](std::span<const Record> records) {
+        for (const Record& record : records) applied.Update(claims_.Apply(record));
+      });
   PISTE_RETURN_IF_ERROR(applied);
+  if (absl::IsDataLoss(complete.status())) return absl::UnavailableError(Cause(complete.status()));
   if (!complete.value_or(false)) return complete.status();
   scan_.reset();
   stage_ = Stage::kRead;

@@ -48,6 +48,7 @@ class Takeover {
 
   Stage stage_ = Stage::kAppending;
   Reply<absl::StatusOr<int64_t>> append_;
+  int64_t own_offset_ = 0;
   std::optional<Scan> scan_;
   Claims claims_;
   std::map<std::string, Reply<>> fences_;

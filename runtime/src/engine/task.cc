@@ -16,12 +16,12 @@ constexpr Duration kFirstLinger = std::chrono::milliseconds(1);
 
 }  // namespace
 
-Task::Task(const World& world, const Stream& stream, Partition partition, Instance instance,
+Task::Task(const World& world, const Stream& stream, Partition partition, Instance& instance,
            bool start_at_latest, Hindsight& hindsight)
     : world_(world),
       stream_(stream),
       partition_(partition),
-      instance_(std::move(instance)),
+      instance_(instance),
       hindsight_(hindsight),
       journal_id_(instance_.position.journal_id()),
       call_(world, partition.number()) {
@@ -35,7 +35,8 @@ Task::Task(const World& world, const Stream& stream, Partition partition, Instan
     }
   }
   const absl::Status restored = Guarded([&] { return instance_.processor->Restore(partition); });
-  if (!restored.ok()) trouble_ = {Trouble::kDropAndStop, Within("Restore failed", restored)};
+  if (!CacheFailed() && !restored.ok())
+    trouble_ = {Trouble::kDropAndStop, Within("Restore failed", restored)};
 }
 
 void Task::AddInput(const internal::InputWiring& wiring, bool start_at_latest) {
@@ -49,19 +50,18 @@ void Task::AddInput(const internal::InputWiring& wiring, bool start_at_latest) {
                      wiring.make_handler(*instance_.processor), position.next_offset()});
 }
 
-bool Task::Run(Time now, size_t room, SliceOver slice_over) {
+void Task::Run(Time now, size_t room, SliceOver slice_over) {
   const size_t limit = pending_bytes() + room;
-  bool processed = false;
+  CacheFailed();
   for (AdvanceFeeds(); !trouble_ && may_process_; AdvanceFeeds()) {
     const size_t pending = pending_bytes();
     int64_t until_timestamp = 0;
     Input* input = pending < limit ? NextInput(until_timestamp) : nullptr;
     if (input == nullptr || slice_over()) break;
-    processed |=
-        RunBatch(*input, until_timestamp, call_.output_bytes() + limit - pending, slice_over);
+    RunBatch(*input, until_timestamp, call_.output_bytes() + limit - pending, slice_over);
   }
+  CacheFailed();
   StampChanges(now);
-  return processed;
 }
 
 void Task::AdvanceFeeds() {
@@ -95,7 +95,7 @@ Task::Input* Task::NextInput(int64_t& until_timestamp) {
   return oldest;
 }
 
-bool Task::RunBatch(Input& input, int64_t until_timestamp, size_t output_limit,
+void Task::RunBatch(Input& input, int64_t until_timestamp, size_t output_limit,
                     SliceOver slice_over) {
   std::array<Record, state::kBatchSize> room;
   const std::span<const Record> batch = input.feed.Peek(room);
@@ -109,7 +109,6 @@ bool Task::RunBatch(Input& input, int64_t until_timestamp, size_t output_limit,
   }
   input.feed.Consume(batch.first(done));
   uncut_records_ += done;
-  return done > 0;
 }
 
 // Gives whether the position may pass the record.
@@ -128,6 +127,7 @@ bool Task::Handle(Input& input, const Record& record) {
   if (status.ok()) [[likely]]
     return true;
 
+  if (CacheFailed()) return false;
   const Place place = input.feed.PlaceOf(record.offset);
   if (!called) return SkipOrStop(place, status);
   hindsight_.failures[place] = status;
@@ -148,6 +148,14 @@ bool Task::SkipOrStop(const Place& place, const absl::Status& cause) {
   return false;
 }
 
+// User code may have caught the exception, or failed because of it.
+bool Task::CacheFailed() {
+  absl::Status failure = instance_.state->cache_failure();
+  if (failure.ok()) return false;
+  trouble_ = {Trouble::kRebuild, std::move(failure)};
+  return true;
+}
+
 void Task::StampChanges(Time now) {
   const bool moved = std::ranges::any_of(inputs_, [](const Input& input) {
     return input.feed.position().next_offset() != input.settled_offset;
@@ -166,26 +174,38 @@ Time Task::checkpoint_due() const {
     return latest;
   if (!has_published_)
     return std::min(latest, *published_at_ + std::min(policy.linger, kFirstLinger));
-  const bool caught_up = std::ranges::all_of(inputs_, &Feed::caught_up, &Input::feed);
-  return caught_up ? std::min(latest, *published_at_ + policy.linger) : latest;
+  return caught_up() ? std::min(latest, *published_at_ + policy.linger) : latest;
 }
 
 size_t Task::pending_bytes() const {
   return call_.output_bytes() + journal_.bytes() + instance_.state->changed_bytes();
 }
 
-bool Task::Cut(Transaction& transaction) {
-  if (const absl::Status flushed = Flush(); !flushed.ok()) {
+bool Task::intact() const {
+  return pending_bytes() == 0 && (!trouble_ || trouble_->remedy == Trouble::kCommitAndStop);
+}
+
+bool Task::caught_up() const {
+  return std::ranges::all_of(inputs_, &Feed::caught_up, &Input::feed);
+}
+
+std::optional<stored::Anchor> Task::Cut(Transaction& transaction) {
+  const absl::Status flushed = Flush();
+  if (CacheFailed()) return std::nullopt;
+  if (!flushed.ok()) {
     trouble_ = {Trouble::kDropAndStop, Within("Flush failed", flushed)};
-    return false;
+    return std::nullopt;
   }
   if (absl::Status saved = instance_.state->SaveChanges(journal_); !saved.ok()) {
     const bool tried = std::exchange(hindsight_.save_each_record, true);
     trouble_ = {tried ? Trouble::kDropAndStop : Trouble::kReplay, std::move(saved)};
-    return false;
+    return std::nullopt;
   }
-  journal_.Push({.key = state::EncodeKey({state::JournalKey::kPosition}),
-                 .value = CurrentPosition().SerializeAsString()});
+  stored::Anchor position;
+  position.set_journal_id(journal_id_);
+  position.set_value(CurrentPosition().SerializeAsString());
+  journal_.Push(
+      {.key = state::EncodeKey({state::JournalKey::kPosition}), .value = position.value()});
   call_.TakeOutputs(transaction);
   transaction.push_back({{stream_.journal, partition_.number()}, std::exchange(journal_, {})});
 
@@ -194,7 +214,7 @@ bool Task::Cut(Transaction& transaction) {
   has_published_ |= published_at_.has_value();
   uncut_records_ = 0;
   changed_at_ = published_at_ = std::nullopt;
-  return true;
+  return position;
 }
 
 // Hindsight slows every record, so it goes once it has served. If the commit then fails, the next

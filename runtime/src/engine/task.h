@@ -11,8 +11,9 @@
 
 #include "engine/call.h"
 #include "engine/feed.h"
+#include "engine/instance.h"
 #include "engine/plan.h"
-#include "engine/restore.h"
+#include "piste_cache.pb.h"
 
 namespace piste::engine {
 
@@ -29,6 +30,7 @@ struct Trouble {
   enum Remedy {
     kCommitAndStop,  // All that it has done is sound.
     kReplay,         // On a new instance, with hindsight.
+    kRebuild,        // The local cache has failed.
     kDropAndStop,    // The partition stays at its last checkpoint.
   };
 
@@ -40,24 +42,26 @@ struct Trouble {
 class Task {
  public:
   // Calls the user's Restore.
-  Task(const World& world, const Stream& stream, Partition partition, Instance instance,
+  Task(const World& world, const Stream& stream, Partition partition, Instance& instance,
        bool start_at_latest, Hindsight& hindsight);
 
   // Processes what has arrived, until the slice is over or `room` more bytes wait for a checkpoint.
-  // Gives whether it processed anything.
-  bool Run(Time now, size_t room, SliceOver slice_over);
+  void Run(Time now, size_t room, SliceOver slice_over);
 
   // When it next wants a checkpoint; Time::max() if it has nothing to commit.
   Time checkpoint_due() const;
   size_t pending_bytes() const;
   uint64_t uncut_records() const { return uncut_records_; }
-  // Adds this partition's part of a checkpoint, unless that runs into trouble.
-  bool Cut(Transaction& transaction);
+  // Adds this partition's part of a checkpoint, and gives its position record, unless that runs
+  // into trouble.
+  std::optional<stored::Anchor> Cut(Transaction& transaction);
   void OnCommitted() { may_process_ = true; }
 
   const std::optional<Trouble>& trouble() const { return trouble_; }
   const Processor& processor() const { return *instance_.processor; }
-  const std::string& journal_id() const { return journal_id_; }
+  // The state is just as it was at the last cut.
+  bool intact() const;
+  bool caught_up() const;
   // Whether each input's position is known.
   bool placed() const;
   Offsets offsets() const;
@@ -76,9 +80,10 @@ class Task {
   void AddInput(const internal::InputWiring& wiring, bool start_at_latest);
   void AdvanceFeeds();
   Input* NextInput(int64_t& until_timestamp);
-  bool RunBatch(Input& input, int64_t until_timestamp, size_t output_limit, SliceOver slice_over);
+  void RunBatch(Input& input, int64_t until_timestamp, size_t output_limit, SliceOver slice_over);
   bool Handle(Input& input, const Record& record);
   bool SkipOrStop(const Place& place, const absl::Status& cause);
+  bool CacheFailed();
   void StampChanges(Time now);
   void ForgetPassedFailures();
   absl::Status Flush();
@@ -87,7 +92,7 @@ class Task {
   const World& world_;
   const Stream& stream_;
   Partition partition_;
-  Instance instance_;
+  Instance& instance_;
   Hindsight& hindsight_;
   std::string journal_id_;
   std::vector<Input> inputs_;

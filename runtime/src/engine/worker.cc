@@ -7,48 +7,67 @@
 
 namespace piste::engine {
 
-Worker::Worker(World world) : world_(std::move(world)) {
-  Member self;
-  for (const Stream& stream : world_.plan.streams)
-    self.processors[stream.wiring.name] = stream.partitions;
-  world_.ownership.Announce(self);
-  const std::set<int32_t>& chosen = world_.plan.policy.partitions;
+Worker::Worker(World world, int32_t number) : world_(std::move(world)) {
   for (const Stream& stream : world_.plan.streams) {
-    for (int32_t number = 0; number < stream.partitions; ++number) {
-      if (chosen.empty() || chosen.contains(number))
-        slots_.emplace_back(world_, stream, number, copier_);
+    for (int32_t partition = 0; partition < stream.partitions; ++partition) {
+      if (world_.crew.Runs(number, {stream.wiring.name, partition}))
+        slots_.emplace_back(world_, stream, partition, copier_);
     }
   }
+  if (world_.plan.policy.until_end) end_watch_.emplace(world_, number, slots_);
 }
 
 Wish Worker::Step(Time now, SliceOver slice_over) {
   progressed_ = false;
   // The lease is read first, so that it cannot be a later session's than the seats are.
   const bool leased = now < world_.ownership.lease_end();
-  ObserveSeats();
+  FollowOrders();
+  if (leave_by_ && !stopping_ && (now >= *leave_by_ || std::ranges::none_of(slots_, &Slot::active)))
+    Stop();
   SettleCommit();
-  if (const absl::Status status = writer_.Advance(!stopping_); !status.ok()) Handle(status);
+  if (const absl::Status status = writer_.Advance(!stopping_ && !slots_.empty()); !status.ok())
+    Handle(status);
   AdvanceTakeover(leased);
   const auto may_commit = [&] { return leased && writer_.ready() && !commit_.asked(); };
   if (may_commit()) StartCommit(now);
   AdvanceSlots(now, leased, slice_over);
-  if (world_.plan.policy.until_end && !stopping_) LeaveFinishedSlots();
+  if (end_watch_ && !stopping_) {
+    progressed_ |= end_watch_->Advance(commit_.asked());
+    if (end_watch_->over()) Stop();
+  }
+  world_.crew.Announce();
 
   Time step_by = copier_.Advance(now, stopping_);
+  if (!stopping_) step_by = std::min(step_by, leave_by_.value_or(Time::max()));
+  for (const Slot& slot : slots_) step_by = std::min(step_by, slot.advance_by());
   const bool full = Room() == 0;
   if (may_commit()) step_by = std::min(step_by, full ? now : CheckpointDue());
   const bool interrupted = slice_over();
   if (progressed_ || interrupted) step_by = now;
-  return {std::max(step_by, now), leased && !full && !interrupted && !stopping_};
+  return {std::max(step_by, now), leased && !full && !interrupted && !stopping_ &&
+                                      std::ranges::none_of(slots_, &Slot::stalled)};
+}
+
+void Worker::Leave(Time deadline) {
+  if (end_watch_) return Stop();
+  leave_by_ = deadline;
+  world_.crew.Leave();
 }
 
 void Worker::Stop() {
   stopping_ = progressed_ = true;
   for (Slot& slot : slots_) slot.Leave();
+  world_.crew.Leave();
 }
 
 bool Worker::finished() const {
   return stopping_ && !writer_.retiring() && std::ranges::all_of(slots_, &Slot::released);
+}
+
+bool Worker::tidied() const {
+  return copier_.idle() && std::ranges::all_of(slots_, [](const Slot& slot) {
+           return slot.replica() == nullptr || slot.replica()->keeper().up_to_date();
+         });
 }
 
 absl::Status Worker::result() const {
@@ -57,44 +76,36 @@ absl::Status Worker::result() const {
   return result;
 }
 
-void Worker::ObserveSeats() {
-  std::shared_ptr<const Fleet> seats = world_.ownership.fleet();
-  if (seats == seats_) return;
-  seats_ = std::move(seats);
-  for (Slot& slot : slots_) slot.Observe(*seats_);
+void Worker::FollowOrders() {
+  std::shared_ptr<const Orders> orders = world_.crew.orders();
+  if (orders == orders_) return;
+  // With --until-end the slots change their own duties, after the first.
+  const bool binding = !stopping_ && (!end_watch_ || orders_ == nullptr);
+  orders_ = std::move(orders);
+  for (Slot& slot : slots_) {
+    slot.Observe(*orders_->fleet);
+    if (!binding) continue;
+    const Duty duty = orders_->duties.at(slot.id());
+    if (orders_->leaving && duty != Duty::kOwn) {
+      slot.Leave();
+    } else {
+      slot.Assign(duty);
+    }
+  }
 }
 
 void Worker::SettleCommit() {
   if (!commit_.ready()) return;
   const absl::StatusOr<Receipt> receipt = commit_.Take();
-  AnnounceOutputs();
   if (!receipt.ok()) {
-    if (!IsTransient(receipt.status())) Recover();
-    return Handle(receipt.status());
+    Recover();
+    return Complain(receipt.status());
   }
+  if (end_watch_) end_watch_->OnCommitOver();
   last_warning_.clear();
   absl::Status settled;
   for (Slot& slot : slots_) settled.Update(slot.OnCommitted(*receipt));
   if (!settled.ok()) Handle(settled);
-}
-
-// With --until-end, what a commit may have published moves the end for the processors that read it.
-void Worker::AnnounceOutputs() {
-  const std::set<std::string> topics = std::exchange(commit_topics_, {});
-  if (stopping_) return;
-  for (const std::string& topic : topics) {
-    for (Slot& slot : slots_) slot.OnPublished(topic);
-  }
-}
-
-// With --until-end. The partition's earlier owner may have published to any topic since we measured
-// its end, and may have died before it finished that. Once for each, so that the run ends.
-void Worker::AnnounceEarlierOutputs(const PartitionId& taken) {
-  if (!ever_taken_.insert(taken).second) return;
-  for (Slot& slot : slots_) {
-    if (slot.id().processor == taken.processor) continue;
-    for (const auto& topic : world_.plan.registered) slot.OnPublished(topic->name);
-  }
 }
 
 void Worker::StartCommit(Time now) {
@@ -108,9 +119,7 @@ void Worker::StartCommit(Time now) {
     if (due <= horizon || (all && due != Time::max())) slot.Cut(writer_.id(), transaction);
   }
   if (transaction.empty()) return;
-  if (world_.plan.policy.until_end) {
-    for (const Write& write : transaction) commit_topics_.insert(write.to.topic);
-  }
+  if (end_watch_) end_watch_->OnCommit(transaction);
   commit_ = world_.log.Commit(std::move(transaction));
 }
 
@@ -137,7 +146,7 @@ void Worker::AdvanceTakeover(bool leased) {
   if (!*complete) return;
   for (Slot* slot : std::exchange(claiming_, {})) {
     slot->OnClaimed(takeover_->ProvenanceOf(slot->id()));
-    if (world_.plan.policy.until_end) AnnounceEarlierOutputs(slot->id());
+    if (end_watch_) end_watch_->OnTaken(slot->id());
   }
   takeover_.reset();
   progressed_ = true;
@@ -145,12 +154,13 @@ void Worker::AdvanceTakeover(bool leased) {
 
 void Worker::AdvanceSlots(Time now, bool leased, SliceOver slice_over) {
   size_t room = Room();
+  const bool closing = finished();
   const size_t first = next_slot_;
   for (size_t i = 0; i < slots_.size(); ++i) {
     const size_t index = (first + i) % slots_.size();
     Slot& slot = slots_[index];
     const size_t before = slot.pending_bytes();
-    const absl::StatusOr<bool> advanced = slot.Advance({now, leased, room, slice_over});
+    const absl::StatusOr<bool> advanced = slot.Advance({now, leased, closing, room, slice_over});
     if (!advanced.ok()) return Handle(advanced.status());
     if (!*advanced) continue;
     progressed_ = true;
@@ -158,25 +168,17 @@ void Worker::AdvanceSlots(Time now, bool leased, SliceOver slice_over) {
     next_slot_ = index + 1;
     room = room + before - std::min(room + before, slot.pending_bytes());
   }
-}
-
-// With --until-end. Seats are given up even while others are awaited, or two processes that each
-// hold some would wait for each other.
-void Worker::LeaveFinishedSlots() {
-  const auto at_work = [](const Slot& slot) { return slot.active() && !slot.finished(); };
-  if (commit_.asked() || std::ranges::any_of(slots_, at_work)) return;
-  for (Slot& slot : slots_) {
-    if (!slot.finished() || !slot.wanted()) continue;
-    slot.Leave();
-    progressed_ = true;
-  }
-  if (std::ranges::none_of(slots_, &Slot::wanted)) Stop();
+  progressed_ |= finished() != closing;
 }
 
 void Worker::Handle(const absl::Status& error) {
+  if (IsTransient(error)) Recover();
+  Complain(error);
+}
+
+void Worker::Complain(const absl::Status& error) {
   progressed_ = true;
   if (IsTransient(error)) {
-    Recover();
     if (stopping_) return failure_.Update(Within("the handover is left to the next owner", error));
     return Warn("recovering: " + Cause(error));
   }
@@ -189,7 +191,7 @@ void Worker::Handle(const absl::Status& error) {
 void Worker::Recover() {
   writer_.Retire();
   commit_ = {};
-  AnnounceOutputs();
+  if (end_watch_) end_watch_->OnCommitOver();
   takeover_.reset();
   claiming_.clear();
   for (Slot& slot : slots_) slot.Forget();

@@ -5,10 +5,10 @@
 #include <deque>
 #include <memory>
 #include <optional>
-#include <set>
 #include <string>
 #include <vector>
 
+#include "engine/end_watch.h"
 #include "engine/offset_copier.h"
 #include "engine/plan.h"
 #include "engine/slot.h"
@@ -29,7 +29,8 @@ struct Wish {
 // no I/O, threads or clock of its own. A driver steps it.
 class Worker {
  public:
-  explicit Worker(World world);
+  // `number` is its place among the process's workers.
+  Worker(World world, int32_t number);
   Worker(const Worker&) = delete;
   Worker& operator=(const Worker&) = delete;
 
@@ -37,27 +38,28 @@ class Worker {
 
   // Makes the next checkpoint due at once.
   void RequestCheckpoint() { checkpoint_requested_ = true; }
+  // Goes on until the partitions' next owners are warm, or until the deadline, and then stops.
+  void Leave(Time deadline);
   // Begins to commit what is done and to hand the partitions over.
   void Stop();
   bool stopping() const { return stopping_; }
-  // All is handed over. Offsets may still be on their way to the consumer groups.
+  // All is handed over.
   bool finished() const;
-  bool offsets_copied() const { return copier_.idle(); }
+  // What nothing depends on is done too: the offsets are copied, and the cache is written.
+  bool tidied() const;
   // The first reason why the run has not been a success.
   absl::Status result() const;
 
   const std::deque<Slot>& slots() const { return slots_; }
 
  private:
-  void ObserveSeats();
+  void FollowOrders();
   void SettleCommit();
-  void AnnounceOutputs();
-  void AnnounceEarlierOutputs(const PartitionId& taken);
   void StartCommit(Time now);
   void AdvanceTakeover(bool leased);
   void AdvanceSlots(Time now, bool leased, SliceOver slice_over);
-  void LeaveFinishedSlots();
   void Handle(const absl::Status& error);
+  void Complain(const absl::Status& error);
   void Recover();
   void Warn(const std::string& warning);
 
@@ -69,16 +71,16 @@ class Worker {
   OffsetCopier copier_{world_};
   std::deque<Slot> slots_;
   size_t next_slot_ = 0;
-  std::shared_ptr<const Fleet> seats_;
+  std::shared_ptr<const Orders> orders_;
+  std::optional<EndWatch> end_watch_;  // With --until-end.
 
   std::optional<Takeover> takeover_;
   std::vector<Slot*> claiming_;
   Reply<absl::StatusOr<Receipt>> commit_;
-  std::set<std::string> commit_topics_;
-  std::set<PartitionId> ever_taken_;
 
   bool checkpoint_requested_ = false;
   bool progressed_ = false;
+  std::optional<Time> leave_by_;
   bool stopping_ = false;
   absl::Status failure_;
   std::string last_warning_;

@@ -14,7 +14,7 @@
 
 namespace piste::kafka {
 
-// Questions to the cluster, and changes to it. The calls block, and are for one thread at a time.
+// Questions to the cluster, and changes to it. The calls block, and any thread may make them.
 class Admin final : public engine::Catalog {
  public:
   static absl::StatusOr<std::unique_ptr<Admin>> Open(Site& site);
@@ -23,6 +23,9 @@ class Admin final : public engine::Catalog {
   absl::Status Create(const std::vector<engine::CompactedTopic>& topics) override;
   absl::Status Grow(const std::string& name, int32_t partitions) override;
 
+  absl::StatusOr<int32_t> CountPartitions(const std::string& topic) {
+    return client_->CountPartitions(topic);
+  }
   absl::StatusOr<std::map<int32_t, engine::Extent>> Measure(const std::string& topic,
                                                             const std::vector<int32_t>& partitions);
 

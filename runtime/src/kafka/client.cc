@@ -180,6 +180,7 @@ void Client::Hook(rd_kafka_conf_t* conf) {
 }
 
 rd_kafka_topic_t* Client::Topic(const std::string& name) {
+  const std::lock_guard lock(topics_mutex_);
   TopicHandle& topic = topics_[name];
   if (topic == nullptr) topic.reset(rd_kafka_topic_new(get(), name.c_str(), nullptr));
   return topic.get();

@@ -83,7 +83,6 @@ class Client {
   rd_kafka_t* get() const { return handle_.get(); }
   // Runs the delivery callbacks that are due, and frees the events that nobody has asked for.
   void Serve(int wait_ms = 0) { rd_kafka_poll(get(), wait_ms); }
-  // For one thread at a time.
   rd_kafka_topic_t* Topic(const std::string& name);
   // 0 if the topic does not exist. Learning its leaders also saves the first use a long wait.
   absl::StatusOr<int32_t> CountPartitions(const std::string& topic);
@@ -100,6 +99,7 @@ class Client {
   Site& site_;
   const Role role_;
   Owned<rd_kafka_t, rd_kafka_destroy> handle_;
+  std::mutex topics_mutex_;
   std::map<std::string, TopicHandle> topics_;
 };
 

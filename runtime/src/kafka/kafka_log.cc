@@ -21,22 +21,27 @@ absl::StatusOr<std::unique_ptr<KafkaLog>> KafkaLog::Open(Site& site, Admin& admi
 }
 
 absl::Status KafkaLog::OpenReaders() {
-  auto internal = Reader::Open(site_, Reader::kInternal, wake_);
-  if (!internal.ok()) return internal.status();
-  internal_reader_ = *std::move(internal);
-  internal_reader_->Expect(plan_.claims.topic);
+  const auto open = [&](Reader::Purpose purpose, std::unique_ptr<Reader>& reader) {
+    auto opened = Reader::Open(site_, purpose, wake_, plan_.policy.inbox_bytes);
+    if (!opened.ok()) return opened.status();
+    reader = *std::move(opened);
+    return absl::OkStatus();
+  };
+  PISTE_RETURN_IF_ERROR(open(Reader::kClaims, claims_reader_));
+  claims_reader_->Expect(plan_.claims.topic);
+  PISTE_RETURN_IF_ERROR(open(Reader::kJournals, journal_reader_));
   for (const engine::Stream& stream : plan_.streams) {
-    internal_reader_->Expect(stream.journal);
-    auto reader = Reader::Open(site_, Reader::kInputs, wake_);
-    if (!reader.ok()) return reader.status();
-    for (const auto& input : stream.wiring.inputs) (*reader)->Expect(input.topic);
-    input_readers_[stream.wiring.name] = *std::move(reader);
+    journal_reader_->Expect(stream.journal);
+    std::unique_ptr<Reader>& reader = input_readers_[stream.wiring.name];
+    PISTE_RETURN_IF_ERROR(open(Reader::kInputs, reader));
+    for (const auto& input : stream.wiring.inputs) reader->Expect(input.topic);
   }
   return absl::OkStatus();
 }
 
 bool KafkaLog::Poll(bool inputs_too) {
-  bool any = internal_reader_->Poll();
+  bool any = claims_reader_->Poll();
+  any |= journal_reader_->Poll();
   if (!inputs_too) return any;
   for (const auto& [processor, reader] : input_readers_) any |= reader->Poll();
   return any;
@@ -142,7 +147,7 @@ std::unique_ptr<engine::Inbox> KafkaLog::ReadInput(const std::string& processor,
 
 std::unique_ptr<engine::Inbox> KafkaLog::ReadInternal(const engine::TopicPartition& partition,
                                                       int64_t from) {
-  return internal_reader_->Read(partition, from);
+  return (partition == plan_.claims ? claims_reader_ : journal_reader_)->Read(partition, from);
 }
 
 KafkaLog::Reply<> KafkaLog::CopyOffsets(const std::string& group, engine::Offsets offsets) {

@@ -62,7 +62,9 @@ class KafkaLog final : public engine::Log {
   const engine::Plan& plan_;
   const std::function<void()> wake_;
 
-  std::unique_ptr<Reader> internal_reader_;
+  // Apart, so that a takeover waits neither behind a restore nor for a standby's long poll.
+  std::unique_ptr<Reader> claims_reader_;
+  std::unique_ptr<Reader> journal_reader_;
   // One for each processor, since two may read the same partition at different offsets.
   std::map<std::string, std::unique_ptr<Reader>> input_readers_;
 

@@ -14,15 +14,13 @@ constexpr int16_t kFetchApiKey = 1;
 constexpr int16_t kMetadataApiKey = 3;
 // A partition that is taken waits out the fetch in flight, and its end is reported one empty fetch
 // late.
-constexpr int kInputLongPollMs = 50;
-constexpr int kInternalLongPollMs = 5;
+constexpr int kLongPollMs = 50;
+constexpr int kClaimsLongPollMs = 5;
 constexpr int kWatchLongPollMs = 500;
 // Beyond the long poll. It is less than it takes to delete a topic, make it again and refill it.
 constexpr std::chrono::milliseconds kLongestSilence(500);
 // The engine opens a failed inbox again at once, so a broker's error is held back for a while.
 constexpr std::chrono::milliseconds kErrorDelay(200);
-// An inbox grows while its instance waits for another input. These bound it.
-constexpr size_t kBytesInAllInboxes = size_t{16} << 20;
 constexpr size_t kBytesInAnyInbox = size_t{256} << 10;
 
 bool HasQueueBackoff() { return rd_kafka_version() >= 0x02020000; }
@@ -63,9 +61,10 @@ struct Reader::Tap final : engine::Inbox {
 };
 
 absl::StatusOr<std::unique_ptr<Reader>> Reader::Open(Site& site, Purpose purpose,
-                                                     std::function<void()> wake) {
-  const int long_poll_ms = purpose == kInputs ? kInputLongPollMs : kInternalLongPollMs;
-  std::unique_ptr<Reader> reader(new Reader(std::move(wake)));
+                                                     std::function<void()> wake,
+                                                     size_t inbox_bytes) {
+  const int long_poll_ms = purpose == kClaims ? kClaimsLongPollMs : kLongPollMs;
+  std::unique_ptr<Reader> reader(new Reader(std::move(wake), inbox_bytes));
   Client::Role role{.type = RD_KAFKA_CONSUMER,
                     .defaults = {{"fetch.wait.max.ms", std::to_string(long_poll_ms)},
                                  {"fetch.error.backoff.ms", "20"},
@@ -207,7 +206,7 @@ void Reader::EstimateUnread(Tap& tap) {
 // An inbox that is left full ends in an error, and is opened again when it has been emptied. That
 // does the job of pause and resume, which rewind or skip in some versions.
 bool Reader::Regulate(Tap& tap) {
-  if (tap.records.bytes() > std::max(kBytesInAnyInbox, kBytesInAllInboxes / taps_.size())) {
+  if (tap.records.bytes() > std::max(kBytesInAnyInbox, inbox_bytes_ / taps_.size())) {
     tap.error.Update(absl::AbortedError("the inbox is full"));
   }
   if (!tap.held_error.ok() && steady_clock::now() >= tap.held_until)

@@ -20,11 +20,13 @@ namespace piste::kafka {
 class Reader {
  public:
   // kWatch is for one partition that is read for good, and so can wait long for its records.
-  enum Purpose { kInputs, kInternal, kWatch };
+  enum Purpose { kInputs, kJournals, kClaims, kWatch };
 
-  // `wake` is called, on another thread, when there is something new to Poll.
+  // `wake` is called, on another thread, when there is something new to Poll. An inbox grows
+  // while the engine waits for something else, and `inbox_bytes` bounds them all together.
   static absl::StatusOr<std::unique_ptr<Reader>> Open(Site& site, Purpose purpose,
-                                                      std::function<void()> wake);
+                                                      std::function<void()> wake,
+                                                      size_t inbox_bytes = size_t{1} << 20);
   Reader(const Reader&) = delete;
   Reader& operator=(const Reader&) = delete;
   ~Reader();
@@ -40,7 +42,8 @@ class Reader {
   struct Tap;
   using TapKey = std::pair<const rd_kafka_topic_t*, int32_t>;
 
-  explicit Reader(std::function<void()> wake) : wake_(std::move(wake)) {}
+  Reader(std::function<void()> wake, size_t inbox_bytes)
+      : wake_(std::move(wake)), inbox_bytes_(inbox_bytes) {}
 
   void Receive(const rd_kafka_message_t& message);
   void Deliver(Tap& tap, const rd_kafka_message_t& message);
@@ -53,6 +56,7 @@ class Reader {
   void WakeFetchersIfStalled();
 
   std::function<void()> wake_;
+  size_t inbox_bytes_;
   engine::Duration longest_silence_ = engine::Duration::max();
   std::mutex silence_mutex_;
   engine::Time last_fetched_;

@@ -26,6 +26,10 @@ struct Blueprint {
 // The checks that need no server. Gives the plan without its topics and partition counts.
 absl::StatusOr<engine::Plan> Draft(const Blueprint& blueprint);
 
+// Divides the setting `memory`, or else a share of the `limit` on the process, among the policy's
+// budgets.
+absl::Status Apportion(const Settings& settings, size_t limit, engine::Policy& policy);
+
 // Completes the plan from the cluster, and creates the app's own topics.
 absl::Status Provision(engine::Catalog& catalog, engine::Plan& plan);
 

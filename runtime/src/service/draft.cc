@@ -3,8 +3,9 @@
 #include <algorithm>
 #include <set>
 
-#include "engine/restore.h"
+#include "engine/instance.h"
 #include "errors.h"
+#include "host/memory_limit.h"
 #include "service/blueprint.h"
 
 namespace piste::service {
@@ -102,6 +103,7 @@ absl::StatusOr<engine::Plan> Draft(const Blueprint& blueprint) {
                     .claims = engine::TopicPartition{settings.name + ".claims", 0},
                     .registered = blueprint.wiring.topics,
                     .policy = settings.policy};
+  PISTE_RETURN_IF_ERROR(Apportion(settings, host::MemoryLimit(), plan.policy));
   for (const internal::StreamWiring& wiring : blueprint.wiring.streams) {
     absl::StatusOr<engine::Stream> stream = DraftStream(plan.app, wiring);
     if (!stream.ok()) return stream.status();

@@ -1,67 +1,91 @@
 #include "service/driver.h"
 
-#include <absl/random/random.h>
-#include <absl/time/clock.h>
+#include <unistd.h>
 
 #include <algorithm>
-#include <ctime>
+#include <array>
 #include <future>
-#include <tuple>
 #include <utility>
 
+#include "disk/rocks_disk.h"
 #include "errors.h"
+#include "group/group_ownership.h"
+#include "host/state_folder.h"
 #include "service/blueprint.h"
 #include "zookeeper/brokers.h"
+#include "zookeeper/ephemeral_ownership.h"
 
 namespace piste::service {
 namespace {
 
 using std::chrono::steady_clock;
 
-// A slow handler's backlog keeps other partitions' new records waiting no longer than this.
-constexpr std::chrono::milliseconds kPollInputsEvery(100);
-constexpr std::chrono::seconds kLongestSleep(1);
+constexpr std::chrono::seconds kLookForGrowthEvery(2);
 
-// It moves every few milliseconds, and is cheap enough to read after each record.
-int64_t CoarseTick() {
-  timespec time{};
-  clock_gettime(CLOCK_MONOTONIC_COARSE, &time);
-  return time.tv_sec * 1'000'000'000 + time.tv_nsec;
-}
-
-std::string UniqueId() {
-  thread_local absl::BitGen random;
-  return fmt::format("{:016x}{:016x}", absl::Uniform<uint64_t>(random),
-                     absl::Uniform<uint64_t>(random));
+std::string HostName() {
+  std::array<char, 256> host{};
+  gethostname(host.data(), host.size() - 1);
+  return host.data();
 }
 
 }  // namespace
 
 Driver::Driver(Settings settings, engine::Plan draft, engine::Report report)
-    : settings_(std::move(settings)), plan_(std::move(draft)), report_(std::move(report)) {}
+    : settings_(std::move(settings)),
+      draft_(std::move(draft)),
+      report_(std::move(report)),
+      alarms_(draft_.policy.workers) {}
 
 absl::Status Driver::Connect() {
-  if (settings_.zookeeper.address.empty()) {
+  const bool needs_zookeeper = !settings_.owned_through_kafka;
+  if (settings_.zookeeper.address.empty() && needs_zookeeper) {
     return absl::InvalidArgumentError(
-        "no ZooKeeper is named. Give --zookeeper HOST:PORT, or set ZOOKEEPER_SERVERS");
+        "no ZooKeeper is named. Give --zookeeper HOST:PORT, or set ZOOKEEPER_SERVERS, or do "
+        "without it by --set ownership=kafka");
   }
-  std::future<absl::Status> zookeeper =
-      std::async(std::launch::async, &Driver::ConnectToZooKeeper, this);
-  absl::Status kafka = ConnectToKafka();
-  PISTE_RETURN_IF_ERROR(zookeeper.get());
-  return kafka;
+  if (settings_.zookeeper.address.empty() && settings_.kafka.brokers.empty()) {
+    return absl::InvalidArgumentError(
+        "no broker is named. Give --brokers HOST:PORT, or set KAFKA_BROKERS");
+  }
+  OpenDisk();
+  std::future<absl::Status> zookeeper;
+  if (needs_zookeeper)
+    zookeeper = std::async(std::launch::async, &Driver::ConnectToZooKeeper, this);
+  engine::Plan plan = draft_;
+  const absl::Status kafka = ConnectToKafka(plan);
+  if (needs_zookeeper) PISTE_RETURN_IF_ERROR(zookeeper.get());
+  PISTE_RETURN_IF_ERROR(kafka);
+  PISTE_RETURN_IF_ERROR(PrepareShift(std::move(plan)));
+  site_->Announce();
+  return absl::OkStatus();
+}
+
+void Driver::OpenDisk() {
+  absl::StatusOr<std::filesystem::path> folder = host::StateFolder(settings_.state_dir, draft_.app);
+  if (!folder.ok()) {
+    return report_(
+        engine::Severity::kWarning,
+        "going on without local state, so a restart is slower and tables cannot spill: " +
+            Cause(folder.status()));
+  }
+  state_folder_ = *std::move(folder);
+  if (!settings_.cache) return;
+  disk_ = std::make_unique<disk::RocksDisk>(state_folder_, draft_.policy.cache_bytes, report_,
+                                            [this] { WakeAll(); });
 }
 
 absl::Status Driver::ConnectToZooKeeper() {
-  auto ownership = zookeeper::EphemeralOwnership::Open(settings_.zookeeper, plan_.app, report_,
-                                                       [this] { Wake(); });
+  zookeeper::Options options = settings_.zookeeper;
+  if (!state_folder_.empty()) options.sessions_folder = state_folder_ / "sessions";
+  auto ownership =
+      zookeeper::EphemeralOwnership::Open(options, draft_.app, report_, [this] { WakeAll(); });
   if (!ownership.ok()) return ownership.status();
   const std::lock_guard lock(mutex_);
   ownership_ = *std::move(ownership);
   return absl::OkStatus();
 }
 
-absl::Status Driver::ConnectToKafka() {
+absl::Status Driver::ConnectToKafka(engine::Plan& plan) {
   kafka::Options options = settings_.kafka;
   if (options.brokers.empty()) {
     const auto protocol = options.properties.find("security.protocol");
@@ -77,80 +101,120 @@ absl::Status Driver::ConnectToKafka() {
   auto admin = kafka::Admin::Open(*site_);
   if (!admin.ok()) return admin.status();
   admin_ = *std::move(admin);
-  PISTE_RETURN_IF_ERROR(Provision(*admin_, plan_));
-  auto log = kafka::KafkaLog::Open(*site_, *admin_, plan_, [this] { Wake(); });
-  if (!log.ok()) return log.status();
-  log_ = *std::move(log);
-  site_->Announce();
+  PISTE_RETURN_IF_ERROR(Provision(*admin_, plan));
+  if (!settings_.owned_through_kafka) return absl::OkStatus();
+
+  auto ownership = group::GroupOwnership::Open(
+      *site_, *admin_, plan.app, settings_.group_session_timeout, report_, [this] { WakeAll(); });
+  if (!ownership.ok()) return ownership.status();
+  const std::lock_guard lock(mutex_);
+  ownership_ = *std::move(ownership);
   return absl::OkStatus();
 }
 
-absl::Status Driver::Run(const std::function<void()>& on_stopping) {
-  engine::Counters counters;
-  engine::Worker worker({plan_, *log_, *ownership_, counters, UniqueId, report_,
-                         [] { return absl::ToUnixMillis(absl::Now()); }});
-  while (!worker.stopping() && !stop_ && ownership_->failure().ok())
-    Turn(worker, engine::Time::max());
-  on_stopping();
-  worker.Stop();
-  while (!worker.finished() && !abandoned_) Turn(worker, engine::Time::max());
-  // The partitions are free by now, so a slow coordinator delays only this process.
-  const engine::Time give_up = steady_clock::now() + settings_.shutdown_timeout / 4;
-  while (!worker.offsets_copied() && !abandoned_ && steady_clock::now() < give_up)
-    Turn(worker, give_up);
-
-  absl::Status result = ownership_->failure();
-  result.Update(worker.result());
-  return result;
+absl::Status Driver::PrepareShift(engine::Plan plan) {
+  shift_ = std::make_unique<Shift>(std::move(plan));
+  shift_->crew.emplace(shift_->plan, *ownership_, HostName(), getpid(), [this] { WakeAll(); });
+  for (Alarm& alarm : alarms_) {
+    auto log = kafka::KafkaLog::Open(*site_, *admin_, shift_->plan, [&alarm] { alarm.Ring(); });
+    if (!log.ok()) return log.status();
+    shift_->threads.emplace_back(
+        WorkerThread::Shared{shift_->plan, *ownership_, disk_.get(), *shift_->crew, report_,
+                             shift_->order, settings_.shutdown_timeout, supervisor_},
+        static_cast<int32_t>(shift_->threads.size()), *std::move(log), alarm);
+  }
+  return absl::OkStatus();
 }
 
-void Driver::Turn(engine::Worker& worker, engine::Time wake_by) {
-  const auto phase = [&] {
-    return std::tuple(worker.stopping(), worker.finished(),
-                      worker.stopping() && worker.offsets_copied());
+absl::Status Driver::Run(const Hooks& hooks) {
+  while (true) {
+    NewPlan next = RunShift(hooks);
+    if (!next.ok() || !next->has_value()) return next.status();
+    report_(engine::Severity::kInfo, "an input has new partitions; taking them up");
+    shift_.reset();
+    PISTE_RETURN_IF_ERROR(PrepareShift(**std::move(next)));
+  }
+}
+
+Driver::NewPlan Driver::RunShift(const Hooks& hooks) {
+  auto& threads = shift_->threads;
+  for (WorkerThread& thread : threads) thread.Start(hooks.on_thread);
+  NewPlan next = std::nullopt;
+  engine::Reply<NewPlan> looking;
+  engine::Time look_at = steady_clock::now() + kLookForGrowthEvery;
+  absl::Status failure;
+  bool ending = false;
+  for (bool ended = false; !ended;) {
+    if (looking.ready()) next = looking.Take();
+    failure.Update(ownership_->failure());
+    failure.Update(next.status());
+    ended = std::ranges::all_of(threads, &WorkerThread::ended);
+    const bool quitting = !failure.ok() || std::ranges::any_of(threads, &WorkerThread::quit);
+    if ((quitting || order_ != Order::kRun) && !std::exchange(ending, true)) hooks.on_stopping();
+    const bool grown = next.ok() && next->has_value();
+    const Order order = std::max(order_.load(), quitting || grown ? Order::kStop : Order::kRun);
+    if (shift_->order.exchange(order) != order) WakeAll();
+
+    if (steady_clock::now() >= look_at) {
+      look_at = steady_clock::now() + kLookForGrowthEvery;
+      if (order == Order::kRun && !looking.asked()) looking = LookForGrowth();
+    }
+    if (!ended) supervisor_.Sleep(look_at);
+  }
+  if (!ending) return next;
+  for (const WorkerThread& thread : threads) failure.Update(thread.result());
+  return failure.ok() ? NewPlan(std::nullopt) : failure;
+}
+
+engine::Reply<Driver::NewPlan> Driver::LookForGrowth() {
+  const auto look = [this, known = shift_->plan.topics]() -> NewPlan {
+    const auto has_grown = [&](const internal::InputWiring& input) {
+      return admin_->CountPartitions(input.topic).value_or(0) > known.at(input.topic).partitions;
+    };
+    const auto reads_grown = [&](const engine::Stream& stream) {
+      return std::ranges::any_of(stream.wiring.inputs, has_grown);
+    };
+    if (std::ranges::none_of(draft_.streams, reads_grown)) return std::nullopt;
+    engine::Plan plan = draft_;
+    const absl::Status provisioned = Provision(*admin_, plan);
+    if (provisioned.ok()) return plan;
+    return engine::IsTransient(provisioned) ? NewPlan(std::nullopt) : provisioned;
   };
-  const auto phase_before = phase();
-  const engine::Time now = steady_clock::now();
-  const engine::Wish wish =
-      worker.Step(now, [tick = CoarseTick()] { return CoarseTick() != tick; });
-  const bool inputs_too = wish.wants_input || now >= inputs_polled_at_ + kPollInputsEvery;
-  if (inputs_too) inputs_polled_at_ = now;
-  if (log_->Poll(inputs_too) || wish.step_by <= now || phase() != phase_before) return;
-  Sleep(std::min({wish.step_by, wake_by, now + kLongestSleep}));
+  auto reply = engine::Reply<NewPlan>::Pending();
+  growth_lane_->Post([this, look, reply] {
+    reply.Give(look());
+    supervisor_.Ring();
+  });
+  return reply;
 }
 
 void Driver::Disconnect() {
   if (site_ != nullptr) site_->Close();
-  log_.reset();
+  growth_lane_.reset();
+  shift_.reset();
+  disk_.reset();
   admin_.reset();
   if (ownership_ != nullptr) ownership_->Close(engine::Time::max()).IgnoreError();
 }
 
-void Driver::Stop() {
-  stop_ = true;
-  Wake();
-}
-
 absl::Status Driver::Abandon(engine::Time deadline) {
-  abandoned_ = true;
-  Stop();
+  Give(Order::kAbandon);
   std::unique_lock lock(mutex_);
   if (site_ != nullptr) site_->Close();
-  zookeeper::EphemeralOwnership* ownership = ownership_.get();
+  engine::RemoteOwnership* ownership = ownership_.get();
   lock.unlock();
   return ownership != nullptr ? ownership->Close(deadline) : absl::OkStatus();
 }
 
-void Driver::Wake() {
+void Driver::Give(Order order) {
   const std::lock_guard lock(mutex_);
-  has_news_ = true;
-  woken_.notify_one();
+  order_ = std::max(order_.load(), order);
+  supervisor_.Ring();
 }
 
-void Driver::Sleep(engine::Time until) {
-  std::unique_lock lock(mutex_);
-  woken_.wait_until(lock, until, [&] { return has_news_; });
-  has_news_ = false;
+void Driver::WakeAll() {
+  for (Alarm& alarm : alarms_) alarm.Ring();
+  supervisor_.Ring();
 }
 
 }  // namespace piste::service

@@ -3,59 +3,84 @@
 #include <absl/status/status.h>
 
 #include <atomic>
-#include <condition_variable>
+#include <deque>
+#include <filesystem>
 #include <functional>
 #include <memory>
 #include <mutex>
+#include <optional>
 
 #include "engine/plan.h"
-#include "engine/worker.h"
-#include "kafka/kafka_log.h"
+#include "kafka/admin.h"
+#include "lane.h"
+#include "service/alarm.h"
 #include "service/settings.h"
-#include "zookeeper/ephemeral_ownership.h"
+#include "service/worker_thread.h"
 
 namespace piste::service {
 
-// Joins a worker to real servers and a real clock. One thread calls Connect, Run and Disconnect.
+// Joins a process's workers to real servers and a real disk. One thread calls Connect, Run and
+// Disconnect.
 class Driver {
  public:
+  struct Hooks {
+    // Called on each thread that is to run user code.
+    std::function<void()> on_thread;
+    // The app has begun to stop, for whatever reason.
+    std::function<void()> on_stopping;
+  };
+
   Driver(Settings settings, engine::Plan draft, engine::Report report);
 
   // Reaches the servers, and sets up the topics.
   absl::Status Connect();
-  // Steps the worker until it has handed its partitions over, and gives its result. `on_stopping`
-  // is called when it begins to stop, for whatever reason.
-  absl::Status Run(const std::function<void()>& on_stopping);
+  // Runs the workers until they have handed their partitions over, and gives their result.
+  absl::Status Run(const Hooks& hooks);
   // May wait long for servers that are away.
   void Disconnect();
 
   // Any thread may call these.
-  void Stop();
-  // Ends the run however far it has got, and frees the seats. The next owners fence the writer.
+  void Stop() { Give(Order::kLeave); }
+  // Ends the run however far it has got, and frees the seats. The next owners fence the writers.
   absl::Status Abandon(engine::Time deadline);
 
  private:
+  using Order = WorkerThread::Order;
+  using NewPlan = absl::StatusOr<std::optional<engine::Plan>>;
+
+  // The workers for one plan. When an input grows, another shift takes over.
+  struct Shift {
+    engine::Plan plan;
+    std::optional<engine::Crew> crew;
+    std::atomic<Order> order = Order::kRun;
+    std::deque<WorkerThread> threads;
+  };
+
+  void OpenDisk();
   absl::Status ConnectToZooKeeper();
-  absl::Status ConnectToKafka();
-  void Turn(engine::Worker& worker, engine::Time wake_by);
-  void Wake();
-  void Sleep(engine::Time until);
+  absl::Status ConnectToKafka(engine::Plan& plan);
+  absl::Status PrepareShift(engine::Plan plan);
+  // Gives the next shift's plan, if there is to be one.
+  NewPlan RunShift(const Hooks& hooks);
+  engine::Reply<NewPlan> LookForGrowth();
+  void Give(Order order);
+  void WakeAll();
 
   const Settings settings_;
-  engine::Plan plan_;
+  const engine::Plan draft_;
   const engine::Report report_;
-  std::atomic<bool> stop_ = false;
-  std::atomic<bool> abandoned_ = false;
-  engine::Time inputs_polled_at_;
+  std::atomic<Order> order_ = Order::kRun;
+  Alarm supervisor_;
+  std::deque<Alarm> alarms_;  // One for each worker.
 
-  std::mutex mutex_;
-  std::condition_variable woken_;
-  bool has_news_ = false;
-
-  std::unique_ptr<zookeeper::EphemeralOwnership> ownership_;
+  std::filesystem::path state_folder_;  // Empty if there is none.
+  std::unique_ptr<engine::Disk> disk_;
+  std::mutex mutex_;  // For setting the next two, which Abandon uses.
   std::unique_ptr<kafka::Site> site_;
+  std::unique_ptr<engine::RemoteOwnership> ownership_;
   std::unique_ptr<kafka::Admin> admin_;
-  std::unique_ptr<kafka::KafkaLog> log_;
+  std::unique_ptr<Shift> shift_;
+  std::optional<Lane> growth_lane_{std::in_place};
 };
 
 }  // namespace piste::service

@@ -23,7 +23,9 @@ struct Shorthand {
 constexpr auto kShorthands = std::to_array<Shorthand>({{"brokers", "KAFKA_BROKERS"},
                                                        {"zookeeper", "ZOOKEEPER_SERVERS"},
                                                        {"name", "MICROSERVICE_NAME"},
-                                                       {"partition", nullptr}});
+                                                       {"partition", nullptr},
+                                                       {"threads", nullptr},
+                                                       {"state_dir", "PISTE_STATE_DIR"}});
 
 // Secrets should not be on a command line, which other users can see.
 constexpr const char* kDigestVariable = "PISTE_ZOOKEEPER_DIGEST";
@@ -85,7 +87,7 @@ absl::Status ApplyFlags(const std::vector<std::string>& flags, Settings& setting
   std::vector<std::string> shorthands;
   for (const auto& [key, variable] : kShorthands) {
     parser.add_option_function<std::string>(
-        fmt::format("--{}", key),
+        "--" + absl::StrReplaceAll(key, {{"_", "-"}}),
         [&, key = key](const std::string& value) {
           shorthands.push_back(fmt::format("{}={}", key, value));
         },

@@ -10,7 +10,7 @@
 namespace piste::service {
 namespace {
 
-// On a driver's thread, which is where user code is called: the state of its runtime.
+// On a worker's thread, which is where user code is called: the state of its runtime.
 thread_local const void* driven_here = nullptr;
 
 }  // namespace
@@ -28,10 +28,13 @@ struct Runtime::Shared {
   }
 
   void Drive() {
-    driven_here = this;
     absl::Status status = Guarded([&] { return driver->Connect(); });
     Announce([&] { connection = status; });
-    if (status.ok()) status = Guarded([&] { return driver->Run([&] { NoteStopping(); }); });
+    if (status.ok())
+      status = Guarded([&] {
+        return driver->Run(
+            {.on_thread = [&] { driven_here = this; }, .on_stopping = [&] { NoteStopping(); }});
+      });
     NoteStopping();
     Announce([&] { outcome = status; });
     driver->Disconnect();

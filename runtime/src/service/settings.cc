@@ -8,6 +8,7 @@
 
 #include <algorithm>
 #include <array>
+#include <optional>
 #include <utility>
 #include <vector>
 
@@ -40,16 +41,25 @@ absl::Status ParseDuration(Value value, absl::Duration least, Duration& duration
   return absl::OkStatus();
 }
 
-absl::Status ParseBufferSize(Value value, size_t& bytes) {
-  std::string number = value;
+std::optional<size_t> SizeOf(std::string text) {
+  size_t bytes = 0;
   const absl::Status parsed = Guarded([&] {
-    return absl::Status(CLI::AsSizeValue(true)(number).empty() ? absl::StatusCode::kOk
-                                                               : absl::StatusCode::kInvalidArgument,
-                        "");
+    return CLI::AsSizeValue(true)(text).empty() ? absl::OkStatus() : absl::InvalidArgumentError("");
   });
-  if (parsed.ok() && absl::SimpleAtoi(number, &bytes) && bytes >= 1024 && bytes <= size_t{1} << 30)
-    return absl::OkStatus();
-  return Expected("a size from 1KiB to 1GiB, such as 16MiB", value);
+  return parsed.ok() && absl::SimpleAtoi(text, &bytes) ? std::optional(bytes) : std::nullopt;
+}
+
+absl::Status ParseSize(Value value, Value least, Value most, size_t& bytes) {
+  const std::optional<size_t> size = SizeOf(value);
+  if (size < SizeOf(least) || size > SizeOf(most))
+    return Expected(fmt::format("a size from {} to {}, such as 512MiB", least, most), value);
+  bytes = size.value_or(0);
+  return absl::OkStatus();
+}
+
+absl::Status ParseCount(Value value, int32_t least, int32_t most, int32_t& count) {
+  if (absl::SimpleAtoi(value, &count) && count >= least && count <= most) return absl::OkStatus();
+  return Expected(fmt::format("a number from {} to {}", least, most), value);
 }
 
 template <class T>
@@ -118,6 +128,14 @@ constexpr auto kSettings = std::to_array<Setting>({
      [](Value v, Settings& s) { return AssignAddresses(v, s.zookeeper.address); }},
     {"partition", "", "Own only these partitions, as N[,M...]",
      [](Value v, Settings& s) { return ParsePartitions(v, s.policy.partitions); }},
+    {"threads", "1", "How many workers share this process's partitions.",
+     [](Value v, Settings& s) { return ParseCount(v, 1, 256, s.policy.workers); }},
+    {"standbys", "1", "How many other processes keep a warm copy of each partition.",
+     [](Value v, Settings& s) { return ParseCount(v, 0, 16, s.policy.standbys); }},
+    {"ownership", "zookeeper", "Through what processes share partitions: zookeeper or kafka.",
+     [](Value v, Settings& s) {
+       return Choose(v, {{"zookeeper", false}, {"kafka", true}}, s.owned_through_kafka);
+     }},
     {"until_end", "false", "Exit once the input is consumed and committed.",
      [](Value v, Settings& s) {
        return Choose(v, {{"true", true}, {"false", false}}, s.policy.until_end);
@@ -144,7 +162,24 @@ constexpr auto kSettings = std::to_array<Setting>({
        return ParseDuration(v, absl::ZeroDuration(), s.policy.linger);
      }},
     {"checkpoint.buffer", "16MiB", "Outputs and changed rows of this size force a checkpoint.",
-     [](Value v, Settings& s) { return ParseBufferSize(v, s.policy.buffer_bytes); }},
+     [](Value v, Settings& s) {
+       s.buffer_given = true;
+       return ParseSize(v, "1KiB", "1GiB", s.policy.buffer_bytes);
+     }},
+    {"memory", "", "For tables, buffers and prefetch. By default, 2/3 of the container's limit.",
+     [](Value v, Settings& s) { return ParseSize(v, "96MiB", "64TiB", s.memory_bytes); }},
+    {"state_dir", "", "Where the local cache is. By default, in the user's cache folder.",
+     [](Value v, Settings& s) {
+       return v.empty() ? Expected("a folder", v) : Assign(v, s.state_dir);
+     }},
+    {"cache", "on", "Whether state is copied to local disk, for restarts and to spill: on or off.",
+     [](Value v, Settings& s) {
+       return Choose(v, {{"on", true}, {"off", false}}, s.cache);
+     }},
+    {"cache.interval", "5s", "How often changed rows go to the local cache, given time to spare.",
+     [](Value v, Settings& s) {
+       return ParseDuration(v, absl::Milliseconds(1), s.policy.cache_interval);
+     }},
     {"shutdown.timeout", "4s", "The longest that stopping may take.",
      [](Value v, Settings& s) {
        return ParseDuration(v, absl::Milliseconds(100), s.shutdown_timeout);
@@ -153,6 +188,10 @@ constexpr auto kSettings = std::to_array<Setting>({
      [](Value v, Settings& s) {
        return ParseDuration(v, absl::Milliseconds(500), s.zookeeper.session_timeout);
      }},
+    {"group.session_timeout", "6s", "The same, with ownership=kafka.",
+     [](Value v,
+        Settings&
+            s) { return ParseDuration(v, absl::Milliseconds(500), s.group_session_timeout); }},
     {"zookeeper.digest", "", "USER:PASSWORD, to protect the app's nodes from other clients.",
      [](Value v, Settings& s) {
        if (v.find(':') == std::string::npos)
@@ -178,6 +217,7 @@ Settings DefaultSettings() {
   }
   // A Flush may be costly, so it follows the linger only when that is asked for.
   settings.policy.linger_with_flush = false;
+  settings.buffer_given = false;
   return settings;
 }
 

@@ -19,6 +19,12 @@ struct Settings {
   kafka::Options kafka;
   zookeeper::Options zookeeper;
   engine::Policy policy;
+  bool buffer_given = false;
+  size_t memory_bytes = 0;  // 0 for a share of what the process may use.
+  bool cache = true;
+  std::string state_dir;
+  bool owned_through_kafka = false;
+  std::chrono::milliseconds group_session_timeout{};
   engine::Duration shutdown_timeout{};
   engine::Severity log_level = engine::Severity::kInfo;
   // The user's own, without their prefix "app.".

@@ -1,21 +1,15 @@
 #pragma once
 
-#include <absl/container/flat_hash_map.h>
 #include <absl/status/status.h>
 
-#include <map>
 #include <span>
-#include <string>
 #include <string_view>
-#include <utility>
 #include <vector>
 
 #include <piste/processor.h>
 
 #include "piste_journal.pb.h"
-#include "state/journal_keys.h"
-#include "state/record_queue.h"
-#include "state/row_store.h"
+#include "state/journaled_rows.h"
 
 namespace piste::state {
 
@@ -23,10 +17,14 @@ namespace piste::state {
 class JournaledState {
  public:
   explicit JournaledState(const Processor& processor);
+  // With no unsaved change: gives the rows to a new processor of the same class.
+  void MoveTo(const Processor& fresh);
 
   // Takes up to kBatchSize of the journal's records, in order. Only rows and pieces count.
   void Load(std::span<const Record> records);
-  // Checks what was loaded against the journal's last position record. DataLoss means that reading
+  // Whether the processor declares all that the position lists, and could read all that it got.
+  absl::Status CheckUnderstood(const stored::Position& position);
+  // Checks what was loaded against the position record that came last. DataLoss means that reading
   // again may help.
   absl::Status FinishLoading(const stored::Position& position);
 
@@ -38,32 +36,17 @@ class JournaledState {
   // Fills in the states and the row count.
   void Describe(stored::Position& position) const;
 
+  std::span<JournaledRows> members() { return members_; }
+  JournaledRows* Named(std::string_view name);
+  size_t rows() const;
+  size_t memory_bytes() const;
+  // After this, the state is fit only to be destroyed.
+  absl::Status cache_failure() const;
+
  private:
-  struct Member {
-    RowStore* rows;
-    // A high guess, which the first checkpoint corrects before it can be too large to commit.
-    size_t usual_row_bytes = 4096;
-    size_t loaded_bytes = 0;
-    size_t loaded_rows = 0;
-    // The piece count of each row that the journal holds in pieces.
-    absl::flat_hash_map<std::string, uint32_t> split_rows;
-    // While loading. Compaction can leave parts of an outdated row, so neither a missing piece nor
-    // a row that does not decode means anything before the end.
-    std::map<std::string, std::map<uint32_t, std::string>> pieces;
-    std::map<std::string, absl::Status, std::less<>> unreadable;
-  };
-
-  Member* Named(std::string_view name);
-  absl::Status CheckDeclarations(const stored::Position& position);
-  static void LoadRow(Member& member, std::string_view key, std::string_view value);
-  static void LoadPiece(Member& member, const JournalKey& key, std::string_view value);
-  static absl::Status JoinPieces(Member& member);
-  static absl::Status Save(Member& member, RecordQueue& journal);
-  static void SaveInPieces(Member& member, std::string_view key, std::string_view value,
-                           RecordQueue& journal);
-
-  const Processor& processor_;
-  std::vector<Member> members_;
+  const Processor* processor_;
+  std::vector<JournaledRows> members_;
+  JournaledRows* loading_ = nullptr;
 };
 
 }  // namespace piste::state

@@ -1,6 +1,7 @@
 #include "state/pages.h"
 
 #include <sys/mman.h>
+#include <unistd.h>
 
 #include <cstring>
 #include <new>
@@ -25,6 +26,13 @@ std::byte* Allocate(size_t bytes, size_t alignment) {
 
 Pages::Pages(size_t bytes, size_t alignment)
     : memory_(Allocate(bytes, alignment), Release{bytes, alignment}) {}
+
+void Pages::ReleaseFrom(size_t offset) {
+  const size_t bytes = memory_.get_deleter().bytes;
+  const auto page = static_cast<size_t>(getpagesize());
+  const size_t from = (offset + page - 1) / page * page;
+  if (bytes >= kMappedFrom && from < bytes) madvise(data() + from, bytes - from, MADV_DONTNEED);
+}
 
 void Pages::Release::operator()(std::byte* memory) const {
   if (bytes < kMappedFrom) {

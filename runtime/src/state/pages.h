@@ -12,6 +12,8 @@ class Pages {
   Pages(size_t bytes, size_t alignment);
 
   std::byte* data() const { return memory_.get(); }
+  // The contents from `offset` on are no longer needed, and need not stay resident.
+  void ReleaseFrom(size_t offset);
 
  private:
   struct Release {

@@ -33,6 +33,7 @@ class RowIndex {
   }
   void Insert(uint32_t hash, RowId row);
   void Remove(uint32_t hash, RowId row);
+  size_t bytes() const { return capacity_ * sizeof(Slot); }
 
  private:
   struct Slot {

@@ -44,6 +44,8 @@ class RowKey {
     return {remote.data, remote.size};
   }
 
+  size_t heap_bytes() const { return size_ == kRemote ? view().size() : 0; }
+
   // memcmp's wide loads would reach into the next row, which has not been prefetched.
   bool operator==(std::string_view other) const {
     const std::string_view own = view();

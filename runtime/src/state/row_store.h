@@ -10,80 +10,60 @@
 
 #include <piste/internal/rows.h>
 
-#include "state/pages.h"
-#include "state/row_index.h"
-#include "state/row_key.h"
+#include "state/row_arena.h"
+#include "state/row_backing.h"
 
 namespace piste::state {
 
-// How many records are looked at together, so that their cache misses overlap.
-inline constexpr size_t kBatchSize = 32;
-
-// The live objects of one Table or Value, and which of them have changed. Rows never move.
+// The rows of one Table or Value, and which of them have changed. Those that user code asks for
+// are in memory until its call returns. If the cache fails to give one, the asking throws.
 class RowStore final : public internal::Rows {
  public:
   RowStore(std::string_view name, internal::StateKind kind, const internal::RowType& type);
-  RowStore(const RowStore&) = delete;
-  RowStore& operator=(const RowStore&) = delete;
-  ~RowStore() override;
+  // Between calls of user code: takes the rows of the same table in another instance.
+  void TakeRows(RowStore& other);
 
-  const void* Find(std::string_view key) const override;
+  const void* Find(std::string_view key) override;
   void* Mutable(std::string_view key) override;
   bool Erase(std::string_view key) override;
   size_t size() const override { return size_; }
-  void Advance(Cursor& cursor) const override;
+  void Advance(Cursor& cursor) override;
 
   const std::string& name() const { return name_; }
   internal::StateKind kind() const { return kind_; }
-  const internal::RowType& type() const { return type_; }
+  const internal::RowType& type() const { return arena_.type(); }
+  const RowArena& arena() const { return arena_; }
   size_t changed_rows() const { return changed_.size(); }
-
-  // Starts to fetch the rows of up to kBatchSize keys from memory.
-  void Prefetch(std::span<const std::string_view> keys) const;
 
   // Encodes each changed row for `save`; an erased one has a null value. After an error the store
   // is fit only to be destroyed.
   using Save = absl::FunctionRef<absl::Status(std::string_view key, std::string_view value)>;
   absl::Status SaveChanges(Save save);
-
   // Takes a saved row, or with a null value its erasure, without counting it as a change.
   absl::Status Load(std::string_view key, std::string_view value);
 
- private:
-  // It stands between the value and the key's bytes, so that a small row is one cache line. An
-  // erased row stays until it is saved, as the user may point into it.
-  struct Row {
-    bool live : 1 = false;
-    bool changed : 1 = false;
-    bool saved : 1 = false;
-    RowKey key;
-  };
-  struct Segment {
-    Pages pages;
-    size_t row_bytes;
-  };
+  // The local cache, between calls of user code. RowBacking explains these.
+  const RowBacking& backing() const { return backing_; }
+  void Attach(RowSource& source, size_t rows);
+  void Fill(size_t rows) { backing_.Fill(arena_, rows); }
+  void StartSweep() { backing_.StartSweep(); }
+  absl::StatusOr<bool> Sweep(size_t bytes, RecordQueue& batch) {
+    return backing_.Sweep(arena_, bytes, batch);
+  }
+  void Evict(size_t bytes);
 
-  Row& At(RowId id) const;
-  void* ValueOf(Row& row) const { return reinterpret_cast<std::byte*>(&row) - type_.size; }
-  void PrefetchRow(RowId id) const;
-  void AddSegment();
-  RowId Lookup(std::string_view key, uint32_t hash) const;
+ private:
+  RowId Lookup(std::string_view key, uint32_t hash, bool to_replace = false);
   // The live row for this key, which is made if need be.
-  RowId Ensure(std::string_view key);
-  RowId Add(std::string_view key, uint32_t hash);
-  void Remove(RowId id);
+  RowId Ensure(std::string_view key, bool to_replace = false);
   void MarkChanged(RowId id, Row& row);
+  void PackIfSparse();
+  void ThrowIfCacheFailed() const;
 
   std::string name_;
   internal::StateKind kind_;
-  const internal::RowType& type_;
-
-  RowIndex index_;
-  std::vector<Segment> segments_;  // Each holds twice the rows of the one before.
-  RowId next_id_ = 0;
-  size_t longest_key_ = 0;
-  size_t key_bytes_ = 0;  // Of the rows that took new ids.
-  std::vector<RowId> free_;
+  RowArena arena_;
+  RowBacking backing_;
   std::vector<RowId> changed_;
   size_t size_ = 0;
 };

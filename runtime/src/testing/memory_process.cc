@@ -1,6 +1,6 @@
 #include "testing/memory_process.h"
 
-#include "engine/restore.h"
+#include "engine/instance.h"
 #include "errors.h"
 
 namespace piste::testing {
@@ -24,7 +24,7 @@ absl::StatusOr<engine::Instance> LoadCommitted(const MemoryKafka& kafka,
 absl::StatusOr<std::map<std::string, std::string>> EncodeRows(const Processor& processor,
                                                               const std::string& name) {
   std::map<std::string, std::string> encoded;
-  for (const state::RowStore* rows : state::StoresOf(processor)) {
+  for (state::RowStore* rows : state::StoresOf(processor)) {
     if (rows->name() != name) continue;
     internal::Rows::Cursor cursor;
     for (rows->Advance(cursor); cursor.value != nullptr; rows->Advance(cursor)) {
@@ -41,7 +41,8 @@ void MemoryProcess::Settle(engine::Time now, uint64_t record_limit) {
   for (bool news = true; news;) {
     const bool busy = worker.Step(now, enough).step_by <= now && !enough();
     const bool seats_changed = ownership.Sync(now);
-    news = log->Settle() || seats_changed || busy;
+    const bool written = disk && disk->Settle();
+    news = log->Settle() || seats_changed || written || busy;
   }
 }
 

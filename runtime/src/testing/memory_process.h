@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "engine/worker.h"
+#include "testing/memory_disk.h"
 #include "testing/memory_log.h"
 #include "testing/memory_ownership.h"
 
@@ -12,15 +13,18 @@ namespace piste::testing {
 
 // The real engine on the in-memory adapters. Destroying it is a crash.
 struct MemoryProcess {
-  // No other process may have had its `name`.
+  // No other process may have had its `name`. Without `files` it has no local cache.
   MemoryProcess(const engine::Plan& plan, const std::string& name,
                 std::unique_ptr<MemoryLog> own_log, MemoryZooKeeper& zookeeper,
-                engine::Report report)
+                engine::Report report, MemoryFiles* files = nullptr)
       : log(std::move(own_log)),
         ownership(zookeeper, name),
-        worker({plan, *log, ownership, counters,
+        disk(files != nullptr ? std::make_unique<MemoryDisk>(*files) : nullptr),
+        crew(plan, ownership, name, 0, [] {}),
+        worker({plan, *log, ownership, disk.get(), crew, counters,
                 [name, count = 0]() mutable { return name + "-" + std::to_string(++count); },
-                std::move(report), [this] { return log->now_ms(); }}) {}
+                std::move(report), [this] { return log->now_ms(); }},
+               0) {}
 
   // Steps the worker and answers it, until nothing more can happen at this time. The worker handles
   // no more records once it has kept `record_limit`.
@@ -30,6 +34,8 @@ struct MemoryProcess {
 
   std::unique_ptr<MemoryLog> log;
   MemoryOwnership ownership;
+  std::unique_ptr<MemoryDisk> disk;
+  engine::Crew crew;
   engine::Counters counters;
   engine::Worker worker;
 };

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "engine/restore.h"
+#include "engine/instance.h"
 #include "errors.h"
 
 namespace piste::testing {
@@ -86,6 +86,7 @@ absl::Status Sandbox::Provision() {
   if (!plan.ok()) return plan.status();
   for (const auto& topic : plan->registered) CreateTopic(topic->name, 1);
   PISTE_RETURN_IF_ERROR(service::Provision(kafka_, *plan));
+  plan->policy.workers = 1;  // The caller's thread.
   plan_ = *std::move(plan);
   return absl::OkStatus();
 }

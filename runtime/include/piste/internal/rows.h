@@ -3,12 +3,16 @@
 
 #include <absl/status/status.h>
 
+#include <algorithm>
+#include <concepts>
 #include <cstddef>
 #include <memory>
 #include <new>
 #include <span>
 #include <string>
 #include <string_view>
+#include <type_traits>
+#include <utility>
 
 #include <piste/codec.h>
 
@@ -24,10 +28,24 @@ struct RowType {
   std::string (*name)();
   void (*construct)(void* value);
   void (*reset)(void* value);
+  void (*move)(void* from, void* to);
   void (*destroy)(void* value);
   absl::Status (*encode)(const void* value, std::string* bytes);
   absl::Status (*decode)(std::string_view bytes, void* value);
+  size_t (*heap_bytes)(const void* value, size_t encoded_bytes);
 };
+
+// What a value holds outside itself. For a type that cannot tell, it is a guess.
+template <class T>
+size_t HeapBytes(const T& value, size_t encoded_bytes) {
+  if constexpr (requires { value.SpaceUsedLong(); }) {
+    return std::max(value.SpaceUsedLong(), sizeof(T)) - sizeof(T);
+  } else if constexpr (std::same_as<T, std::string>) {
+    return value.capacity() < sizeof(T) / 2 ? 0 : value.capacity();
+  } else {
+    return std::is_trivially_destructible_v<T> ? 0 : 3 * encoded_bytes;
+  }
+}
 
 template <class T>
 inline constexpr RowType kRowType = {
@@ -36,6 +54,7 @@ inline constexpr RowType kRowType = {
     .name = [] { return std::string(Codec<T>::Name()); },
     .construct = [](void* value) { new (value) T(); },
     .reset = [](void* value) { *static_cast<T*>(value) = T(); },
+    .move = [](void* from, void* to) { *static_cast<T*>(to) = std::move(*static_cast<T*>(from)); },
     .destroy = [](void* value) { static_cast<T*>(value)->~T(); },
     .encode = [](const void* value, std::string* bytes) -> absl::Status {
       return Codec<T>::Encode(*static_cast<const T*>(value), bytes);
@@ -43,6 +62,10 @@ inline constexpr RowType kRowType = {
     .decode = [](std::string_view bytes, void* value) -> absl::Status {
       return Codec<T>::Decode(bytes, static_cast<T*>(value));
     },
+    .heap_bytes =
+        [](const void* value, size_t encoded_bytes) {
+          return HeapBytes(*static_cast<const T*>(value), encoded_bytes);
+        },
 };
 
 class Rows {
@@ -55,11 +78,11 @@ class Rows {
 
   virtual ~Rows() = default;
 
-  virtual const void* Find(std::string_view key) const = 0;
+  virtual const void* Find(std::string_view key) = 0;
   virtual void* Mutable(std::string_view key) = 0;
   virtual bool Erase(std::string_view key) = 0;
   virtual size_t size() const = 0;
-  virtual void Advance(Cursor& cursor) const = 0;
+  virtual void Advance(Cursor& cursor) = 0;
 };
 
 enum class StateKind { kTable, kValue };

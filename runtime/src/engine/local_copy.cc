@@ -1,0 +1,97 @@
+#include "engine/local_copy.h"
+
+#include <utility>
+
+#include "engine/crew.h"
+#include "errors.h"
+
+namespace piste::engine {
+namespace {
+
+constexpr int kMostFailures = 3;
+
+}  // namespace
+
+LocalCopy::LocalCopy(const World& world, const Stream& stream, int32_t number)
+    : world_(world), stream_(stream), id_{stream.wiring.name, number} {}
+
+absl::Status LocalCopy::Follow(Time now) {
+  if (failed_follows_ >= kMostFailures) return absl::OkStatus();
+  PISTE_RETURN_IF_ERROR(Make());
+  absl::Status followed = replica_->Follow(now);
+  if (absl::IsDataLoss(followed)) {
+    if (!DropWithCache(followed)) ++failed_follows_;
+    return Follow(now);
+  }
+  if (replica_->warm()) failed_follows_ = 0;
+  Announce();
+  return followed;
+}
+
+absl::StatusOr<bool> LocalCopy::Restore(Time now, int64_t epoch, const Provenance& provenance) {
+  PISTE_RETURN_IF_ERROR(Make());
+  absl::StatusOr<bool> complete = replica_->Restore(now, epoch, provenance);
+  if (absl::IsDataLoss(complete.status()) && !DropWithCache(complete.status())) ++failed_restores_;
+  if (complete.value_or(false)) ForgetDoubts();
+  Announce();
+  return complete;
+}
+
+Time LocalCopy::Keep(const CacheKeeper::Moment& moment) {
+  if (!replica_ || !replica_->opened()) return Time::max();
+  const Time again = replica_->keeper().Advance(moment);
+  if (!replica_->keeper().stuck()) return again;
+  if (moment.rank == MemoryBudget::kStandby) {
+    world_.crew.NoteFull();
+  } else if (!std::exchange(warned_of_memory_, true)) {
+    world_.report(Severity::kWarning,
+                  id_.ToString() +
+                      ": its tables outgrow the setting `memory`, and there is no "
+                      "local cache to spill to. Raise the one, or provide the other");
+  }
+  return again;
+}
+
+void LocalCopy::Renew() {
+  absl::StatusOr<Instance> fresh = MakeInstance(stream_.wiring);
+  if (!fresh.ok()) return Drop();  // Making the next replica reports it.
+  replica_->Renew(*std::move(fresh));
+}
+
+void LocalCopy::Drop() {
+  replica_.reset();
+  Announce();
+}
+
+bool LocalCopy::DropWithCache(const absl::Status& cause) {
+  const bool suspect = replica_->from_cache() || !replica_->instance().state->cache_failure().ok();
+  if (suspect) {
+    world_.report(Severity::kWarning,
+                  fmt::format("{}: reading the whole journal, as the local cache is stale, foreign "
+                              "or damaged ({})",
+                              id_.ToString(), Cause(cause)));
+  }
+  next_contents_ = Disk::kWipe;
+  Drop();
+  return suspect;
+}
+
+bool LocalCopy::hopeless() const { return failed_restores_ >= kMostFailures; }
+
+absl::Status LocalCopy::Make() {
+  if (replica_) return absl::OkStatus();
+  absl::StatusOr<Instance> instance = MakeInstance(stream_.wiring);
+  if (!instance.ok()) return instance.status();
+  replica_.emplace(world_, stream_, id_.number, *std::move(instance),
+                   std::exchange(next_contents_, Disk::kKeep));
+  return absl::OkStatus();
+}
+
+void LocalCopy::Announce() {
+  const Warmth warmth = !replica_          ? Warmth::kCold
+                        : replica_->warm() ? Warmth::kWarm
+                                           : Warmth::kWarming;
+  if (std::exchange(announced_, warmth) != warmth) world_.crew.NoteCopy(id_, warmth);
+}
+
+}  // namespace piste::engine

@@ -1,0 +1,53 @@
+#pragma once
+
+#include <array>
+#include <atomic>
+#include <cstddef>
+
+namespace piste::engine {
+
+// The memory that a process has for tables. Owned partitions come first, and standbys get what they
+// leave. Any thread may use it.
+class MemoryBudget {
+ public:
+  enum Rank { kOwned, kStandby };
+
+  // What one partition's state takes.
+  class Account {
+   public:
+    explicit Account(MemoryBudget& budget);
+    Account(const Account&) = delete;
+    Account& operator=(const Account&) = delete;
+    ~Account();
+
+    void Set(Rank rank, size_t bytes);
+
+    size_t bytes() const { return bytes_; }
+    // How much of its rank's memory is in use, with 1 for all.
+    double pressure() const;
+    // What it should give back. Only those that have more than an equal share are asked.
+    size_t excess() const;
+
+   private:
+    MemoryBudget& budget_;
+    Rank rank_ = kOwned;
+    size_t bytes_ = 0;
+  };
+
+  explicit MemoryBudget(size_t bytes) : bytes_(bytes) {}
+
+  size_t used() const { return pools_[kOwned].bytes + pools_[kStandby].bytes; }
+
+ private:
+  struct Pool {
+    std::atomic<size_t> bytes = 0;
+    std::atomic<size_t> accounts = 0;
+  };
+
+  size_t LimitOf(Rank rank) const;
+
+  const size_t bytes_;
+  std::array<Pool, 2> pools_;
+};
+
+}  // namespace piste::engine

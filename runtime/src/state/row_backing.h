@@ -1,0 +1,73 @@
+#pragma once
+
+#include <absl/status/status.h>
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "state/record_queue.h"
+#include "state/row_arena.h"
+#include "state/row_source.h"
+
+namespace piste::state {
+
+// One table's part of the local cache: which rows it lacks, and the moves of rows between it and
+// memory. A row in memory, even an erased one, outdates the cache's version.
+class RowBacking {
+ public:
+  // Before the arena has any row. The keys of the table's `rows` rows begin with `prefix`.
+  void Attach(RowSource& source, std::string prefix, size_t rows);
+
+  // Whether some rows are only in the cache.
+  bool partial() const { return partial_; }
+  size_t cached_rows() const { return cached_rows_; }
+  size_t dirty_rows() const { return dirty_rows_; }
+  // After the cache has failed to give a row, nothing that the table says can be trusted.
+  const absl::Status& failure() const { return failure_; }
+
+  // Brings in a row that is not in memory, or gives kNoRow. It is not decoded if it is only
+  // `to_replace`.
+  RowId Fetch(RowArena& arena, std::string_view key, uint32_t hash, bool to_replace);
+  // Brings in up to so many further rows.
+  void Fill(RowArena& arena, size_t rows);
+
+  // The journal has a new version of the row, or its erasure.
+  void OnSaved(RowArena& arena, RowId id);
+  void OnMoved(RowArena& arena, RowId from, RowId to);
+
+  // A sweep visits every row that is dirty at its start. While no row has unsaved changes, Sweep
+  // adds some to `batch`, until that has `bytes`, and gives whether the sweep is complete.
+  void StartSweep() { sweep_hand_ = 0; }
+  absl::StatusOr<bool> Sweep(RowArena& arena, size_t bytes, RecordQueue& batch);
+  // Drops rows that have not been used lately, until the arena is down to `bytes` or only unwritten
+  // rows remain. All that was swept must have been written.
+  void Evict(RowArena& arena, size_t bytes);
+
+ private:
+  static constexpr RowId kWordBits = 64;
+
+  RowId Admit(RowArena& arena, std::string_view key, uint32_t hash, std::string_view value);
+  void SetDirty(RowId id, Row& row, bool dirty);
+  void Flip(RowId id);
+  RowId NextDirty(RowId from) const;
+  std::string_view KeyOf(std::string_view row_key);
+
+  RowSource* source_ = nullptr;
+  size_t prefix_bytes_ = 0;
+  std::string key_;  // The prefix, and the last row's key.
+  std::string value_;
+  bool partial_ = false;
+  std::string fill_from_;
+  size_t cached_rows_ = 0;
+  absl::Status failure_;
+
+  // The rows' `dirty` flags again, so that a sweep need not read the clean ones.
+  std::vector<uint64_t> dirty_words_;
+  size_t dirty_rows_ = 0;
+  RowId sweep_hand_ = 0;
+  RowId clock_hand_ = 0;
+};
+
+}  // namespace piste::state
