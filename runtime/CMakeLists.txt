@@ -33,17 +33,20 @@ add_library(piste STATIC
   src/engine/task.cc
   src/engine/worker.cc
   src/engine/writer.cc
+  src/group/appender.cc
   src/group/attendance.cc
   src/group/board.cc
   src/group/fleet_topic.cc
   src/group/group_ownership.cc
   src/group/membership.cc
   src/group/roll_call.cc
+  src/group/will.cc
   src/host/detached.cc
   src/host/memory_limit.cc
   src/host/session_file.cc
   src/host/state_folder.cc
   src/host/watcher.cc
+  src/host/will.cc
   src/kafka/admin.cc
   src/kafka/client.cc
   src/kafka/consumer_group.cc

@@ -237,9 +237,9 @@ TEST_F(DeadProcess, AFrozenOwnerIsLeftAloneEvenFromACopyOfItsFolder) {
 }
 
 TEST_F(DeadProcess, TwoAppsInOneProcessLeaveEachOtherAlone) {
-  zookeeper::Will will({.address = ZooKeeperServers(), .sessions_folder = folder_},
-                       [](engine::Severity, const std::string&) {});
-  will.Cover(*stranger_);
+  host::Will will(zookeeper::WillTerms({.address = ZooKeeperServers(), .sessions_folder = folder_}),
+                  [](engine::Severity, const std::string&) {});
+  will.Cover(stranger_->credentials());
   // The second look would succeed if the first had undone the lock.
   for (int look = 0; look < 2; ++look) EXPECT_THAT(Dead(folder_), IsEmpty());
   EXPECT_EQ(FilesIn(folder_).size(), 1U);

@@ -1,6 +1,7 @@
 add_executable(unit_tests
   assignment_property_test.cc
   assignment_test.cc
+  attendance_test.cc
   checkpoint_test.cc
   disk_contract_test.cc
   disk_user.cc

@@ -45,7 +45,7 @@ absl::Status Attendance::Read(const engine::Record& record, Time now) {
     // A write that had failed has landed after all, on top of a newer one.
     changed_ |= !writing_ && !sent_.empty() && record.offset > sent_.back().offset;
   }
-  NoteReadBack();
+  NoteReadBack(now);
   return absl::OkStatus();
 }
 
@@ -117,7 +117,7 @@ void Attendance::PushOwnRecord(engine::RecordQueue& records, Time now) {
   changed_ = false;
 }
 
-void Attendance::Written(std::optional<int64_t> offset) {
+void Attendance::Written(std::optional<int64_t> offset, Time now) {
   writing_ = false;
   if (!offset) {
     changed_ = true;
@@ -132,16 +132,24 @@ void Attendance::Written(std::optional<int64_t> offset) {
   for (auto& [partition, wish] : wishes_) {
     if (wish.sent && wish.ticket == kNewTicket) wish.ticket = *offset;
   }
-  NoteReadBack();
+  NoteReadBack(now);
 }
 
-void Attendance::NoteReadBack() {
+void Attendance::NoteReadBack(Time now) {
+  // Another member may be writing our tombstone just now, so the lease must not come back.
+  if (expiring_since() <= now - timeout_) return StartOver();
   const auto last = std::find_if(sent_.rbegin(), sent_.rend(), [&](const Sent& sent) {
     return sent.offset && *sent.offset < board_.next_offset();
   });
   if (last == sent_.rend()) return;
   last->read_back = true;
   sent_.erase(sent_.begin(), std::prev(last.base()));
+}
+
+// When we sent the first expiring record that may be the last that the others have.
+Time Attendance::expiring_since() const {
+  const auto expiring = std::ranges::find_if(sent_, &Sent::expires);
+  return expiring != sent_.end() ? expiring->at : Time::max();
 }
 
 // The board has all that was written before then.
@@ -152,9 +160,7 @@ Time Attendance::current_as_of() const {
 // The others wait a whole timeout. The rest is a margin for the call that is running at the end.
 Time Attendance::lease_end() const {
   if (leaving_ || roll_.stay == 0 || current_as_of() == Time::min()) return Time::min();
-  const auto expiring = std::ranges::find_if(sent_, &Sent::expires);
-  return std::min(roll_.heard, expiring != sent_.end() ? expiring->at : Time::max()) +
-         timeout_ * 2 / 3;
+  return std::min(roll_.heard, expiring_since()) + timeout_ * 2 / 3;
 }
 
 engine::Fleet Attendance::Look(Time now) {

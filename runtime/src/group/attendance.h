@@ -42,8 +42,9 @@ class Attendance {
   // Gives the records to append, if any. Until Written, it gives no more.
   engine::RecordQueue Write(engine::Time now);
   // With the last record's offset, or nothing if the outcome is unknown.
-  void Written(std::optional<int64_t> offset);
+  void Written(std::optional<int64_t> offset, engine::Time now);
 
+  std::string name() const;
   engine::Fleet Look(engine::Time now);
   engine::Time lease_end() const;
   // Whether the roll is too old to judge a member by.
@@ -65,9 +66,9 @@ class Attendance {
     bool read_back = false;
   };
 
-  std::string name() const;
   void StartOver();
-  void NoteReadBack();
+  void NoteReadBack(engine::Time now);
+  engine::Time expiring_since() const;
   engine::Time current_as_of() const;
   bool IsDead(const std::string& name, const Board::Entry& entry) const;
   bool OwnRecordIsDue(engine::Time now) const;

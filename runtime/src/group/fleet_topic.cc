@@ -13,7 +13,7 @@ constexpr size_t kSegmentBytes = size_t{1} << 20;
 // The caller tries again at once.
 constexpr std::chrono::milliseconds kPauseAfterError(50);
 
-absl::StatusOr<engine::TopicFacts> Provide(engine::Catalog& catalog, const std::string& name) {
+absl::Status Provide(engine::Catalog& catalog, const std::string& name) {
   absl::StatusOr<engine::Topics> topics = catalog.Describe({name});
   if (topics.ok() && topics->empty()) {
     PISTE_RETURN_IF_ERROR(catalog.Create({{name, 1, kSegmentBytes}}));
@@ -24,8 +24,7 @@ absl::StatusOr<engine::TopicFacts> Provide(engine::Catalog& catalog, const std::
     return absl::UnavailableError(fmt::format(
         "the topic {} was created, but not all brokers know it yet. Start again", name));
   }
-  const engine::TopicFacts& facts = topics->at(name);
-  if (facts.cleanup_policy == "compact") return facts;
+  if (topics->at(name).cleanup_policy == "compact") return absl::OkStatus();
   return absl::FailedPreconditionError(
       fmt::format("the topic {} needs cleanup.policy=compact alone, and the app needs "
                   "DescribeConfigs on it to see that",
@@ -37,16 +36,15 @@ absl::StatusOr<engine::TopicFacts> Provide(engine::Catalog& catalog, const std::
 absl::StatusOr<std::unique_ptr<FleetTopic>> FleetTopic::Open(kafka::Site& site,
                                                              engine::Catalog& catalog,
                                                              const std::string& name, Bell& news) {
-  absl::StatusOr<engine::TopicFacts> facts = Provide(catalog, name);
-  if (!facts.ok()) return facts.status();
+  PISTE_RETURN_IF_ERROR(Provide(catalog, name));
   auto reader = kafka::Reader::Open(site, kafka::Reader::kWatch, [&news] { news.Ring(); });
   if (!reader.ok()) return reader.status();
 
-  std::unique_ptr<FleetTopic> self(new FleetTopic(site, name, *std::move(facts), news));
+  std::unique_ptr<FleetTopic> self(new FleetTopic(site, name, news));
   self->reader_ = *std::move(reader);
   // Compaction leaves the start at 0. Asking for it, before the leader is known, takes 500 ms.
   self->inbox_ = self->reader_->Read({name, 0}, 0);
-  self->lane_.Post([topic = self.get()] { topic->OpenProducer().IgnoreError(); });
+  self->lane_.Post([topic = self.get()] { topic->appender_.Connect().IgnoreError(); });
   return self;
 }
 
@@ -70,32 +68,12 @@ absl::Status FleetTopic::Poll(absl::FunctionRef<void(const engine::Record&)> vis
 FleetTopic::Appended FleetTopic::Append(engine::RecordQueue records) {
   Appended reply = Appended::Pending();
   lane_.Post([this, reply, records = std::move(records)]() mutable {
-    const absl::StatusOr<int64_t> offset = Produce(std::move(records));
+    const absl::StatusOr<int64_t> offset = appender_.Append(std::move(records));
     reply.Give(offset.ok() ? offset : Explain(offset.status()));
     news_.Ring();
-    if (offset.ok()) return;
-    producer_.reset();
-    std::this_thread::sleep_for(kPauseAfterError);
+    if (!offset.ok()) std::this_thread::sleep_for(kPauseAfterError);
   });
   return reply;
-}
-
-absl::Status FleetTopic::OpenProducer() {
-  if (producer_ != nullptr) return absl::OkStatus();
-  auto opened = kafka::Producer::Open(site_, {{name_, facts_}}, "");
-  if (!opened.ok()) return opened.status();
-  PISTE_RETURN_IF_ERROR(site_.Persist([&] { return (*opened)->LearnTopics(); }));
-  producer_ = *std::move(opened);
-  return absl::OkStatus();
-}
-
-absl::StatusOr<int64_t> FleetTopic::Produce(engine::RecordQueue records) {
-  PISTE_RETURN_IF_ERROR(OpenProducer());
-  engine::Transaction writes;
-  writes.push_back({{name_, 0}, std::move(records)});
-  const absl::StatusOr<engine::Receipt> receipt = producer_->Append(std::move(writes));
-  if (!receipt.ok()) return receipt.status();
-  return receipt->front();
 }
 
 absl::Status FleetTopic::Explain(const absl::Status& status) const {

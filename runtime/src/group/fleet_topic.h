@@ -9,8 +9,8 @@
 
 #include "engine/catalog.h"
 #include "engine/log.h"
+#include "group/appender.h"
 #include "group/bell.h"
-#include "kafka/producer.h"
 #include "kafka/reader.h"
 #include "lane.h"
 
@@ -32,20 +32,16 @@ class FleetTopic {
   Appended Append(engine::RecordQueue records);
 
  private:
-  FleetTopic(kafka::Site& site, std::string name, engine::TopicFacts facts, Bell& news)
-      : site_(site), name_(std::move(name)), facts_(std::move(facts)), news_(news) {}
+  FleetTopic(kafka::Site& site, const std::string& name, Bell& news)
+      : name_(name), news_(news), appender_(site, name) {}
 
-  absl::Status OpenProducer();
-  absl::StatusOr<int64_t> Produce(engine::RecordQueue records);
   absl::Status Explain(const absl::Status& status) const;
 
-  kafka::Site& site_;
   const std::string name_;
-  const engine::TopicFacts facts_;
   Bell& news_;
   std::unique_ptr<kafka::Reader> reader_;
   std::unique_ptr<engine::Inbox> inbox_;
-  std::unique_ptr<kafka::Producer> producer_;  // The lane's.
+  Appender appender_;  // The lane's.
   Lane lane_;
 };
 

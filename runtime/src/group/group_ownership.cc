@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "errors.h"
+#include "group/will.h"
 
 namespace piste::group {
 namespace {
@@ -26,7 +27,8 @@ constexpr milliseconds kLastWordPatience(500);
 
 absl::StatusOr<std::unique_ptr<GroupOwnership>> GroupOwnership::Open(
     kafka::Site& site, engine::Catalog& catalog, const std::string& app,
-    milliseconds session_timeout, engine::Report report, std::function<void()> wake) {
+    milliseconds session_timeout, engine::Report report, std::function<void()> wake,
+    const std::filesystem::path& sessions_folder) {
   if (session_timeout < kShortestSession || session_timeout > kLongestSession)
     return absl::InvalidArgumentError("with ownership=kafka, the session timeout is 100ms to 1h");
   // No app or processor has an @ in its name, so no processor's group can have this one.
@@ -45,7 +47,8 @@ absl::StatusOr<std::unique_ptr<GroupOwnership>> GroupOwnership::Open(
   if (!membership.ok()) return membership.status();
   self->membership_ = *std::move(membership);
   self->quiet_until_ = steady_clock::now() + session_timeout;
-  self->thread_ = std::thread(&GroupOwnership::Run, self.get());
+  self->thread_ = std::thread(&GroupOwnership::Run, self.get(),
+                              WillTerms(site.options(), terms.topic, sessions_folder));
   return self;
 }
 
@@ -110,10 +113,11 @@ absl::Status GroupOwnership::Close(engine::Time deadline) {
   return failure_.ok() ? absl::UnavailableError("Kafka does not answer") : failure_;
 }
 
-void GroupOwnership::Run() {
+void GroupOwnership::Run(host::Will::Terms will_terms) {
+  host::Will will(std::move(will_terms), report_);
   while (!stopping_) {
     Listen();
-    Speak();
+    Speak(will);
     if (Publish()) wake_();
     ReportLease();
     bell_.WaitUntil(steady_clock::now() + kLongestSleep);
@@ -133,15 +137,21 @@ void GroupOwnership::Listen() {
   if (attendance_.needs_roll()) membership_->Hurry();
 }
 
-void GroupOwnership::Speak() {
-  const std::lock_guard lock(mutex_);
+void GroupOwnership::Speak(host::Will& will) {
+  std::unique_lock lock(mutex_);
   if (appended_.ready()) {
     const absl::StatusOr<int64_t> offset = appended_.Take();
-    attendance_.Written(offset.ok() ? std::optional(*offset) : std::nullopt);
+    attendance_.Written(offset.ok() ? std::optional(*offset) : std::nullopt, steady_clock::now());
     NoteError(offset.status());
   }
   engine::RecordQueue records = attendance_.Write(steady_clock::now());
-  if (!records.empty()) appended_ = topic_->Append(std::move(records));
+  const std::string name = attendance_.name();
+  const bool gone = attendance_.gone();
+  lock.unlock();
+  if (gone) will.Revoke();
+  if (records.empty()) return;
+  will.Cover(name);
+  appended_ = topic_->Append(std::move(records));
 }
 
 bool GroupOwnership::Publish() {

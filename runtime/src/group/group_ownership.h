@@ -5,6 +5,7 @@
 #include <atomic>
 #include <chrono>
 #include <condition_variable>
+#include <filesystem>
 #include <functional>
 #include <memory>
 #include <mutex>
@@ -18,6 +19,7 @@
 #include "group/bell.h"
 #include "group/fleet_topic.h"
 #include "group/membership.h"
+#include "host/will.h"
 #include "kafka/client.h"
 
 namespace piste::group {
@@ -29,9 +31,11 @@ class GroupOwnership final : public engine::RemoteOwnership {
  public:
   // `wake` is called, on another thread, when the fleet, the lease or failure() have changed.
   // `site` and `catalog` are used only during this call: closing the site does not hinder Close.
+  // With a `sessions_folder`, a death on this host frees the seats at once: see host/will.h.
   static absl::StatusOr<std::unique_ptr<GroupOwnership>> Open(
       kafka::Site& site, engine::Catalog& catalog, const std::string& app,
-      std::chrono::milliseconds session_timeout, engine::Report report, std::function<void()> wake);
+      std::chrono::milliseconds session_timeout, engine::Report report, std::function<void()> wake,
+      const std::filesystem::path& sessions_folder = {});
   GroupOwnership(const GroupOwnership&) = delete;
   GroupOwnership& operator=(const GroupOwnership&) = delete;
   ~GroupOwnership() override;
@@ -50,9 +54,9 @@ class GroupOwnership final : public engine::RemoteOwnership {
   GroupOwnership(const kafka::Options& options, Membership::Terms terms, engine::Report report,
                  std::function<void()> wake);
 
-  void Run();
+  void Run(host::Will::Terms will_terms);
   void Listen();
-  void Speak();
+  void Speak(host::Will& will);
   // Gives whether the engine has news.
   bool Publish();
   void ReportLease();

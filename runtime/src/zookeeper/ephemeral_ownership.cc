@@ -88,7 +88,7 @@ void EphemeralOwnership::Nudge() {
 }
 
 void EphemeralOwnership::Run() {
-  will_.emplace(options_, report_);
+  will_.emplace(WillTerms(options_), report_);
   std::unique_lock lock(mutex_);
   while (!closing_) {
     has_news_ = false;
@@ -122,7 +122,7 @@ void EphemeralOwnership::TendSession() {
     if (session.ok()) session_ = *std::move(session);
     last_answer_ = steady_clock::now();
   } else if (session_->state() == Session::State::kConnected) {
-    will_->Cover(*session_);
+    will_->Cover(session_->credentials());
     if (const absl::Status status = Reconcile(); !status.ok()) Recover(status);
   }
   ReportLease();

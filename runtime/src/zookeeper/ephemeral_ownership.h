@@ -77,7 +77,7 @@ class EphemeralOwnership final : public engine::RemoteOwnership {
   // Only the thread uses these, but for the events that the mirror is told of.
   Mirror mirror_;
   std::unique_ptr<Session> session_;
-  std::optional<Will> will_;
+  std::optional<host::Will> will_;
   engine::Time last_answer_;
   bool away_ = false;
 

@@ -1,13 +1,9 @@
 #include "zookeeper/will.h"
 
-#include <utility>
-
-#include "errors.h"
+#include <functional>
 
 namespace piste::zookeeper {
 namespace {
-
-using engine::Severity;
 
 constexpr std::string_view kKind = "ZooKeeper";
 
@@ -19,49 +15,13 @@ constexpr std::string_view kKind = "ZooKeeper";
 
 }  // namespace
 
-Will::Will(const Options& options, engine::Report report)
-    : folder_(options.sessions_folder), servers_(options.servers()), report_(std::move(report)) {
-  if (folder_.empty()) return;
-  successor_ = std::jthread([this](const std::stop_token& stop) { EndPredecessors(stop); });
-  auto watcher = host::Watcher::Start(kKind, servers_);
-  if (watcher.ok()) {
-    watcher_ = *std::move(watcher);
-  } else {
-    report_(
-        Severity::kInfo,
-        fmt::format("no watcher runs: {}. If this process dies, its partitions stay taken until "
-                    "it is restarted or its session times out",
-                    Cause(watcher.status())));
-  }
-}
-
-void Will::Cover(const Session& session) {
-  const std::string credentials = session.credentials();
-  if (folder_.empty() || std::exchange(credentials_, credentials) == credentials) return;
-  if (watcher_ != nullptr) watcher_->Entrust(credentials);
-  file_.reset();
-  auto file = host::SessionFile::Write(folder_, servers_, credentials);
-  if (file.ok()) {
-    file_ = *std::move(file);
-  } else {
-    report_(Severity::kWarning,
-            fmt::format("a restart after a crash may wait for the session timeout: {}",
-                        Cause(file.status())));
-  }
-}
-
-void Will::Revoke() {
-  if (watcher_ != nullptr) watcher_->Entrust("");
-  file_.reset();
-}
-
-void Will::EndPredecessors(const std::stop_token& stop) const {
-  host::EndSessionsOfTheDead(folder_, servers_, [&](const std::string& credentials) {
-    const absl::Status ended = Session::End(servers_, credentials, stop);
-    if (ended.ok())
-      report_(Severity::kInfo, "ended the session of a process that died on this host");
-    return !absl::IsUnavailable(ended);
-  });
+host::Will::Terms WillTerms(const Options& options) {
+  const std::string servers(options.servers());
+  return {.kind = kKind,
+          .folder = options.sessions_folder,
+          .servers = servers,
+          .directions = servers,
+          .end = std::bind_front(Session::End, servers)};
 }
 
 }  // namespace piste::zookeeper

@@ -1,0 +1,36 @@
+#include "group/appender.h"
+
+#include "errors.h"
+
+namespace piste::group {
+namespace {
+
+// Within Kafka's usual limit. A batch holds one announcement at most.
+constexpr size_t kMaxRecordBytes = 1'000'000;
+
+}  // namespace
+
+absl::Status Appender::Connect() {
+  if (producer_ != nullptr) return absl::OkStatus();
+  auto opened = kafka::Producer::Open(
+      site_, {{topic_, {.partitions = 1, .max_record_bytes = kMaxRecordBytes}}}, "");
+  if (!opened.ok()) return opened.status();
+  // Each answer makes the producer ask for its id. Newer librdkafkas drop their connection after
+  // the first, and would wait 500 ms to ask again.
+  for (int round = 0; round < 2; ++round)
+    PISTE_RETURN_IF_ERROR(site_.Persist([&] { return (*opened)->LearnTopics(); }));
+  producer_ = *std::move(opened);
+  return absl::OkStatus();
+}
+
+absl::StatusOr<int64_t> Appender::Append(engine::RecordQueue records) {
+  PISTE_RETURN_IF_ERROR(Connect());
+  engine::Transaction writes;
+  writes.push_back({{topic_, 0}, std::move(records)});
+  const absl::StatusOr<engine::Receipt> receipt = producer_->Append(std::move(writes));
+  if (receipt.ok()) return receipt->front();
+  producer_.reset();
+  return receipt.status();
+}
+
+}  // namespace piste::group
