@@ -30,7 +30,8 @@ struct Launch {
 
 int Spawn(void* argument) {
   auto& launch = *static_cast<Launch*>(argument);
-  launch.error = posix_spawn(nullptr, "/proc/self/exe", &launch.files, &launch.attributes,
+  pid_t pid = 0;  // The sanitizers take no null for it.
+  launch.error = posix_spawn(&pid, "/proc/self/exe", &launch.files, &launch.attributes,
                              launch.arguments.data(), environ);
   return 0;
 }
