@@ -3,9 +3,12 @@
 #include <gtest/gtest.h>
 
 #include <algorithm>
+#include <atomic>
+#include <functional>
 #include <memory>
 #include <string>
 #include <thread>
+#include <utility>
 
 #include "support/await.h"
 #include "support/cluster.h"
@@ -33,10 +36,11 @@ int64_t Wins(const Fleet& fleet) {
 
 class ZooKeeperOwnership : public ::testing::Test {
  protected:
-  std::unique_ptr<EphemeralOwnership> Join(const std::string& address) const {
+  std::unique_ptr<EphemeralOwnership> Join(
+      const std::string& address, std::function<void()> wake = [] {}) const {
     auto process = Must(EphemeralOwnership::Open(
         {address, std::chrono::seconds(3)}, app_, [](engine::Severity, const std::string&) {},
-        [] {}));
+        std::move(wake)));
     process->Announce(member_);
     return process;
   }
@@ -104,6 +108,28 @@ TEST_F(ZooKeeperOwnership, ManySeatsAreWonInOneFleetAndANewcomerIsListedOnceItSe
   proxy_.Cut(false);
   EXPECT_EQ(Wins(AwaitFleet(*process, Wins)), kPartitions);
   EXPECT_EQ(std::ssize(AwaitFleet(*Join(ZooKeeperServers()), IsListed).seats), kPartitions);
+}
+
+// Polling would miss a fleet that is shown only for a moment.
+TEST_F(ZooKeeperOwnership, NoFleetThatIsEverShownHasPartOfADeadSession) {
+  std::atomic<EphemeralOwnership*> checked = nullptr;
+  std::atomic<int> torn = 0;
+  const auto viewer = Join(ZooKeeperServers(), [&] {
+    if (EphemeralOwnership* process = checked) {
+      const auto fleet = process->fleet();
+      if (!fleet->seats.empty() && std::ssize(fleet->seats) != kPartitions) ++torn;
+    }
+  });
+  for (int round = 0; round < 3; ++round) {
+    auto holder = Join(ZooKeeperServers());
+    for (int32_t number = 0; number < kPartitions; ++number) holder->Want({"processor", number});
+    AwaitFleet(*viewer, [](const Fleet& fleet) { return std::ssize(fleet.seats) == kPartitions; });
+    checked = viewer.get();
+    holder.reset();
+    AwaitFleet(*viewer, [](const Fleet& fleet) { return fleet.seats.empty(); });
+    checked = nullptr;
+  }
+  EXPECT_EQ(torn, 0);
 }
 
 TEST_F(ZooKeeperOwnership, AProcessIsNotListedWhileItsLeaseHasLapsed) {
