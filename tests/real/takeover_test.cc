@@ -82,6 +82,18 @@ TEST_F(Takeover, SigkillInTheMiddleOfACommitLosesAndRepeatsNothing) {
   ExpectEachCountedOnce();
 }
 
+TEST_F(Takeover, AKilledOwnerIsNotWaitedForUntilItsSessionTimesOut) {
+  Child owner = Launch({"--set=zookeeper.session_timeout=30s"});
+  Pay(100);
+  ExpectEachCountedOnce();
+  Child waiter = Launch();
+  const auto killed = Clock::now();
+  owner.End(SIGKILL);
+  Pay(100);
+  ExpectEachCountedOnce();
+  EXPECT_LT(SecondsSince(killed), 15);
+}
+
 TEST_F(Takeover, AFrozenOwnersLateCommitDoesNotCountAndItRejoinsAsAWaiter) {
   Proxy proxy(Brokers());
   Child sleeper = Launch({kShortSession, "--brokers=" + proxy.address()});
