@@ -21,6 +21,7 @@ add_executable(real_tests
   startup_test.cc
   stopping_test.cc
   takeover_test.cc
+  without_zookeeper_test.cc
   zookeeper_ownership_test.cc
   support/bank.cc
   support/child.cc
@@ -55,7 +56,7 @@ add_test(NAME OwnCluster.Secure
           "--gtest_filter=${on_secure_cluster}")
 add_test(NAME OwnCluster.Kafka3
   COMMAND "${cluster}" run --kafka 3.9.1 -- $<TARGET_FILE:real_tests>
-          "--gtest_filter=${on_kafka_3}:LogContract.*Fenc*/Real:Takeover.Sigkill*")
+          "--gtest_filter=${on_kafka_3}:LogContract.*Fenc*/Real:Takeover.Sigkill*:WithoutZooKeeper.AFrozen*")
 # A starting JVM would starve the tests that measure time. The first run also downloads Kafka.
 set_tests_properties(OwnCluster.Secure OwnCluster.Kafka3 PROPERTIES
   LABELS real TIMEOUT 600 RUN_SERIAL ON FAIL_REGULAR_EXPRESSION "Running 0 tests")

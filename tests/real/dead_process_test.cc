@@ -7,7 +7,6 @@
 #include <csignal>
 #include <filesystem>
 #include <fstream>
-#include <sstream>
 #include <string>
 #include <vector>
 
@@ -15,6 +14,7 @@
 #include "support/child.h"
 #include "support/cluster.h"
 #include "support/proxy.h"
+#include "support/watcher.h"
 #include "zookeeper/will.h"
 
 namespace piste::real {
@@ -36,20 +36,8 @@ void AwaitSoon(const std::string& what, absl::FunctionRef<bool()> condition) {
   EXPECT_TRUE(Clock::now() - start < kSessionTimeout / 2) << what << " came late";
 }
 
-std::string Contents(const fs::path& path) {
-  std::ostringstream text;
-  text << std::ifstream(path).rdbuf();
-  return text.str();
-}
-
 std::vector<fs::path> FilesIn(const fs::path& folder) {
   return {fs::directory_iterator(folder), fs::directory_iterator()};
-}
-
-// One that has exited has no command line, even before it is reaped.
-bool Watches(const fs::path& process, pid_t watched) {
-  return Contents(process / "cmdline") ==
-         fmt::format("piste-watcher: the ZooKeeper session of process {}{}", watched, '\0');
 }
 
 class DeadProcess : public ::testing::Test {
@@ -78,30 +66,11 @@ class DeadProcess : public ::testing::Test {
     AwaitSoon("a free seat", [&] { return Seat(0).empty(); });
   }
 
-  // Its folder in /proc.
-  static fs::path WatcherOf(const Child& holder) {
-    fs::path found;
-    Await("the watcher", [&] {
-      for (const fs::path& process : FilesIn("/proc")) {
-        if (Watches(process, holder.pid()) && Contents(process / "comm") == "piste-watcher\n")
-          found = process;
-      }
-      return !found.empty();
-    });
-    return found;
-  }
-  static void AwaitExit(const fs::path& watcher, const Child& holder) {
-    Await("the watcher's exit", [&] { return !Watches(watcher, holder.pid()); });
-  }
-
-  // As the end of a container does. Leaves the seat taken, and gives the holder's file.
+  // Leaves the seat taken, and gives the holder's file.
   fs::path DieWithWatcher(int partition, const fs::path& folder) const {
     Child holder = Launch(partition, folder);
     AwaitSeated(holder, partition);
-    const fs::path watcher = WatcherOf(holder);
-    kill(std::stoi(watcher.filename()), SIGKILL);
-    AwaitExit(watcher, holder);
-    holder.End(SIGKILL);
+    KillWithWatcher(holder);
     EXPECT_TRUE(Holds(holder, partition));
     return FilesIn(folder).at(0);
   }

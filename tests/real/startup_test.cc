@@ -166,6 +166,19 @@ TEST_F(Secure, ATakeoverWorksOverTlsWithSasl) {
   EXPECT_EQ(successor.End(SIGTERM), 0);
 }
 
+// The next process names other brokers, so it cannot end the dead one's session itself.
+TEST_F(Secure, TheWatcherOfAnAppWithoutZooKeeperHasItsCredentials) {
+  Flags flags = flags_;
+  flags.insert(flags.end(), {"--set=ownership=kafka", "--set=group.session_timeout=90s"});
+  Child owner = Launch(flags, password_);
+  AwaitRunning(owner);
+  owner.End(SIGKILL);
+
+  Pay(100);
+  EXPECT_EQ(RunToEnd({"--set=ownership=kafka"}), 0);
+  ExpectEachCountedOnce();
+}
+
 TEST_F(Secure, AWrongPasswordIsExplainedAndNotShown) {
   EXPECT_THAT(Refusal(flags_, {{"PISTE_KAFKA_SASL_PASSWORD", "wrong-secret"}}),
               AllOf(HasSubstr("Invalid username or password"), Not(HasSubstr("wrong-secret"))));

@@ -30,7 +30,7 @@ absl::StatusOr<std::unique_ptr<GroupOwnership>> GroupOwnership::Open(
     milliseconds session_timeout, engine::Report report, std::function<void()> wake,
     const std::filesystem::path& sessions_folder) {
   if (session_timeout < kShortestSession || session_timeout > kLongestSession)
-    return absl::InvalidArgumentError("with ownership=kafka, the session timeout is 100ms to 1h");
+    return absl::InvalidArgumentError("group.session_timeout must be from 100ms to 1h");
   // No app or processor has an @ in its name, so no processor's group can have this one.
   const Membership::Terms terms{
       .group = app + ".@fleet",

@@ -161,7 +161,7 @@ absl::Status Membership::Explain(rd_kafka_resp_err_t code) const {
   switch (code) {
     case RD_KAFKA_RESP_ERR_INVALID_SESSION_TIMEOUT:
       return absl::FailedPreconditionError(fmt::format(
-          "the brokers refuse a session timeout of {} ms. Set one between their "
+          "the brokers refuse a session timeout of {} ms. Set group.session_timeout between their "
           "group.min.session.timeout.ms (usually 6000) and group.max.session.timeout.ms",
           terms_.session_timeout.count()));
     case RD_KAFKA_RESP_ERR_GROUP_AUTHORIZATION_FAILED:

@@ -74,9 +74,13 @@ void Driver::OpenDisk() {
                                             [this] { WakeAll(); });
 }
 
+std::filesystem::path Driver::SessionsFolder() const {
+  return state_folder_.empty() ? state_folder_ : state_folder_ / "sessions";
+}
+
 absl::Status Driver::ConnectToZooKeeper() {
   zookeeper::Options options = settings_.zookeeper;
-  if (!state_folder_.empty()) options.sessions_folder = state_folder_ / "sessions";
+  options.sessions_folder = SessionsFolder();
   auto ownership =
       zookeeper::EphemeralOwnership::Open(options, draft_.app, report_, [this] { WakeAll(); });
   if (!ownership.ok()) return ownership.status();
@@ -105,7 +109,8 @@ absl::Status Driver::ConnectToKafka(engine::Plan& plan) {
   if (!settings_.owned_through_kafka) return absl::OkStatus();
 
   auto ownership = group::GroupOwnership::Open(
-      *site_, *admin_, plan.app, settings_.group_session_timeout, report_, [this] { WakeAll(); });
+      *site_, *admin_, plan.app, settings_.group_session_timeout, report_, [this] { WakeAll(); },
+      SessionsFolder());
   if (!ownership.ok()) return ownership.status();
   const std::lock_guard lock(mutex_);
   ownership_ = *std::move(ownership);

@@ -57,6 +57,7 @@ class Driver {
   };
 
   void OpenDisk();
+  std::filesystem::path SessionsFolder() const;
   absl::Status ConnectToZooKeeper();
   absl::Status ConnectToKafka(engine::Plan& plan);
   absl::Status PrepareShift(engine::Plan plan);
