@@ -4,13 +4,18 @@ add_executable(unit_tests
   attendance_test.cc
   checkpoint_test.cc
   disk_contract_test.cc
+  disk_damage_test.cc
   disk_user.cc
   failed_call_test.cc
   format_test.cc
   input_test.cc
+  memory_limit_test.cc
+  merge_policy_test.cc
   restore_test.cc
+  rocks_disk_test.cc
   scene.cc
   settings_test.cc
+  state_folder_test.cc
   state_test.cc
   takeover_test.cc
   test_kit_test.cc

@@ -4,9 +4,11 @@
 #include <chrono>
 #include <random>
 #include <stdexcept>
+#include <thread>
 #include <utility>
 #include <vector>
 
+#include "disk/locked_folder.h"
 #include "disk/rocks_disk.h"
 #include "errors.h"
 
@@ -108,6 +110,20 @@ std::optional<std::string> Get(engine::Cache& cache, const std::string& key) {
   std::string value = "left over";
   if (OrThrow(cache.Get(key, value))) return value;
   return std::nullopt;
+}
+
+bool ShrinksBelow(const std::filesystem::path& folder, uintmax_t limit) {
+  const std::filesystem::path database = disk::Entries(folder / "0").at(0);
+  const auto deadline = std::chrono::steady_clock::now() + std::chrono::seconds(30);
+  for (; std::chrono::steady_clock::now() < deadline; std::this_thread::yield()) {
+    uintmax_t bytes = 0;
+    for (const std::filesystem::path& file : disk::Entries(database)) {
+      std::error_code gone;
+      if (const uintmax_t size = file_size(file, gone); !gone) bytes += size;
+    }
+    if (bytes < limit) return true;
+  }
+  return false;
 }
 
 }  // namespace piste::test

@@ -62,4 +62,7 @@ absl::StatusOr<Rows> TryScan(engine::Cache& cache);
 Rows Scan(engine::Cache& cache);
 std::optional<std::string> Get(engine::Cache& cache, const std::string& key);
 
+// Waits for merges to bring the first database in a RocksDisk's folder below a size.
+bool ShrinksBelow(const std::filesystem::path& folder, uintmax_t limit);
+
 }  // namespace piste::test

@@ -1,6 +1,5 @@
 #include "disk/database.h"
 
-#include <rocksdb/perf_level.h>
 #include <rocksdb/version.h>
 
 #include <algorithm>
@@ -9,7 +8,6 @@
 
 #include "disk/disk_errors.h"
 #include "disk/sorted_rows.h"
-#include "disk/tuning.h"
 #include "errors.h"
 
 namespace piste::disk {
@@ -20,6 +18,7 @@ namespace fs = std::filesystem;
 // RocksDB cannot open a database without this file.
 constexpr char kKeystone[] = "CURRENT";
 constexpr char kNextRun[] = "next-run";
+constexpr uint64_t kKeepEvery = 8;
 
 rocksdb::Status OpenRocksDb(const rocksdb::Options& options, const fs::path& folder,
                             std::unique_ptr<rocksdb::DB>& db) {
@@ -60,30 +59,28 @@ rocksdb::Status PutRows(std::span<Database::Change> changes, rocksdb::SstFileWri
 
 }  // namespace
 
-absl::StatusOr<std::shared_ptr<Database>> Database::Open(const fs::path& folder,
-                                                         rocksdb::Options options,
+absl::StatusOr<std::shared_ptr<Database>> Database::Open(const fs::path& folder, Tuning tuning,
                                                          const std::stop_token& stop) {
   auto shelves = std::make_shared<Shelves>();
-  options.compaction_filter_factory = shelves;
+  tuning.database.compaction_filter_factory = shelves;
   std::unique_ptr<rocksdb::DB> db;
-  rocksdb::Status status = OpenRocksDb(options, folder, db);
-  if (status.ok()) status = shelves->Load(*db, ScanOptions());
+  rocksdb::Status status = OpenRocksDb(tuning.database, folder, db);
+  if (status.ok()) status = shelves->Load(*db, tuning.read_once);
   if (!status.ok()) {
-    return options.create_if_missing ? Unwritable(folder, status.ToString())
-                                     : Damaged(folder, status.ToString());
+    return tuning.database.create_if_missing ? Unwritable(folder, status.ToString())
+                                             : Damaged(folder, status.ToString());
   }
   return std::shared_ptr<Database>(
-      new Database(folder, std::move(options), std::move(shelves), std::move(db), stop));
+      new Database(folder, std::move(tuning), std::move(shelves), std::move(db), stop));
 }
 
-Database::Database(fs::path folder, rocksdb::Options options, std::shared_ptr<Shelves> shelves,
+Database::Database(fs::path folder, Tuning tuning, std::shared_ptr<Shelves> shelves,
                    std::unique_ptr<rocksdb::DB> db, const std::stop_token& stop)
     : folder_(std::move(folder)),
-      options_(std::move(options)),
-      get_options_(GetOptions()),
+      tuning_(std::move(tuning)),
       shelves_(std::move(shelves)),
       db_(std::move(db)),
-      merger_(*db_, *shelves_,
+      merger_(*db_, *shelves_, tuning_,
               [this](const rocksdb::Status& status) { WriteFailure(status).IgnoreError(); }),
       on_stop_(stop, [this] { merger_.Stop(); }) {}
 
@@ -141,7 +138,8 @@ absl::StatusOr<uint64_t> Database::AddRun(Fill fill) {
   // After a crash this name may be a second link to a run, which must not be overwritten.
   std::error_code ignored;
   fs::remove(path, ignored);
-  rocksdb::SstFileWriter file(rocksdb::EnvOptions(options_), options_, /*column_family=*/nullptr,
+  rocksdb::SstFileWriter file(rocksdb::EnvOptions(tuning_.database), tuning_.database,
+                              /*column_family=*/nullptr,
                               /*invalidate_page_cache=*/false);
   rocksdb::ExternalSstFileInfo written;
   rocksdb::Status status = file.Open(path);
@@ -162,8 +160,11 @@ absl::StatusOr<uint64_t> Database::AddRun(Fill fill) {
 }
 
 absl::StatusOr<bool> Database::Get(std::string_view key, std::string& value) {
-  merger_.CountGets(1);
-  const rocksdb::Status status = db_->Get(get_options_, key, &value);
+  // Most blocks are not read again soon, and keeping one costs about as much as reading it. One
+  // that is read often, as an index is, soon has its turn.
+  const bool keep = merger_.CountGet() % kKeepEvery == 0;
+  const rocksdb::Status status =
+      db_->Get(keep ? tuning_.read_and_keep : tuning_.read_once, key, &value);
   if (status.ok() || status.IsNotFound()) return status.ok();
   return ReadFailure(status);
 }
@@ -171,7 +172,7 @@ absl::StatusOr<bool> Database::Get(std::string_view key, std::string& value) {
 absl::Status Database::Scan(std::string_view from, std::string_view end,
                             state::RowSource::Visit visit) {
   const rocksdb::Slice bound = end;
-  rocksdb::ReadOptions options = ScanOptions();
+  rocksdb::ReadOptions options = tuning_.read_once;
   options.iterate_upper_bound = &bound;
   const std::unique_ptr<rocksdb::Iterator> row(db_->NewIterator(options));
   for (row->Seek(from); row->Valid(); row->Next()) {

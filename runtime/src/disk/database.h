@@ -16,6 +16,7 @@
 
 #include "disk/key_space.h"
 #include "disk/merger.h"
+#include "disk/tuning.h"
 #include "state/record_queue.h"
 #include "state/row_source.h"
 
@@ -38,8 +39,7 @@ class Database {
 
   // `stop` ends its merges, and a write that waits for them.
   static absl::StatusOr<std::shared_ptr<Database>> Open(const std::filesystem::path& folder,
-                                                        rocksdb::Options options,
-                                                        const std::stop_token& stop);
+                                                        Tuning tuning, const std::stop_token& stop);
 
   const std::filesystem::path& folder() const { return folder_; }
   // Why it has been given up, if it has.
@@ -57,7 +57,7 @@ class Database {
  private:
   using Fill = absl::FunctionRef<rocksdb::Status(rocksdb::SstFileWriter&)>;
 
-  Database(std::filesystem::path folder, rocksdb::Options options, std::shared_ptr<Shelves> shelves,
+  Database(std::filesystem::path folder, Tuning tuning, std::shared_ptr<Shelves> shelves,
            std::unique_ptr<rocksdb::DB> db, const std::stop_token& stop);
 
   // Adds a run with the header, and with what `fill` puts after it. Gives its number of rows.
@@ -67,8 +67,7 @@ class Database {
   absl::Status WriteFailure(const rocksdb::Status& status);
 
   const std::filesystem::path folder_;
-  const rocksdb::Options options_;
-  const rocksdb::ReadOptions get_options_;
+  const Tuning tuning_;
   const std::shared_ptr<Shelves> shelves_;
   const std::unique_ptr<rocksdb::DB> db_;
   std::mutex mutex_;

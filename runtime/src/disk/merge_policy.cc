@@ -12,7 +12,7 @@ constexpr double kSlackBytes = 16 << 20;
 // Costs in nanoseconds. Only their ratios matter.
 constexpr double kLookIntoRun = 300;
 constexpr double kMergeRow = 200;
-constexpr double kMergeByte = 1;
+constexpr double kMergeByte = 1.5;
 constexpr double kMergeAtAll = 1e6;
 
 double Real(uint64_t count) { return static_cast<double>(count); }

@@ -15,6 +15,7 @@
 #include <vector>
 
 #include "disk/key_space.h"
+#include "disk/tuning.h"
 
 namespace piste::disk {
 
@@ -27,10 +28,11 @@ class Merger {
  public:
   using OnFailure = std::function<void(const rocksdb::Status&)>;
 
-  Merger(rocksdb::DB& db, Shelves& shelves, OnFailure on_failure);
+  Merger(rocksdb::DB& db, Shelves& shelves, const Tuning& tuning, OnFailure on_failure);
   ~Merger() { Stop(); }
 
-  void CountGets(uint64_t gets) { gets_.fetch_add(gets, std::memory_order_relaxed); }
+  // Gives how many there have been.
+  uint64_t CountGet() { return gets_.fetch_add(1, std::memory_order_relaxed) + 1; }
   // Blocks until there is a level for another run. Gives false if it has been stopped.
   bool AwaitRoom();
   // After a write or a wipe.
@@ -43,6 +45,7 @@ class Merger {
     std::vector<std::string> files;
     int first_level;
     int output_level;
+    uint64_t file_bytes;
     uint64_t swept_bytes;
   };
 
@@ -52,14 +55,14 @@ class Merger {
 
   rocksdb::DB& db_;
   Shelves& shelves_;
+  const Tuning& tuning_;
   const OnFailure on_failure_;
-  const int level_count_;
-  const uint64_t file_bytes_;
   std::atomic<uint64_t> gets_ = 0;
 
   std::mutex mutex_;
   std::condition_variable changed_;
   bool stopped_ = false;
+  uint64_t reviewed_gets_ = 0;
   double recent_gets_ = 0;
   double recent_rows_ = 0;
   // Of the merges that are under way.

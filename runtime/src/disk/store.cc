@@ -6,7 +6,6 @@
 #include <system_error>
 #include <utility>
 
-#include "disk/tuning.h"
 #include "errors.h"
 #include "host/state_folder.h"
 
@@ -33,7 +32,7 @@ void Delete(const fs::path& entry) {
 
 Store::Store(fs::path folder, size_t memory_bytes, engine::Report report, std::stop_token stop)
     : folder_(std::move(folder)),
-      options_(DatabaseOptions(memory_bytes)),
+      tuning_(memory_bytes),
       report_(std::move(report)),
       stop_(std::move(stop)) {}
 
@@ -58,7 +57,7 @@ absl::StatusOr<std::shared_ptr<Database>> Store::Sound() {
 void Store::Inherit() {
   for (const fs::path& entry : Entries(locked_->path())) {
     if (!database_ && IsDatabase(entry)) {
-      absl::StatusOr<std::shared_ptr<Database>> opened = Database::Open(entry, options_, stop_);
+      absl::StatusOr<std::shared_ptr<Database>> opened = Database::Open(entry, tuning_, stop_);
       if (opened.ok()) {
         database_ = *std::move(opened);
         continue;
@@ -74,9 +73,9 @@ absl::Status Store::Create() {
   const fs::path folder = locked_->path() / fmt::format("{}{:016x}", kNamePrefix,
                                                         absl::Uniform<uint64_t>(absl::BitGen()));
   PISTE_RETURN_IF_ERROR(host::MakePrivateFolder(folder));
-  rocksdb::Options options = options_;
-  options.create_if_missing = true;
-  absl::StatusOr<std::shared_ptr<Database>> created = Database::Open(folder, options, stop_);
+  Tuning tuning = tuning_;
+  tuning.database.create_if_missing = true;
+  absl::StatusOr<std::shared_ptr<Database>> created = Database::Open(folder, tuning, stop_);
   PISTE_RETURN_IF_ERROR(created.status());
   database_ = *std::move(created);
   return absl::OkStatus();

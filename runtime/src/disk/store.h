@@ -1,7 +1,6 @@
 #pragma once
 
 #include <absl/status/statusor.h>
-#include <rocksdb/options.h>
 
 #include <cstddef>
 #include <filesystem>
@@ -10,6 +9,7 @@
 
 #include "disk/database.h"
 #include "disk/locked_folder.h"
+#include "disk/tuning.h"
 #include "engine/plan.h"
 
 namespace piste::disk {
@@ -34,7 +34,7 @@ class Store {
   absl::Status Create();
 
   const std::filesystem::path folder_;
-  const rocksdb::Options options_;
+  const Tuning tuning_;
   const engine::Report report_;
   const std::stop_token stop_;
   std::unique_ptr<LockedFolder> locked_;

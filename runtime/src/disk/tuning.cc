@@ -15,6 +15,11 @@ namespace {
 
 constexpr size_t kKiB = size_t{1} << 10;
 constexpr size_t kMiB = size_t{1} << 20;
+constexpr size_t kLeastMemory = 2 * kMiB;
+constexpr int kFilterBitsPerRow = 10;
+
+// The rest is for open files, for the three that may be being written, and for the allocator.
+size_t BlockCacheBytes(size_t memory_bytes) { return memory_bytes / 2; }
 
 class SilentLog final : public rocksdb::Logger {
  public:
@@ -35,19 +40,19 @@ std::shared_ptr<rocksdb::Cache> BlockCache(size_t bytes) {
 
 rocksdb::BlockBasedTableOptions TableOptions(size_t memory_bytes) {
   rocksdb::BlockBasedTableOptions table;
-  table.block_cache = BlockCache(memory_bytes / 8 * 5);
+  table.block_cache = BlockCache(BlockCacheBytes(memory_bytes));
   table.cache_index_and_filter_blocks = true;
   table.index_type = rocksdb::BlockBasedTableOptions::kTwoLevelIndexSearch;
-  table.partition_filters = true;
-  table.filter_policy.reset(rocksdb::NewBloomFilterPolicy(10));
+  // A Get asks a filter in each run, which takes several times as long if they are partitioned.
+  table.partition_filters = false;
+  table.metadata_block_size = 2 * kKiB;
+  table.filter_policy.reset(rocksdb::NewBloomFilterPolicy(kFilterBitsPerRow));
   table.optimize_filters_for_memory = true;
   table.index_block_restart_interval = 4;
   // A distribution's build computes CRC32C without the processor's help.
   table.checksum = rocksdb::kXXH3;
   return table;
 }
-
-}  // namespace
 
 rocksdb::Options DatabaseOptions(size_t memory_bytes) {
   rocksdb::Options options;
@@ -65,9 +70,10 @@ rocksdb::Options DatabaseOptions(size_t memory_bytes) {
   options.disable_auto_compactions = true;
   options.level_compaction_dynamic_level_bytes = false;
   options.num_levels = 40;
-  // A file's index and filters stay in memory until all of it is written.
+  // A file's index stays in memory until all of it is written.
   options.target_file_size_base = std::clamp(memory_bytes, 2 * kMiB, 256 * kMiB);
   options.writable_file_max_buffer_size = std::clamp(memory_bytes / 128, 64 * kKiB, kMiB);
+  options.compaction_readahead_size = std::clamp(memory_bytes / 512, 16 * kKiB, kMiB);
   // No row goes through a memtable.
   options.write_buffer_size = 64 * kKiB;
 
@@ -79,16 +85,16 @@ rocksdb::Options DatabaseOptions(size_t memory_bytes) {
   return options;
 }
 
-rocksdb::ReadOptions GetOptions() {
-  rocksdb::ReadOptions options;
-  options.ignore_range_deletions = true;  // See key_space.h.
-  return options;
-}
+}  // namespace
 
-rocksdb::ReadOptions ScanOptions() {
-  rocksdb::ReadOptions options = GetOptions();
-  options.fill_cache = false;
-  return options;
+Tuning::Tuning(size_t memory_bytes) {
+  memory_bytes = std::max(memory_bytes, kLeastMemory);
+  database = DatabaseOptions(memory_bytes);
+  read_and_keep.ignore_range_deletions = true;  // See key_space.h.
+  read_once = read_and_keep;
+  read_once.fill_cache = false;
+  filtered_rows = BlockCacheBytes(memory_bytes) / 2 * 8 / kFilterBitsPerRow;
+  rows_per_filter = memory_bytes / 256;
 }
 
 }  // namespace piste::disk
