@@ -209,6 +209,23 @@ TEST_F(Group, ALostReplyToAnyRequestCostsNoSeat) {
   }
 }
 
+TEST_F(Group, ALinkThatKeepsBreakingHeals) {
+  const Process process = Join(proxy_.address());
+  int turns = 0;
+  Await("many breaks", [&] {
+    proxy_.Cut(++turns % 23 < 4);
+    ++member_.pid;
+    process->Announce(member_);
+    return turns > 400;
+  });
+  proxy_.Cut(false);
+  const Process other = Join();
+  Await("the last announcement", [&] {
+    engine::Fleet fleet = *other->fleet();
+    return Sees(process, NameOf(process)) && fleet.members[NameOf(process)] == member_;
+  });
+}
+
 TEST_F(Group, CloseFailsAtItsDeadlineWhileKafkaIsAway) {
   const Process process = Join(proxy_.address(), 60s);
   proxy_.Cut(true);

@@ -35,7 +35,7 @@ absl::Status Provide(engine::Catalog& catalog, const std::string& name) {
 
 absl::StatusOr<std::unique_ptr<FleetTopic>> FleetTopic::Open(kafka::Site& site,
                                                              engine::Catalog& catalog,
-                                                             const std::string& name, Bell& news) {
+                                                             const std::string& name, Alarm& news) {
   PISTE_RETURN_IF_ERROR(Provide(catalog, name));
   auto reader = kafka::Reader::Open(site, kafka::Reader::kWatch, [&news] { news.Ring(); });
   if (!reader.ok()) return reader.status();

@@ -7,10 +7,10 @@
 #include <memory>
 #include <string>
 
+#include "alarm.h"
 #include "engine/catalog.h"
 #include "engine/log.h"
 #include "group/appender.h"
-#include "group/bell.h"
 #include "kafka/reader.h"
 #include "lane.h"
 
@@ -24,7 +24,7 @@ class FleetTopic {
   // Creates the topic if need be. `news` is rung when there is something to Poll, or a reply.
   static absl::StatusOr<std::unique_ptr<FleetTopic>> Open(kafka::Site& site,
                                                           engine::Catalog& catalog,
-                                                          const std::string& name, Bell& news);
+                                                          const std::string& name, Alarm& news);
 
   // Shows the new records. After an error, it shows the whole topic again.
   absl::Status Poll(absl::FunctionRef<void(const engine::Record&)> visit);
@@ -32,13 +32,13 @@ class FleetTopic {
   Appended Append(engine::RecordQueue records);
 
  private:
-  FleetTopic(kafka::Site& site, const std::string& name, Bell& news)
+  FleetTopic(kafka::Site& site, const std::string& name, Alarm& news)
       : name_(name), news_(news), appender_(site, name) {}
 
   absl::Status Explain(const absl::Status& status) const;
 
   const std::string name_;
-  Bell& news_;
+  Alarm& news_;
   std::unique_ptr<kafka::Reader> reader_;
   std::unique_ptr<engine::Inbox> inbox_;
   Appender appender_;  // The lane's.

@@ -40,10 +40,10 @@ absl::StatusOr<std::unique_ptr<GroupOwnership>> GroupOwnership::Open(
   std::unique_ptr<GroupOwnership> self(
       new GroupOwnership(site.options(), terms, std::move(report), std::move(wake)));
 
-  auto topic = FleetTopic::Open(self->site_, catalog, terms.topic, self->bell_);
+  auto topic = FleetTopic::Open(self->site_, catalog, terms.topic, self->alarm_);
   if (!topic.ok()) return topic.status();
   self->topic_ = *std::move(topic);
-  auto membership = Membership::Open(self->site_, terms, self->bell_);
+  auto membership = Membership::Open(self->site_, terms, self->alarm_);
   if (!membership.ok()) return membership.status();
   self->membership_ = *std::move(membership);
   self->quiet_until_ = steady_clock::now() + session_timeout;
@@ -64,26 +64,26 @@ GroupOwnership::~GroupOwnership() {
   if (!closing_) Close(steady_clock::now() + kLastWordPatience).IgnoreError();
   stopping_ = true;
   site_.Close();
-  bell_.Ring();
+  alarm_.Ring();
   if (thread_.joinable()) thread_.join();
 }
 
 void GroupOwnership::Announce(const engine::Member& self) {
   const std::lock_guard lock(mutex_);
   attendance_.Announce(self);
-  bell_.Ring();
+  alarm_.Ring();
 }
 
 void GroupOwnership::Want(const engine::PartitionId& partition) {
   const std::lock_guard lock(mutex_);
   attendance_.Want(partition);
-  bell_.Ring();
+  alarm_.Ring();
 }
 
 void GroupOwnership::Release(const engine::PartitionId& partition) {
   const std::lock_guard lock(mutex_);
   attendance_.Release(partition);
-  bell_.Ring();
+  alarm_.Ring();
   const auto seat = published_->seats.find(partition);
   if (seat == published_->seats.end() || seat->second.tenure == 0) return;
   engine::Fleet fleet = *published_;
@@ -106,7 +106,7 @@ absl::Status GroupOwnership::Close(engine::Time deadline) {
   closing_ = true;
   lease_end_ = engine::Time::min();
   attendance_.Leave();
-  bell_.Ring();
+  alarm_.Ring();
   gone_.wait_until(lock, std::min(deadline, steady_clock::now() + terms_.session_timeout),
                    [&] { return attendance_.gone() || !failure_.ok(); });
   if (attendance_.gone()) return absl::OkStatus();
@@ -120,7 +120,7 @@ void GroupOwnership::Run(host::Will::Terms will_terms) {
     Speak(will);
     if (Publish()) wake_();
     ReportLease();
-    bell_.WaitUntil(steady_clock::now() + kLongestSleep);
+    alarm_.Sleep(steady_clock::now() + kLongestSleep);
   }
 }
 

@@ -12,11 +12,11 @@
 #include <string>
 #include <thread>
 
+#include "alarm.h"
 #include "engine/catalog.h"
 #include "engine/ownership.h"
 #include "engine/plan.h"
 #include "group/attendance.h"
-#include "group/bell.h"
 #include "group/fleet_topic.h"
 #include "group/membership.h"
 #include "host/will.h"
@@ -67,7 +67,7 @@ class GroupOwnership final : public engine::RemoteOwnership {
   const std::function<void()> wake_;
   std::atomic<engine::Time> lease_end_{engine::Time::min()};
   std::atomic<bool> stopping_ = false;
-  Bell bell_;
+  Alarm alarm_;
 
   std::mutex mutex_;
   std::condition_variable gone_;

@@ -32,7 +32,7 @@ std::string Text(milliseconds duration) { return std::to_string(duration.count()
 }  // namespace
 
 absl::StatusOr<std::unique_ptr<Membership>> Membership::Open(kafka::Site& site, Terms terms,
-                                                             Bell& news) {
+                                                             Alarm& news) {
   std::unique_ptr<Membership> self(new Membership(std::move(terms), news));
   PISTE_RETURN_IF_ERROR(self->Join(site));
   self->thread_ = std::thread(&Membership::Run, self.get());
@@ -41,7 +41,7 @@ absl::StatusOr<std::unique_ptr<Membership>> Membership::Open(kafka::Site& site, 
 
 Membership::~Membership() {
   stopping_ = true;
-  bell_.Ring();
+  alarm_.Ring();
   if (thread_.joinable()) thread_.join();
   if (events_ == nullptr) return;
   rd_kafka_queue_cb_event_enable(events_.get(), nullptr, nullptr);
@@ -70,7 +70,7 @@ absl::Status Membership::Join(kafka::Site& site) {
   rd_kafka_poll_set_consumer(client_->get());
   events_.reset(rd_kafka_queue_get_consumer(client_->get()));
   rd_kafka_queue_cb_event_enable(
-      events_.get(), [](rd_kafka_t*, void* bell) { static_cast<Bell*>(bell)->Ring(); }, &bell_);
+      events_.get(), [](rd_kafka_t*, void* alarm) { static_cast<Alarm*>(alarm)->Ring(); }, &alarm_);
 
   const kafka::PartitionList topics = kafka::NewPartitionList();
   rd_kafka_topic_partition_list_add(topics.get(), terms_.topic.c_str(), RD_KAFKA_PARTITION_UA);
@@ -115,7 +115,7 @@ void Membership::Run() {
     }
     // At the start, the roll is called often until it shows us.
     pause = listed.value_or(false) ? longest : std::min(pause * 3 / 2, longest);
-    bell_.WaitUntil(steady_clock::now() + pause);
+    alarm_.Sleep(steady_clock::now() + pause);
   }
 }
 

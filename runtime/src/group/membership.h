@@ -10,7 +10,7 @@
 #include <string>
 #include <thread>
 
-#include "group/bell.h"
+#include "alarm.h"
 #include "group/roll.h"
 #include "group/roll_call.h"
 #include "kafka/client.h"
@@ -30,7 +30,7 @@ class Membership {
 
   // `news` is rung when what the three getters give has changed.
   static absl::StatusOr<std::unique_ptr<Membership>> Open(kafka::Site& site, Terms terms,
-                                                          Bell& news);
+                                                          Alarm& news);
   Membership(const Membership&) = delete;
   Membership& operator=(const Membership&) = delete;
   ~Membership();
@@ -41,10 +41,10 @@ class Membership {
   absl::Status failure() const;
 
   // Has the roll called ahead of its time.
-  void Hurry() { bell_.Ring(); }
+  void Hurry() { alarm_.Ring(); }
 
  private:
-  Membership(Terms terms, Bell& news) : terms_(std::move(terms)), news_(news) {}
+  Membership(Terms terms, Alarm& news) : terms_(std::move(terms)), news_(news) {}
 
   absl::Status Join(kafka::Site& site);
   void OnRequest(int16_t api_key);
@@ -57,8 +57,8 @@ class Membership {
   void Fail(const absl::Status& status);
 
   const Terms terms_;
-  Bell& news_;
-  Bell bell_;
+  Alarm& news_;
+  Alarm alarm_;
   std::atomic<bool> stopping_ = false;
   std::atomic<bool> rebalancing_ = false;
   // When the last heartbeat or join was sent, and the last one that has been answered. No session

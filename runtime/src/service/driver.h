@@ -10,10 +10,10 @@
 #include <mutex>
 #include <optional>
 
+#include "alarm.h"
 #include "engine/plan.h"
 #include "kafka/admin.h"
 #include "lane.h"
-#include "service/alarm.h"
 #include "service/settings.h"
 #include "service/worker_thread.h"
 

@@ -7,9 +7,9 @@
 #include <memory>
 #include <thread>
 
+#include "alarm.h"
 #include "engine/worker.h"
 #include "kafka/kafka_log.h"
-#include "service/alarm.h"
 
 namespace piste::service {
 

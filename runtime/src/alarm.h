@@ -1,11 +1,10 @@
 #pragma once
 
+#include <chrono>
 #include <condition_variable>
 #include <mutex>
 
-#include "engine/ownership.h"
-
-namespace piste::service {
+namespace piste {
 
 // Lets one thread sleep until there is news. News that comes first is not lost.
 class Alarm {
@@ -16,7 +15,7 @@ class Alarm {
     rung_.notify_one();
   }
 
-  void Sleep(engine::Time until) {
+  void Sleep(std::chrono::steady_clock::time_point until) {
     std::unique_lock lock(mutex_);
     rung_.wait_until(lock, until, [&] { return has_news_; });
     has_news_ = false;
@@ -28,4 +27,4 @@ class Alarm {
   bool has_news_ = false;
 };
 
-}  // namespace piste::service
+}  // namespace piste
