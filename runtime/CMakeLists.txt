@@ -20,6 +20,7 @@ add_library(piste STATIC
   src/engine/feed.cc
   src/engine/fleet.cc
   src/engine/instance.cc
+  src/engine/join_check.cc
   src/engine/local_copy.cc
   src/engine/memory_budget.cc
   src/engine/offset_copier.cc
@@ -31,6 +32,10 @@ add_library(piste STATIC
   src/engine/spread.cc
   src/engine/takeover.cc
   src/engine/task.cc
+  src/engine/view_link.cc
+  src/engine/view_loader.cc
+  src/engine/view_rows.cc
+  src/engine/views.cc
   src/engine/worker.cc
   src/engine/writer.cc
   src/group/appender.cc
@@ -59,6 +64,7 @@ add_library(piste STATIC
   src/service/draft.cc
   src/service/driver.cc
   src/service/flags.cc
+  src/service/joins.cc
   src/service/logging.cc
   src/service/provision.cc
   src/service/runtime.cc

@@ -14,6 +14,7 @@ add_executable(real_tests
   dead_process_test.cc
   group_ownership_test.cc
   input_test.cc
+  join_test.cc
   log_contract_test.cc
   outage_test.cc
   ownership_contract_test.cc

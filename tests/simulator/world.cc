@@ -51,6 +51,7 @@ World::World(uint64_t seed, MakeLog make_log, Tally& tally, std::string* transcr
 
 void World::AddMachine(const std::string& partitions, bool until_end) {
   Settings settings;
+  settings["join.check"] = "off";  // The dice choose each record's partition.
   if (!partitions.empty()) settings["partition"] = partitions;
   settings["checkpoint.interval"] = dice.Pick({"1ms", "100ms", "1s"});
   if (dice.OneIn(2)) settings["checkpoint.linger"] = dice.Pick({"0", "30ms"});

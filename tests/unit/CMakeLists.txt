@@ -9,6 +9,7 @@ add_executable(unit_tests
   failed_call_test.cc
   format_test.cc
   input_test.cc
+  join_test.cc
   memory_limit_test.cc
   merge_policy_test.cc
   restore_test.cc
@@ -19,7 +20,9 @@ add_executable(unit_tests
   state_test.cc
   takeover_test.cc
   test_kit_test.cc
-  ../../examples/balances/balances_test.cc)
+  view_test.cc
+  ../../examples/balances/balances_test.cc
+  ../../examples/order_book/matcher_test.cc)
 target_compile_definitions(unit_tests PRIVATE PISTE_SAMPLES="${CMAKE_CURRENT_SOURCE_DIR}/samples")
-target_link_libraries(unit_tests PRIVATE test_base GTest::gtest_main)
+target_link_libraries(unit_tests PRIVATE test_base orders_proto GTest::gtest_main)
 gtest_discover_tests(unit_tests DISCOVERY_MODE PRE_TEST PROPERTIES LABELS unit)

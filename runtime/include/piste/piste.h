@@ -7,3 +7,4 @@
 #include <piste/processor.h>
 #include <piste/state.h>
 #include <piste/topic.h>
+#include <piste/view.h>

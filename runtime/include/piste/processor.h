@@ -15,6 +15,10 @@
 
 namespace piste {
 
+namespace internal {
+struct ViewLink;
+}
+
 // The partition that an instance has been given.
 class Partition {
  public:
@@ -67,6 +71,9 @@ class Processor {
   Processor() = default;
 
  private:
+  friend struct internal::ViewLink;
+  std::vector<std::shared_ptr<internal::ViewLink>> views_;
+
   friend class internal::StateAccess;
   std::vector<std::unique_ptr<internal::Rows>> state_;
 };

@@ -31,6 +31,10 @@ Crew::Crew(const Plan& plan, Ownership& ownership, std::string host, int32_t pid
   Orders first{.fleet = std::make_shared<const Fleet>()};
   const bool insists = policy_.until_end || !self_.pinned.empty();
   for (const Stream& stream : plan.streams) {
+    join_checks_.try_emplace(stream.wiring.name, plan, stream);
+    for (const ViewPlan& view : stream.views) {
+      if (view.global) global_views_.try_emplace(view.name(), wake_all_);
+    }
     self_.processors[stream.wiring.name] = stream.partitions;
     for (PartitionId id{stream.wiring.name, 0}; id.number < stream.partitions; ++id.number) {
       if (self_.Runs(id)) first.duties[id] = insists ? Duty::kOwn : Duty::kNone;
@@ -43,6 +47,11 @@ Crew::Crew(const Plan& plan, Ownership& ownership, std::string host, int32_t pid
 // It needs no lock, as it reads only what never changes.
 bool Crew::Runs(int32_t worker, const PartitionId& partition) const {
   return self_.Runs(partition) && self_.WorkerOf(partition) == worker;
+}
+
+JoinCheck* Crew::JoinCheckOf(const std::string& processor) {
+  const auto check = join_checks_.find(processor);
+  return check != join_checks_.end() ? &check->second : nullptr;
 }
 
 std::shared_ptr<const Orders> Crew::orders() {

@@ -7,8 +7,10 @@
 #include <string>
 
 #include "engine/ending.h"
+#include "engine/join_check.h"
 #include "engine/memory_budget.h"
 #include "engine/plan.h"
+#include "engine/view_copy.h"
 
 namespace piste::engine {
 
@@ -24,8 +26,8 @@ struct Orders {
   bool leaving = false;
 };
 
-// What the workers of one process share: its place in the fleet, and its memory. Any thread may
-// call it.
+// What the workers of one process share: its place in the fleet, its memory and its joins. Any
+// thread may call it.
 class Crew {
  public:
   // `wake_all` has every worker stepped soon.
@@ -46,6 +48,9 @@ class Crew {
 
   MemoryBudget& memory() { return memory_; }
   Ending& ending() { return ending_; }
+  ViewCopy& GlobalView(const std::string& topic) { return global_views_.at(topic); }
+  // Null if no processor has that name.
+  JoinCheck* JoinCheckOf(const std::string& processor);
 
  private:
   void Reconsider(std::shared_ptr<const Fleet> fleet);
@@ -56,6 +61,8 @@ class Crew {
   const std::function<void()> wake_all_;
   MemoryBudget memory_;
   Ending ending_;
+  std::map<std::string, ViewCopy> global_views_;
+  std::map<std::string, JoinCheck> join_checks_;
 
   std::mutex mutex_;
   Member self_;

@@ -33,6 +33,7 @@ Feed::Feed(const World& world, const PartitionId& owner, stored::InputPosition p
       processor_(owner.processor),
       partition_{position.topic(), owner.number},
       position_(std::move(position)),
+      witness_(world, processor_, partition_),
       extent_(world.log.Measure(partition_)) {}
 
 absl::Status Feed::Advance() {
@@ -48,6 +49,8 @@ absl::Status Feed::Advance() {
     }
   }
   if (inbox_ != nullptr && !verified_) PISTE_RETURN_IF_ERROR(VerifyLastRecord());
+  if (inbox_ != nullptr && verified_) witness_.Examine(inbox_->records);
+  PISTE_RETURN_IF_ERROR(witness_.verdict());
   if (inbox_ == nullptr || !inbox_->records.empty()) return absl::OkStatus();
 
   if (verified_) position_.set_next_offset(std::max(position_.next_offset(), inbox_->next_offset));

@@ -6,6 +6,7 @@
 #include <optional>
 #include <span>
 
+#include "engine/join_check.h"
 #include "engine/plan.h"
 #include "piste_journal.pb.h"
 
@@ -29,6 +30,8 @@ class Feed {
   void Consume(std::span<const Record> records);
   // With --until-end: more has been published, so the end must be measured again.
   void MoveGoal();
+  // For a view, which goes on in spite of --until-end.
+  void NeverEnd() { needs_goal_ = false; }
 
   const stored::InputPosition& position() const { return position_; }
   bool placed() const { return position_.next_offset() >= 0; }
@@ -52,6 +55,7 @@ class Feed {
   std::string processor_;
   TopicPartition partition_;
   stored::InputPosition position_;
+  KeyWitness witness_;
 
   Reply<absl::StatusOr<Extent>> extent_;
   std::unique_ptr<Inbox> inbox_;

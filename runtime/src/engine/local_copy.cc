@@ -52,6 +52,10 @@ Time LocalCopy::Keep(const CacheKeeper::Moment& moment) {
   return again;
 }
 
+void LocalCopy::NoteViews(bool warm) {
+  if (std::exchange(views_warm_, warm) != warm) Announce();
+}
+
 void LocalCopy::Renew() {
   absl::StatusOr<Instance> fresh = MakeInstance(stream_.wiring);
   if (!fresh.ok()) return Drop();  // Making the next replica reports it.
@@ -88,9 +92,7 @@ absl::Status LocalCopy::Make() {
 }
 
 void LocalCopy::Announce() {
-  const Warmth warmth = !replica_          ? Warmth::kCold
-                        : replica_->warm() ? Warmth::kWarm
-                                           : Warmth::kWarming;
+  const Warmth warmth = !replica_ ? Warmth::kCold : warm() ? Warmth::kWarm : Warmth::kWarming;
   if (std::exchange(announced_, warmth) != warmth) world_.crew.NoteCopy(id_, warmth);
 }
 

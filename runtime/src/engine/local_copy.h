@@ -20,6 +20,10 @@ class LocalCopy {
   // Looks after the cache and the memory. Gives when to call it again.
   Time Keep(const CacheKeeper::Moment& moment);
 
+  // It is not warm without them.
+  void NoteViews(bool warm);
+  bool warm() const { return replica_ && replica_->warm() && views_warm_; }
+
   // A task has ended, and left nothing uncommitted in the replica.
   void Renew();
   void Drop();
@@ -46,6 +50,7 @@ class LocalCopy {
   int failed_follows_ = 0;
   int failed_restores_ = 0;
   Warmth announced_ = Warmth::kCold;
+  bool views_warm_ = false;
   bool warned_of_memory_ = false;
 };
 

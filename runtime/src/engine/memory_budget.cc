@@ -10,6 +10,8 @@ constexpr double kEvictFrom = 0.85;
 constexpr double kEvictTo = 0.8;
 // Standbys always get this part, and keep the rest of their rows on disk.
 constexpr size_t kStandbyPart = 8;
+// Tables keep this part, however large the views are.
+constexpr size_t kTablesPart = 8;
 
 }  // namespace
 
@@ -48,9 +50,12 @@ size_t MemoryBudget::Account::excess() const {
 }
 
 size_t MemoryBudget::LimitOf(Rank rank) const {
-  const size_t reserved = bytes_ / kStandbyPart + 1;
-  return bytes_ - (rank == kOwned ? std::min<size_t>(pools_[kStandby].bytes, reserved)
-                                  : std::min<size_t>(pools_[kOwned].bytes, bytes_ - reserved));
+  const size_t bytes = bytes_ - std::min<size_t>(unspillable_, MostUnspillable());
+  const size_t reserved = bytes / kStandbyPart + 1;
+  return bytes - (rank == kOwned ? std::min<size_t>(pools_[kStandby].bytes, reserved)
+                                 : std::min<size_t>(pools_[kOwned].bytes, bytes - reserved));
 }
+
+size_t MemoryBudget::MostUnspillable() const { return bytes_ - bytes_ / kTablesPart; }
 
 }  // namespace piste::engine

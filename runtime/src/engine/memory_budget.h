@@ -36,7 +36,11 @@ class MemoryBudget {
 
   explicit MemoryBudget(size_t bytes) : bytes_(bytes) {}
 
-  size_t used() const { return pools_[kOwned].bytes + pools_[kStandby].bytes; }
+  size_t used() const { return pools_[kOwned].bytes + pools_[kStandby].bytes + unspillable_; }
+
+  // A view has changed its size. Tables make room for views, which cannot spill.
+  void MoveUnspillable(size_t from, size_t to) { unspillable_ += to - from; }
+  bool overrun_by_unspillable() const { return unspillable_ > MostUnspillable(); }
 
  private:
   struct Pool {
@@ -45,9 +49,11 @@ class MemoryBudget {
   };
 
   size_t LimitOf(Rank rank) const;
+  size_t MostUnspillable() const;
 
   const size_t bytes_;
   std::array<Pool, 2> pools_;
+  std::atomic<size_t> unspillable_ = 0;
 };
 
 }  // namespace piste::engine

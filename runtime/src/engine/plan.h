@@ -18,6 +18,7 @@
 #include "engine/disk.h"
 #include "engine/log.h"
 #include "engine/ownership.h"
+#include "engine/view_plan.h"
 
 namespace piste::engine {
 
@@ -54,6 +55,7 @@ struct Policy {
   int32_t standbys = 0;
   bool start_at_latest = false;
   bool until_end = false;
+  bool checks_joins = true;
   // The partitions to own; a share of all if it is empty.
   std::set<int32_t> partitions;
   std::set<Place> skips;
@@ -66,6 +68,13 @@ struct Stream {
   int32_t partitions = 0;
   // If so, keys must stay in their partitions.
   bool stateful = false;
+  std::vector<ViewPlan> views;
+};
+
+// A way in which clients choose a key's partition.
+struct KeyHash {
+  std::string name;
+  int32_t (*partition_of)(std::string_view key, int32_t partitions);
 };
 
 struct Plan {
@@ -75,6 +84,7 @@ struct Plan {
   Topics topics;
   std::vector<Stream> streams;
   Policy policy;
+  std::vector<KeyHash> key_hashes;
 };
 
 enum class Severity { kInfo, kWarning, kError };

@@ -66,6 +66,8 @@ void Slot::Leave() {
 
 absl::StatusOr<bool> Slot::Advance(const Turn& turn) {
   const Stage before = stage_;
+  const absl::StatusOr<bool> loaded = AdvanceViews(turn.now);
+  if (!loaded.ok()) return Within(id_.ToString(), loaded.status());
   bool worked = false;
   if (stage_ == Stage::kRunning) {
     // First, since the state is as it was cut only until the next record.
@@ -76,7 +78,19 @@ absl::StatusOr<bool> Slot::Advance(const Turn& turn) {
       return Within(id_.ToString(), stepped);
     worked = KeepCopy(turn);
   }
-  return worked || stage_ != before;
+  return worked || *loaded || stage_ != before;
+}
+
+absl::StatusOr<bool> Slot::AdvanceViews(Time now) {
+  // With --until-end, a slot that has left may be called back.
+  const bool may_return = keeps_copy_ && world_.plan.policy.until_end;
+  if (!task_ && (!stop_cause_.ok() || (duty_ == Duty::kNone && !may_return))) {
+    views_.Drop();
+    return false;
+  }
+  absl::StatusOr<bool> loaded = views_.Advance(now);
+  copy_.NoteViews(views_.warm());
+  return loaded;
 }
 
 absl::Status Slot::Step(const Turn& turn) {
@@ -91,7 +105,7 @@ absl::Status Slot::Step(const Turn& turn) {
     case Stage::kRestoring:
       return AdvanceRestore(turn.now);
     case Stage::kRestored:
-      if (turn.leased && !turn.slice_over()) StartTask();
+      if (turn.leased && views_.ready() && !turn.slice_over()) StartTask();
       return absl::OkStatus();
     case Stage::kDropped:
       if (!committing_) Unclaim();
@@ -118,7 +132,7 @@ absl::Status Slot::Follow(Time now) {
 }
 
 void Slot::ReportWaiting() {
-  const bool warm = replica() != nullptr && replica()->warm();
+  const bool warm = copy_.warm();
   reported_warm_ &= warm;
   if (other_holder_.empty()) return;
   if (reported_holder_ != other_holder_) {
@@ -163,6 +177,7 @@ const std::string& Slot::BeginClaim() {
 
 void Slot::OnClaimed(Provenance provenance) {
   provenance_ = std::move(provenance);
+  views_.CatchUp();
   MoveTo(Stage::kClaimed);
 }
 
@@ -223,6 +238,7 @@ absl::Status Slot::AdvanceRestore(Time now) {
 void Slot::StartTask() {
   Instance& instance = copy_.replica()->instance();
   const uint64_t rows = instance.position.rows();
+  views_.Bind(*instance.processor);
   task_.emplace(world_, stream_, Partition(id_.number, epoch_), instance,
                 world_.plan.policy.start_at_latest && !provenance_.added_later, hindsight_);
   offsets_copied_ = reported_warm_ = false;
@@ -234,7 +250,8 @@ void Slot::StartTask() {
 
 bool Slot::RunTask(const Turn& turn) {
   const uint64_t before = world_.counters.records;
-  if (turn.leased && wanted()) task_->Run(turn.now, stalled() ? 0 : turn.room, turn.slice_over);
+  if (turn.leased && wanted())
+    task_->Run(turn.now, stalled() || !views_.ready() ? 0 : turn.room, turn.slice_over);
   const uint64_t processed = world_.counters.records - before;
   copy_.replica()->keeper().NoteWork(processed);
   TendTask();
@@ -288,6 +305,7 @@ void Slot::Forget() {
 }
 
 void Slot::OnPublished(const std::string& topic) {
+  views_.CatchUp(topic);
   if (std::ranges::count(stream_.wiring.inputs, topic, &internal::InputWiring::topic) == 0) return;
   if (task_) task_->MoveGoal(topic);
   if (stop_cause_.ok()) Assign(Duty::kOwn);

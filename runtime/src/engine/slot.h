@@ -2,6 +2,7 @@
 
 #include <absl/status/status.h>
 
+#include <algorithm>
 #include <memory>
 #include <optional>
 #include <string>
@@ -12,6 +13,7 @@
 #include "engine/plan.h"
 #include "engine/takeover.h"
 #include "engine/task.h"
+#include "engine/views.h"
 
 namespace piste::engine {
 
@@ -78,7 +80,7 @@ class Slot {
   bool finished() const;
   size_t pending_bytes() const { return task_ ? task_->pending_bytes() : 0; }
   // When it has something to do besides a checkpoint, if no adapter has news before.
-  Time advance_by() const { return advance_by_; }
+  Time advance_by() const { return std::min(advance_by_, views_.advance_by()); }
   // It is running, but waits for rows to be spilled.
   bool stalled() const { return task_ && replica()->keeper().stalled(); }
   const Replica* replica() const { return copy_.replica(); }
@@ -95,6 +97,7 @@ class Slot {
   };
 
   absl::Status Step(const Turn& turn);
+  absl::StatusOr<bool> AdvanceViews(Time now);
   absl::Status Follow(Time now);
   void ReportWaiting();
   bool KeepCopy(const Turn& turn);
@@ -121,6 +124,7 @@ class Slot {
   std::string claim_;
   Provenance provenance_;
   int64_t epoch_ = 0;
+  PartitionViews views_{world_, stream_, id_.number};
   LocalCopy copy_;
   Hindsight hindsight_;
   std::optional<Task> task_;

@@ -7,7 +7,8 @@
 
 namespace piste::engine {
 
-Worker::Worker(World world, int32_t number) : world_(std::move(world)) {
+Worker::Worker(World world, int32_t number)
+    : world_(std::move(world)), global_views_(world_, number) {
   for (const Stream& stream : world_.plan.streams) {
     for (int32_t partition = 0; partition < stream.partitions; ++partition) {
       if (world_.crew.Runs(number, {stream.wiring.name, partition}))
@@ -30,6 +31,7 @@ Wish Worker::Step(Time now, SliceOver slice_over) {
   AdvanceTakeover(leased);
   const auto may_commit = [&] { return leased && writer_.ready() && !commit_.asked(); };
   if (may_commit()) StartCommit(now);
+  if (!stopping_) AdvanceGlobalViews(now);
   AdvanceSlots(now, leased, slice_over);
   if (end_watch_ && !stopping_) {
     progressed_ |= end_watch_->Advance(commit_.asked());
@@ -39,6 +41,7 @@ Wish Worker::Step(Time now, SliceOver slice_over) {
 
   Time step_by = copier_.Advance(now, stopping_);
   if (!stopping_) step_by = std::min(step_by, leave_by_.value_or(Time::max()));
+  if (!stopping_) step_by = std::min(step_by, global_views_.advance_by());
   for (const Slot& slot : slots_) step_by = std::min(step_by, slot.advance_by());
   const bool full = Room() == 0;
   if (may_commit()) step_by = std::min(step_by, full ? now : CheckpointDue());
@@ -150,6 +153,12 @@ void Worker::AdvanceTakeover(bool leased) {
   }
   takeover_.reset();
   progressed_ = true;
+}
+
+void Worker::AdvanceGlobalViews(Time now) {
+  const absl::StatusOr<bool> loaded = global_views_.Advance(now);
+  if (!loaded.ok()) return Handle(loaded.status());
+  progressed_ |= *loaded;
 }
 
 void Worker::AdvanceSlots(Time now, bool leased, SliceOver slice_over) {

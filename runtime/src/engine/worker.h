@@ -13,6 +13,7 @@
 #include "engine/plan.h"
 #include "engine/slot.h"
 #include "engine/takeover.h"
+#include "engine/views.h"
 #include "engine/writer.h"
 
 namespace piste::engine {
@@ -57,6 +58,7 @@ class Worker {
   void SettleCommit();
   void StartCommit(Time now);
   void AdvanceTakeover(bool leased);
+  void AdvanceGlobalViews(Time now);
   void AdvanceSlots(Time now, bool leased, SliceOver slice_over);
   void Handle(const absl::Status& error);
   void Complain(const absl::Status& error);
@@ -69,6 +71,7 @@ class Worker {
   const World world_;
   Writer writer_{world_};
   OffsetCopier copier_{world_};
+  GlobalViews global_views_;
   std::deque<Slot> slots_;
   size_t next_slot_ = 0;
   std::shared_ptr<const Orders> orders_;

@@ -65,7 +65,8 @@ class KafkaLog final : public engine::Log {
   // Apart, so that a takeover waits neither behind a restore nor for a standby's long poll.
   std::unique_ptr<Reader> claims_reader_;
   std::unique_ptr<Reader> journal_reader_;
-  // One for each processor, since two may read the same partition at different offsets.
+  // One for each processor, since two may read the same partition at different offsets. The
+  // same goes for their views.
   std::map<std::string, std::unique_ptr<Reader>> input_readers_;
 
   std::unique_ptr<Producer> writer_;

@@ -7,6 +7,7 @@
 #include "errors.h"
 #include "host/memory_limit.h"
 #include "service/blueprint.h"
+#include "service/joins.h"
 
 namespace piste::service {
 namespace {
@@ -111,6 +112,7 @@ absl::StatusOr<engine::Plan> Draft(const Blueprint& blueprint) {
       return Twice("the processor name", wiring.name);
     plan.streams.push_back(*std::move(stream));
   }
+  PISTE_RETURN_IF_ERROR(DraftJoins(plan));
   PISTE_RETURN_IF_ERROR(CheckTopics(plan));
   return plan;
 }

@@ -135,7 +135,7 @@ absl::Status Driver::Run(const Hooks& hooks) {
   while (true) {
     NewPlan next = RunShift(hooks);
     if (!next.ok() || !next->has_value()) return next.status();
-    report_(engine::Severity::kInfo, "an input has new partitions; taking them up");
+    report_(engine::Severity::kInfo, "an input or a view has new partitions; taking them up");
     shift_.reset();
     PISTE_RETURN_IF_ERROR(PrepareShift(**std::move(next)));
   }
@@ -176,8 +176,14 @@ engine::Reply<Driver::NewPlan> Driver::LookForGrowth() {
     const auto has_grown = [&](const internal::InputWiring& input) {
       return admin_->CountPartitions(input.topic).value_or(0) > known.at(input.topic).partitions;
     };
+    // A view's topic may also be made again with fewer.
+    const auto has_changed = [&](const engine::ViewPlan& view) {
+      const int32_t count = admin_->CountPartitions(view.name()).value_or(0);
+      return count != 0 && count != known.at(view.name()).partitions;
+    };
     const auto reads_grown = [&](const engine::Stream& stream) {
-      return std::ranges::any_of(stream.wiring.inputs, has_grown);
+      return std::ranges::any_of(stream.wiring.inputs, has_grown) ||
+             std::ranges::any_of(stream.views, has_changed);
     };
     if (std::ranges::none_of(draft_.streams, reads_grown)) return std::nullopt;
     engine::Plan plan = draft_;

@@ -3,6 +3,7 @@
 
 #include "errors.h"
 #include "service/blueprint.h"
+#include "service/joins.h"
 #include "state/journal_keys.h"
 
 namespace piste::service {
@@ -109,6 +110,7 @@ absl::Status Provision(engine::Catalog& catalog, engine::Plan& plan) {
   if (!topics.ok()) return topics.status();
   plan.topics = *std::move(topics);
   PISTE_RETURN_IF_ERROR(CheckInputs(plan));
+  PISTE_RETURN_IF_ERROR(CheckViews(plan));
 
   std::vector<engine::CompactedTopic> own{{plan.claims.topic, 1, kClaimsSegmentBytes}};
   for (const engine::Stream& stream : plan.streams)

@@ -152,6 +152,10 @@ constexpr auto kSettings = std::to_array<Setting>({
        return Choose(v, {{"murmur2", kMurmur2}, {"fnv1a", kFnv1a}, {"crc32", kCrc32}},
                      s.kafka.partitioner);
      }},
+    {"join.check", "on", "Whether joined topics must place keys alike: on or off.",
+     [](Value v, Settings& s) {
+       return Choose(v, {{"on", true}, {"off", false}}, s.policy.checks_joins);
+     }},
     {"checkpoint.interval", "1s", "The longest that a processed record waits for its checkpoint.",
      [](Value v, Settings& s) {
        return ParseDuration(v, absl::Milliseconds(1), s.policy.interval);

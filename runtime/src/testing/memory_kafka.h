@@ -40,6 +40,7 @@ class MemoryKafka final : public engine::Catalog {
   // Does nothing if it exists.
   void CreateTopic(const std::string& name, int32_t partitions,
                    const std::string& cleanup_policy = "delete");
+  void MakeCompacted(const std::string& name) { topics_.at(name).cleanup_policy = "compact"; }
   void DeleteTopic(const std::string& name) { topics_.erase(name); }
   // 0 if it does not exist.
   int32_t CountPartitions(const std::string& name) const;

@@ -85,6 +85,9 @@ absl::Status Sandbox::Provision() {
   absl::StatusOr<engine::Plan> plan = service::Draft(blueprint_);
   if (!plan.ok()) return plan.status();
   for (const auto& topic : plan->registered) CreateTopic(topic->name, 1);
+  for (const engine::Stream& stream : plan->streams) {
+    for (const engine::ViewPlan& view : stream.views) kafka_.MakeCompacted(view.name());
+  }
   PISTE_RETURN_IF_ERROR(service::Provision(kafka_, *plan));
   plan->policy.workers = 1;  // The caller's thread.
   plan_ = *std::move(plan);
