@@ -1,5 +1,6 @@
 add_library(piste STATIC
   src/codec/builtin_codecs.cc
+  src/codec/times.cc
   src/disk/database.cc
   src/disk/key_space.cc
   src/disk/locked_folder.cc
@@ -13,17 +14,22 @@ add_library(piste STATIC
   src/engine/assignment.cc
   src/engine/cache_keeper.cc
   src/engine/call.cc
+  src/engine/caller.cc
   src/engine/claims.cc
   src/engine/crew.cc
+  src/engine/dead_letter.cc
   src/engine/end_watch.cc
   src/engine/ending.cc
+  src/engine/failures.cc
   src/engine/feed.cc
   src/engine/fleet.cc
+  src/engine/inputs.cc
   src/engine/instance.cc
   src/engine/join_check.cc
   src/engine/local_copy.cc
   src/engine/memory_budget.cc
   src/engine/offset_copier.cc
+  src/engine/partition_clock.cc
   src/engine/replica.cc
   src/engine/roster.cc
   src/engine/scan.cc
@@ -32,6 +38,7 @@ add_library(piste STATIC
   src/engine/spread.cc
   src/engine/takeover.cc
   src/engine/task.cc
+  src/engine/timekeeper.cc
   src/engine/view_link.cc
   src/engine/view_loader.cc
   src/engine/view_rows.cc
@@ -71,6 +78,7 @@ add_library(piste STATIC
   src/service/settings.cc
   src/service/signals.cc
   src/service/worker_thread.cc
+  src/state/agenda.cc
   src/state/journal_keys.cc
   src/state/journaled_rows.cc
   src/state/journaled_state.cc
@@ -80,6 +88,8 @@ add_library(piste STATIC
   src/state/row_backing.cc
   src/state/row_index.cc
   src/state/row_store.cc
+  src/state/row_undo.cc
+  src/state/timetable.cc
   src/zookeeper/brokers.cc
   src/zookeeper/ephemeral_ownership.cc
   src/zookeeper/layout.cc

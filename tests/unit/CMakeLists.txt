@@ -20,6 +20,7 @@ add_executable(unit_tests
   state_test.cc
   takeover_test.cc
   test_kit_test.cc
+  time_test.cc
   view_test.cc
   ../../examples/balances/balances_test.cc
   ../../examples/order_book/matcher_test.cc)

@@ -46,8 +46,6 @@ absl::Status PublishIgnoringErrors(Clumsy& clumsy, Context& context, std::string
 
 const Case kCases[] = {
     {"Error", "no good", [](Clumsy&, Context&) { return absl::InternalError("no good"); }},
-    {"ErrorThatLooksTransient", "try later",
-     [](Clumsy&, Context&) { return absl::UnavailableError("try later"); }},
     {"Exception", "exception: no good",
      [](Clumsy&, Context&) -> absl::Status { throw std::runtime_error("no good"); }},
     {"ForeignException", "not a std::exception",
@@ -64,7 +62,7 @@ const Case kCases[] = {
        document.set_title("\xff");
        return PublishIgnoringErrors(clumsy, context, "key", document);
      }},
-    {"OutputWithoutKeyToCompactedTopic", "needs a key",
+    {"OutputWithoutKeyToOwnTopic", "needs a key",
      [](Clumsy& clumsy, Context& context) {
        return PublishIgnoringErrors(clumsy, context, kNoKey, {});
      }},

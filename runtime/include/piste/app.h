@@ -4,6 +4,7 @@
 #include <absl/status/status.h>
 
 #include <concepts>
+#include <functional>
 #include <memory>
 #include <string>
 #include <string_view>
@@ -13,6 +14,7 @@
 #include <piste/codec.h>
 #include <piste/internal/wiring.h>
 #include <piste/processor.h>
+#include <piste/stream.h>
 #include <piste/topic.h>
 
 namespace piste {
@@ -46,10 +48,16 @@ class App {
   // Runs one P for each partition of `inputs`, each made from its own copy of `arguments`. Instance
   // N gets partition N of every input, merged by timestamp.
   template <std::derived_from<Processor> P, class... Arguments>
-  void Stream(std::string_view name, const std::vector<internal::InputFor<P>>& inputs,
-              Arguments... arguments) {
-    AddStream(internal::WireStream<P>(name, inputs, std::move(arguments)...));
+  StreamOptions Stream(std::string_view name, const std::vector<internal::InputFor<P>>& inputs,
+                       Arguments... arguments) {
+    return StreamOptions(AddStream(internal::WireStream<P>(name, inputs, std::move(arguments)...)));
   }
+
+  // Shows every error to `observer`, at least once, before what follows from it is committed. It is
+  // called on piste's threads, one call at a time.
+  void OnError(std::function<void(const Error&)> observer);
+  // Any thread may call it.
+  Metrics metrics() const;
 
   // Runs until SIGTERM, SIGINT or, with --until-end, the end of the input. Logs any error, and
   // returns the process's exit status.
@@ -73,7 +81,7 @@ class App {
  private:
   std::shared_ptr<const internal::RegisteredTopic> RegisterTopic(std::string_view name,
                                                                  std::string_view type);
-  void AddStream(internal::StreamWiring stream);
+  internal::StreamWiring& AddStream(internal::StreamWiring stream);
 
   std::unique_ptr<service::Blueprint> blueprint_;
   std::unique_ptr<service::Runtime> runtime_;

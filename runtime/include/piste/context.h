@@ -45,6 +45,15 @@ class Context {
   absl::Time timestamp() const { return absl::FromUnixMillis(record_->timestamp_ms); }
   virtual const std::vector<Header>& headers() = 0;
 
+  // The record's timestamp, or what StreamOptions::EventTime takes from it. For a Due, the time at
+  // which it fell due; it has no topic, offset or headers.
+  absl::Time event_time() const { return absl::FromUnixMillis(event_ms_); }
+  // The partition's clock, or the event time while there is none. Only a processor with Timers,
+  // Windows or a TTL has one, from its second record on.
+  absl::Time clock() const { return absl::FromUnixMillis(clock_ms_ >= 0 ? clock_ms_ : event_ms_); }
+  // In TestApp, the test's own.
+  virtual absl::Time wall_clock() const = 0;
+
   // The output commits together with this record's offset and its changes to state. If Publish
   // fails, so does the record, whatever Process returns.
   template <class T>
@@ -72,8 +81,14 @@ class Context {
 
   const internal::Record* record_ = nullptr;
   std::string_view topic_;
+  int64_t event_ms_ = 0;
+  int64_t clock_ms_ = 0;
+  bool late_ = false;
 
  private:
+  template <Encodable T>
+  friend class Windows;
+
   virtual absl::Status Send(const internal::RegisteredTopic& topic, std::string_view key,
                             std::string_view value, const PublishOptions& options) = 0;
   virtual absl::Status Refuse(const internal::RegisteredTopic& topic,

@@ -6,5 +6,7 @@
 #include <piste/context.h>
 #include <piste/processor.h>
 #include <piste/state.h>
+#include <piste/timers.h>
 #include <piste/topic.h>
 #include <piste/view.h>
+#include <piste/windows.h>

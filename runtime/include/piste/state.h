@@ -6,6 +6,8 @@
 // current Process, Restore or Flush returns.
 #pragma once
 
+#include <absl/time/time.h>
+
 #include <cstddef>
 #include <iterator>
 #include <string_view>
@@ -17,6 +19,11 @@
 
 namespace piste {
 
+// A table's rows expire so long after their last Mutable or Put, on the partition's clock.
+struct Ttl {
+  absl::Duration duration;
+};
+
 // A map from keys, which are any bytes up to 32 KiB, to live objects.
 template <Encodable T>
 class Table {
@@ -26,6 +33,11 @@ class Table {
   Table(Processor* owner, std::string_view name)
       : rows_(internal::StateAccess::Declare(owner, name, internal::StateKind::kTable,
                                              internal::kRowType<T>)) {}
+  Table(Processor* owner, std::string_view name, Ttl ttl)
+      : rows_(internal::StateAccess::Declare(
+            owner, name, internal::StateKind::kExpiringTable,
+            internal::kRowType<internal::Stamped<T>>,
+            {.delay_ms = internal::CheckedMillis(ttl.duration, 1, "a TTL")})) {}
   Table(const Table&) = delete;
   Table& operator=(const Table&) = delete;
 

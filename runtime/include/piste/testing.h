@@ -38,8 +38,9 @@ struct Output {
 // An App on the real engine, with Kafka and ZooKeeper in memory and a clock that moves only when
 // told. Wire it as main does. It runs on the caller's thread, and only within its own calls.
 //
-// A status tells of the app: a wiring mistake, or a partition that has stopped. A mistake in the
-// test itself, such as asking for a table that is not there, throws std::invalid_argument.
+// A status tells of the app: a wiring mistake, or a partition that has stopped or waits to try
+// again. A mistake in the test itself, such as asking for a table that is not there, throws
+// std::invalid_argument.
 class TestApp : public App {
  public:
   explicit TestApp(const std::vector<std::string>& flags = {});
@@ -66,10 +67,11 @@ class TestApp : public App {
 
   // Processes and commits all that has been sent, and all that follows from it within the app.
   absl::Status Drain();
-  // Processes so many records without committing them, unless they fill checkpoint.buffer.
+  // Processes so many records without committing them, unless they fill checkpoint.buffer. A row
+  // that falls due counts as a record.
   absl::Status Step(uint64_t records = 1);
   // Processes what has been sent, then moves the clock. The checkpoints that fall due are
-  // committed.
+  // committed, and so is all that follows from timers, windows and retries.
   absl::Status Advance(absl::Duration duration);
   // Loses all that is not committed. The next call starts new instances.
   void Crash();
@@ -86,6 +88,7 @@ class TestApp : public App {
     return outputs;
   }
   std::vector<Output<std::string>> ReadRaw(std::string_view topic);
+  std::vector<Output<std::string>> DeadLetters(std::string_view processor);
 
   // A Table as the next Process would see it, in one partition or in all together.
   template <Encodable T>
@@ -103,9 +106,9 @@ class TestApp : public App {
     return std::move(Rows<T>(processor, name, partition)[""]);
   }
 
-  // Gives all that has been sent to two new copies of the app. One crashes before and after the
-  // commit of every record; an error names the first output or row in which it differs from the
-  // other. This finds state that is kept in plain members and not saved.
+  // Gives all that has been sent, with each Advance, to two new copies of the app. One crashes
+  // before and after the commit of every record; an error names the first output or row in which it
+  // differs from the other. This finds state that is kept in plain members and not saved.
   absl::Status CheckCrashes();
 
   // These would use real servers.

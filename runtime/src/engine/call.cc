@@ -6,7 +6,8 @@
 
 namespace piste::engine {
 
-Call::Call(const World& world, int32_t partition) : Context(partition), world_(world) {
+Call::Call(const World& world, const Stream& stream, int32_t partition)
+    : Context(partition), world_(world), stream_(stream) {
   const Plan& plan = world.plan;
   for (const auto& topic : plan.registered) {
     const TopicFacts& facts = plan.topics.at(topic->name);
@@ -20,7 +21,31 @@ const std::vector<Header>& Call::headers() {
   return *headers_;
 }
 
+void Call::TakeBackOutputs() {
+  refusal_ = absl::OkStatus();
+  for (Output& output : outputs_) {
+    if (output.last_call != calls_) continue;
+    output_bytes_ -= output.records.bytes() - output.bytes_before;
+    output.records.Truncate(output.bytes_before);
+  }
+}
+
+absl::Status Call::AddDeadLetter(const Record& letter) {
+  const size_t bytes = letter.key.size() + letter.value.size() + letter.packed_headers.size();
+  if (bytes > world_.plan.topics.at(stream_.dead_letters).max_record_bytes) {
+    return absl::InvalidArgumentError(
+        fmt::format("its dead letter of {} bytes is over the max.message.bytes of {}", bytes,
+                    stream_.dead_letters));
+  }
+  output_bytes_ -= dead_letters_.bytes();
+  dead_letters_.Push(letter);
+  output_bytes_ += dead_letters_.bytes();
+  return absl::OkStatus();
+}
+
 void Call::TakeOutputs(Transaction& transaction) {
+  if (!dead_letters_.empty())
+    transaction.push_back({{stream_.dead_letters, partition()}, std::exchange(dead_letters_, {})});
   for (Output& output : outputs_) {
     if (output.records.empty()) continue;
     transaction.push_back({{output.topic->name, Write::kByKey}, std::exchange(output.records, {})});
@@ -53,6 +78,7 @@ absl::Status Call::Send(const internal::RegisteredTopic& topic, std::string_view
                   absl::InvalidArgumentError("the topic is compacted, so a record needs a key"));
   }
   const size_t before = output.records.bytes();
+  if (std::exchange(output.last_call, calls_) != calls_) output.bytes_before = before;
   output.records.Push(record);
   output_bytes_ += output.records.bytes() - before;
   return absl::OkStatus();

@@ -16,17 +16,30 @@ namespace piste::engine {
 // The Context of an instance's Process calls, and the outputs that they have published.
 class Call final : public Context {
  public:
-  Call(const World& world, int32_t partition);
+  Call(const World& world, const Stream& stream, int32_t partition);
 
-  absl::Status Process(internal::Handler& handler, std::string_view topic, const Record& record) {
+  void SetTimes(int64_t event_ms, int64_t clock_ms) {
+    event_ms_ = event_ms;
+    clock_ms_ = clock_ms;
+  }
+  template <class Process>
+  absl::Status Make(std::string_view topic, const Record& record, const Process& process) {
     record_ = &record;
     topic_ = topic;
     headers_.reset();
-    absl::Status status = handler.Process(*this);
+    late_ = false;
+    ++calls_;
+    absl::Status status = process();
     return refusal_.ok() ? std::move(status) : refusal_;
   }
+  // Whether the last call came too late for a window.
+  bool late() const { return late_; }
+  // Those of the last call, which has failed.
+  void TakeBackOutputs();
+  absl::Status AddDeadLetter(const Record& letter);
 
   const std::vector<Header>& headers() override;
+  absl::Time wall_clock() const override { return absl::FromUnixMillis(world_.wall_clock()); }
 
   size_t output_bytes() const { return output_bytes_; }
   void TakeOutputs(Transaction& transaction);
@@ -37,6 +50,9 @@ class Call final : public Context {
     const TopicFacts* facts;
     bool needs_key;
     RecordQueue records;
+    // The last call that published to it, and what it held before.
+    uint64_t last_call = 0;
+    size_t bytes_before = 0;
   };
 
   absl::Status Send(const internal::RegisteredTopic& topic, std::string_view key,
@@ -46,7 +62,10 @@ class Call final : public Context {
   absl::Status CheckTimestamp(int64_t timestamp_ms, const TopicFacts& facts) const;
 
   const World& world_;
+  const Stream& stream_;
+  uint64_t calls_ = 0;
   std::vector<Output> outputs_;
+  RecordQueue dead_letters_;
   size_t output_bytes_ = 0;
   std::optional<std::vector<Header>> headers_;
   std::string packed_headers_;

@@ -25,11 +25,16 @@ struct TopicFacts {
 
 using Topics = std::map<std::string, TopicFacts>;
 
-struct CompactedTopic {
+// A topic that piste creates.
+struct OwnTopic {
   std::string name;
   int32_t partitions;
   // The newest segment is never compacted, so this bounds the waste that each takeover reads.
   size_t segment_bytes;
+  // If not, it keeps every record for ever.
+  bool compacted = true;
+  // It must take records of this size, even if they are unusually large.
+  size_t record_bytes = 0;
 };
 
 class Catalog {
@@ -40,7 +45,7 @@ class Catalog {
   virtual absl::StatusOr<Topics> Describe(const std::vector<std::string>& names) = 0;
   // These two succeed too if another process has just done the same. They return when Describe
   // shows the change.
-  virtual absl::Status Create(const std::vector<CompactedTopic>& topics) = 0;
+  virtual absl::Status Create(const std::vector<OwnTopic>& topics) = 0;
   virtual absl::Status Grow(const std::string& name, int32_t partitions) = 0;
 };
 

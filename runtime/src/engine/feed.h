@@ -34,6 +34,7 @@ class Feed {
   void NeverEnd() { needs_goal_ = false; }
 
   const stored::InputPosition& position() const { return position_; }
+  const TopicPartition& partition() const { return partition_; }
   bool placed() const { return position_.next_offset() >= 0; }
   Place PlaceOf(int64_t offset) const { return {processor_, partition_, offset}; }
   // Nothing is to be expected for now, so the other inputs need not wait.

@@ -4,6 +4,7 @@
 #include <absl/functional/function_ref.h>
 #include <fmt/core.h>
 
+#include <atomic>
 #include <cstddef>
 #include <functional>
 #include <memory>
@@ -22,7 +23,8 @@
 
 namespace piste::engine {
 
-// A place in one processor's input.
+// A place in one processor's input. For a row that falls due, the topic is "@" and the state's
+// name, and the offset is the time.
 struct Place {
   std::string processor;
   TopicPartition partition;
@@ -34,6 +36,10 @@ struct Place {
     return fmt::format("{}:{}:{}:{}", processor, partition.topic, partition.partition, offset);
   }
   std::string Describe() const {
+    if (partition.topic.starts_with('@')) {
+      return fmt::format("a row of \"{}\" that was due at {}", partition.topic.substr(1),
+                         absl::FormatTime(absl::FromUnixMillis(offset), absl::UTCTimeZone()));
+    }
     return fmt::format("topic {} partition {} offset {}", partition.topic, partition.partition,
                        offset);
   }
@@ -65,6 +71,7 @@ struct Stream {
   internal::StreamWiring wiring;
   std::string group;
   std::string journal;
+  std::string dead_letters;  // Empty unless on_error asks for them.
   int32_t partitions = 0;
   // If so, keys must stay in their partitions.
   bool stateful = false;
@@ -77,6 +84,14 @@ struct KeyHash {
   int32_t (*partition_of)(std::string_view key, int32_t partitions);
 };
 
+// For App::metrics. All workers count in the same ones.
+struct Tallies {
+  std::atomic<uint64_t> late_records = 0;
+  std::atomic<uint64_t> retries = 0;
+  std::atomic<uint64_t> dead_letters = 0;
+  std::atomic<uint64_t> skipped_records = 0;
+};
+
 struct Plan {
   std::string app;
   TopicPartition claims;
@@ -85,12 +100,16 @@ struct Plan {
   std::vector<Stream> streams;
   Policy policy;
   std::vector<KeyHash> key_hashes;
+  std::shared_ptr<Tallies> tallies;
+  // The user's observer, made safe for any thread. Gives what it has thrown.
+  std::function<absl::Status(const Error&)> on_error;
 };
 
 enum class Severity { kInfo, kWarning, kError };
 using Report = std::function<void(Severity, const std::string&)>;
 
 struct Counters {
+  // Rows that fell due count as records.
   uint64_t records = 0;
   // Instances that were dropped to undo a failed call.
   uint64_t replays = 0;
@@ -111,9 +130,14 @@ struct World {
   // Gives a text that nobody has used or will use.
   std::function<std::string()> unique_id;
   Report report;
-  // Milliseconds since 1970. Only asked for where a topic bounds its timestamps.
+  // Milliseconds since 1970.
   std::function<int64_t()> wall_clock;
 };
+
+inline void Show(const Plan& plan, const Report& report, const Error& error) {
+  if (const absl::Status shown = plan.on_error(error); !shown.ok())
+    report(Severity::kWarning, "the observer given to OnError: " + std::string(shown.message()));
+}
 
 // Asked after each record: whether the driver wants its thread back.
 using SliceOver = absl::FunctionRef<bool()>;

@@ -30,7 +30,8 @@ Slot::Slot(const World& world, const Stream& stream, int32_t number, OffsetCopie
       stream_(stream),
       copier_(copier),
       id_{stream.wiring.name, number},
-      copy_(world, stream, number) {}
+      copy_(world, stream, number),
+      failures_(world, stream, number) {}
 
 void Slot::Observe(const Fleet& fleet) {
   const auto found = fleet.seats.find(id_);
@@ -41,7 +42,7 @@ void Slot::Observe(const Fleet& fleet) {
            "ownership was lost; what is not committed is left to the next owner");
     Drop();
     copier_.Forget(stream_.group, id_.number);
-    hindsight_ = {};
+    failures_.Reset();
     stop_cause_ = absl::OkStatus();
   }
   tenure_ = seat.tenure;
@@ -54,7 +55,7 @@ void Slot::Assign(Duty duty) {
   if (!wanted() && stage_ != Stage::kRunning) Drop();
   // The next owner meets the same trouble, if it is still there.
   if (duty == Duty::kFollow || (duty == Duty::kNone && !keeps_copy_)) {
-    hindsight_ = {};
+    failures_.Reset();
     stop_cause_ = absl::OkStatus();
   }
 }
@@ -77,6 +78,8 @@ absl::StatusOr<bool> Slot::Advance(const Turn& turn) {
     if (const absl::Status stepped = Step(turn); !stepped.ok())
       return Within(id_.ToString(), stepped);
     worked = KeepCopy(turn);
+    if (stage_ == Stage::kRestored && turn.now < failures_.retry_at())
+      advance_by_ = std::min(advance_by_, failures_.retry_at());
   }
   return worked || *loaded || stage_ != before;
 }
@@ -105,7 +108,8 @@ absl::Status Slot::Step(const Turn& turn) {
     case Stage::kRestoring:
       return AdvanceRestore(turn.now);
     case Stage::kRestored:
-      if (turn.leased && views_.ready() && !turn.slice_over()) StartTask();
+      if (turn.leased && turn.now >= failures_.retry_at() && views_.ready() && !turn.slice_over())
+        StartTask(turn.now);
       return absl::OkStatus();
     case Stage::kDropped:
       if (!committing_) Unclaim();
@@ -153,7 +157,7 @@ bool Slot::KeepCopy(const Turn& turn) {
                             .rank = tenure_ != 0 ? MemoryBudget::kOwned : MemoryBudget::kStandby,
                             .changing = task_ && !task_->intact(),
                             .committing = task_ && committing_,
-                            .caught_up = task_ ? task_->caught_up() : replica->caught_up(),
+                            .caught_up = task_ ? task_->inputs().caught_up() : replica->caught_up(),
                             .closing = turn.closing});
   if (duty_ == Duty::kNone || !replica->keeper().may_fill() || turn.slice_over()) return false;
   replica->keeper().Fill(kFilledRowsPerTurn);
@@ -188,14 +192,14 @@ Time Slot::checkpoint_due() const {
   return wanted() || due == Time::max() ? due : Time::min();
 }
 
-void Slot::Cut(const std::string& writer, Transaction& transaction) {
+void Slot::Cut(Time now, const std::string& writer, Transaction& transaction) {
   if (stage_ == Stage::kClaimed) {
     transaction.push_back(StartRecord(stream_, id_.number, writer));
     committing_ = {transaction.size() - 1};
   } else if (std::optional<stored::Anchor> position = task_->Cut(transaction)) {
-    committing_ = {transaction.size() - 1, task_->offsets(), *std::move(position)};
+    committing_ = {transaction.size() - 1, task_->inputs().offsets(), *std::move(position)};
   } else {
-    TendTask();
+    TendTask(now);
   }
 }
 
@@ -235,30 +239,32 @@ absl::Status Slot::AdvanceRestore(Time now) {
   return complete.status();
 }
 
-void Slot::StartTask() {
+void Slot::StartTask(Time now) {
   Instance& instance = copy_.replica()->instance();
   const uint64_t rows = instance.position.rows();
   views_.Bind(*instance.processor);
   task_.emplace(world_, stream_, Partition(id_.number, epoch_), instance,
-                world_.plan.policy.start_at_latest && !provenance_.added_later, hindsight_);
+                world_.plan.policy.start_at_latest && !provenance_.added_later, failures_);
   offsets_copied_ = reported_warm_ = false;
   reported_holder_.clear();
   MoveTo(Stage::kRunning);
-  if (!task_->trouble())
-    Report(Severity::kInfo, fmt::format("running in epoch {}, with {} rows", epoch_, rows));
+  if (task_->trouble()) return TendTask(now);
+  Report(Severity::kInfo, fmt::format("running in epoch {}, with {} rows", epoch_, rows));
 }
 
 bool Slot::RunTask(const Turn& turn) {
   const uint64_t before = world_.counters.records;
-  if (turn.leased && wanted())
+  if (turn.leased && wanted()) {
     task_->Run(turn.now, stalled() || !views_.ready() ? 0 : turn.room, turn.slice_over);
+    advance_by_ = std::min(advance_by_, task_->run_by());
+  }
   const uint64_t processed = world_.counters.records - before;
   copy_.replica()->keeper().NoteWork(processed);
-  TendTask();
+  TendTask(turn.now);
   return processed > 0;
 }
 
-void Slot::TendTask() {
+void Slot::TendTask(Time now) {
   const bool committed = !committing_ && task_->checkpoint_due() == Time::max();
   const std::optional<Trouble>& trouble = task_->trouble();
   if (trouble && trouble->remedy == Trouble::kRebuild) {
@@ -273,15 +279,20 @@ void Slot::TendTask() {
     ++world_.counters.replays;
     world_.counters.undone_records += task_->uncut_records();
     Drop();
+  } else if (trouble && trouble->remedy == Trouble::kRetryLater) {
+    failures_.NoteRetry(now, trouble->cause);
+    world_.counters.undone_records += task_->uncut_records();
+    Drop();
   } else if (trouble && (committed || trouble->remedy == Trouble::kDropAndStop)) {
     Report(Severity::kError, "stopped: " + Cause(trouble->cause));
+    failures_.NoteStop(trouble->cause);
     stop_cause_ = Within(id_.ToString() + " stopped", trouble->cause);
     Drop();
   } else if (committed && !wanted()) {
     Drop();
-  } else if (committed && !offsets_copied_ && task_->placed()) {
+  } else if (committed && !offsets_copied_ && task_->inputs().placed()) {
     // The last owner may have died between its commit and its copy.
-    copier_.Note(stream_.group, task_->offsets());
+    copier_.Note(stream_.group, task_->inputs().offsets());
     offsets_copied_ = true;
   }
 }

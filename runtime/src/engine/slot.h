@@ -60,7 +60,7 @@ class Slot {
 
   Time checkpoint_due() const;
   // Adds a start record or a checkpoint to the transaction.
-  void Cut(const std::string& writer, Transaction& transaction);
+  void Cut(Time now, const std::string& writer, Transaction& transaction);
   absl::Status OnCommitted(const Receipt& receipt);
 
   // Gives up the instance and the claim, but not the seat.
@@ -86,6 +86,10 @@ class Slot {
   const Replica* replica() const { return copy_.replica(); }
   // Null unless it is running.
   const Processor* processor() const { return task_ ? &task_->processor() : nullptr; }
+  // The error that it waits to try again after, if there is one.
+  absl::Status awaited_error(Time now) const {
+    return now < failures_.retry_at() ? failures_.awaited() : absl::OkStatus();
+  }
   const absl::Status& stop_cause() const { return stop_cause_; }
 
  private:
@@ -103,9 +107,9 @@ class Slot {
   bool KeepCopy(const Turn& turn);
   void TendSeat();
   absl::Status AdvanceRestore(Time now);
-  void StartTask();
+  void StartTask(Time now);
   bool RunTask(const Turn& turn);
-  void TendTask();
+  void TendTask(Time now);
   void Unclaim();
   void MoveTo(Stage stage);
   void Report(Severity severity, const std::string& message) const;
@@ -126,7 +130,7 @@ class Slot {
   int64_t epoch_ = 0;
   PartitionViews views_{world_, stream_, id_.number};
   LocalCopy copy_;
-  Hindsight hindsight_;
+  Failures failures_;
   std::optional<Task> task_;
   std::optional<Share> committing_;
   Reply<absl::StatusOr<int64_t>> tombstone_;

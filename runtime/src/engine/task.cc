@@ -17,188 +17,142 @@ constexpr Duration kFirstLinger = std::chrono::milliseconds(1);
 }  // namespace
 
 Task::Task(const World& world, const Stream& stream, Partition partition, Instance& instance,
-           bool start_at_latest, Hindsight& hindsight)
+           bool start_at_latest, Failures& failures)
     : world_(world),
       stream_(stream),
       partition_(partition),
       instance_(instance),
-      hindsight_(hindsight),
-      journal_id_(instance_.position.journal_id()),
-      call_(world, partition.number()) {
-  if (journal_id_.empty()) {
-    journal_id_ = world_.unique_id();
-    may_process_ = !start_at_latest;
-  }
-  for (const internal::InputWiring& input : stream_.wiring.inputs) {
-    if (partition_.number() < world_.plan.topics.at(input.topic).partitions) {
-      AddInput(input, !may_process_);
-    }
-  }
-  const absl::Status restored = Guarded([&] { return instance_.processor->Restore(partition); });
-  if (!CacheFailed() && !restored.ok())
-    trouble_ = {Trouble::kDropAndStop, Within("Restore failed", restored)};
+      failures_(failures),
+      may_process_(!start_at_latest || !instance.position.journal_id().empty()),
+      journal_id_(instance.position.journal_id()),
+      inputs_(world, stream, partition.number(), instance, !may_process_),
+      caller_(world, stream, partition.number(), instance, failures, journal_, trouble_) {
+  if (journal_id_.empty()) journal_id_ = world_.unique_id();
+  instance_.state->StartNoting(0);
+  const absl::Status restored = Guarded([&] {
+    if (Timekeeper::IsNeededBy(instance))
+      cut_clock_ = time_.emplace(world, instance, inputs_).clock().now();
+    return instance_.processor->Restore(partition);
+  });
+  if (!caller_.CacheFailed() && !restored.ok()) Fail("Restore", restored);
 }
 
-void Task::AddInput(const internal::InputWiring& wiring, bool start_at_latest) {
-  stored::InputPosition position;
-  position.set_topic(wiring.topic);
-  position.set_next_offset(start_at_latest ? Feed::kLatest : Feed::kEarliest);
-  for (const stored::InputPosition& stored : instance_.position.inputs()) {
-    if (stored.topic() == wiring.topic) position = stored;
-  }
-  inputs_.push_back({Feed(world_, {stream_.wiring.name, partition_.number()}, position),
-                     wiring.make_handler(*instance_.processor), position.next_offset()});
+void Task::Fail(std::string_view callback, const absl::Status& cause) {
+  trouble_ = {IsWorthRetrying(cause) ? Trouble::kRetryLater : Trouble::kDropAndStop,
+              Within(fmt::format("{} failed", callback), cause)};
 }
 
 void Task::Run(Time now, size_t room, SliceOver slice_over) {
   const size_t limit = pending_bytes() + room;
-  CacheFailed();
-  for (AdvanceFeeds(); !trouble_ && may_process_; AdvanceFeeds()) {
-    const size_t pending = pending_bytes();
-    int64_t until_timestamp = 0;
-    Input* input = pending < limit ? NextInput(until_timestamp) : nullptr;
-    if (input == nullptr || slice_over()) break;
-    RunBatch(*input, until_timestamp, call_.output_bytes() + limit - pending, slice_over);
-  }
-  CacheFailed();
-  StampChanges(now);
-}
-
-void Task::AdvanceFeeds() {
-  for (Input& input : inputs_) {
-    if (trouble_) return;
-    absl::Status advanced = input.feed.Advance();
-    if (!advanced.ok()) trouble_ = {Trouble::kCommitAndStop, std::move(advanced)};
-    if (input.settled_offset == Feed::kEarliest)
-      input.settled_offset = input.feed.position().next_offset();
-  }
-}
-
-// The input whose next record is the oldest, and the timestamp up to which it stays so.
-Task::Input* Task::NextInput(int64_t& until_timestamp) {
-  Input* oldest = nullptr;
-  int64_t oldest_timestamp = until_timestamp = INT64_MAX;
-  for (Input& input : inputs_) {
-    std::array<Record, 1> room;
-    const std::span<const Record> next = input.feed.Peek(room);
-    if (next.empty()) {
-      if (!input.feed.at_end()) return nullptr;
-    } else if (oldest == nullptr || next[0].timestamp_ms < oldest_timestamp) {
-      // A tie goes to the input that is listed first.
-      if (oldest != nullptr) until_timestamp = oldest_timestamp - 1;
-      oldest = &input;
-      oldest_timestamp = next[0].timestamp_ms;
-    } else {
-      until_timestamp = std::min(until_timestamp, next[0].timestamp_ms);
+  caller_.CacheFailed();
+  // Only the cache can throw here. What user code throws is caught nearer to it.
+  const absl::Status ran = Guarded([&] {
+    while (!trouble_) {
+      if (absl::Status advanced = inputs_.Advance(); !advanced.ok()) {
+        trouble_ = {Trouble::kCommitAndStop, std::move(advanced)};
+        break;
+      }
+      if (!may_process_ || now < failures_.retry_at()) break;
+      if (time_) time_->Advance();
+      const size_t pending = pending_bytes();
+      if (pending >= limit ||
+          !RunBatch(now, caller_.call().output_bytes() + limit - pending, slice_over))
+        break;
     }
+    return absl::OkStatus();
+  });
+  if (!caller_.CacheFailed() && !ran.ok()) {
+    trouble_ = {Trouble::kDropAndStop, ran};
+    spoilt_ = true;
   }
-  return oldest;
+  StampChanges(now);
+  backing_off_ = now < failures_.retry_at();
+  const bool timed = time_ && may_process_ && !trouble_ && pending_bytes() < limit;
+  run_by_ = backing_off_ ? failures_.retry_at() : timed ? now + time_->idle_for() : Time::max();
 }
 
-void Task::RunBatch(Input& input, int64_t until_timestamp, size_t output_limit,
-                    SliceOver slice_over) {
+// Gives whether there may be more to do.
+bool Task::RunBatch(Time now, size_t output_limit, SliceOver slice_over) {
+  caller_.BeginBatch(now, time_ ? &*time_ : nullptr);
+  const bool firing = time_ && time_->may_be_due();
+  const size_t done =
+      firing ? FireDue(output_limit, slice_over) : HandleRecords(output_limit, slice_over);
+  uncut_records_ += done;
+  failures_.NoteCalls(done);
+  return done > 0 || (firing && !time_->may_be_due());
+}
+
+size_t Task::FireDue(size_t output_limit, SliceOver slice_over) {
+  size_t done = 0;
+  while (done < state::kBatchSize && caller_.call().output_bytes() < output_limit) {
+    const std::optional<Timekeeper::Due> due = time_->NextDue();
+    if (!due || slice_over() || !caller_.Fire(*due)) break;
+    ++done;
+    ++world_.counters.records;
+  }
+  return done;
+}
+
+size_t Task::HandleRecords(size_t output_limit, SliceOver slice_over) {
+  int64_t until_timestamp = 0;
+  Inputs::Input* input = inputs_.Next(until_timestamp);
+  if (input == nullptr || slice_over()) return 0;
   std::array<Record, state::kBatchSize> room;
-  const std::span<const Record> batch = input.feed.Peek(room);
+  const std::span<const Record> batch = input->feed.Peek(room);
   instance_.state->Prefetch(batch);
   size_t done = 0;
   for (const Record& record : batch) {
-    if (record.timestamp_ms > until_timestamp || !Handle(input, record)) break;
+    if (record.timestamp_ms > until_timestamp || !caller_.Handle(*input, record)) break;
     ++done;
     ++world_.counters.records;
-    if (call_.output_bytes() >= output_limit || slice_over()) break;
+    if (caller_.call().output_bytes() >= output_limit || slice_over()) break;
+    if (time_ && time_->may_be_due()) break;
   }
-  input.feed.Consume(batch.first(done));
-  uncut_records_ += done;
-}
-
-// Gives whether the position may pass the record.
-bool Task::Handle(Input& input, const Record& record) {
-  if (!hindsight_.failures.empty()) [[unlikely]] {
-    const auto known = hindsight_.failures.find(input.feed.PlaceOf(record.offset));
-    if (known != hindsight_.failures.end()) return SkipOrStop(known->first, known->second);
-  }
-  bool called = false;
-  const absl::Status status = Guarded([&] {
-    PISTE_RETURN_IF_ERROR(input.handler->Decode(record.value));
-    called = true;
-    PISTE_RETURN_IF_ERROR(call_.Process(*input.handler, input.feed.position().topic(), record));
-    return hindsight_.save_each_record ? instance_.state->SaveChanges(journal_) : absl::OkStatus();
-  });
-  if (status.ok()) [[likely]]
-    return true;
-
-  if (CacheFailed()) return false;
-  const Place place = input.feed.PlaceOf(record.offset);
-  if (!called) return SkipOrStop(place, status);
-  hindsight_.failures[place] = status;
-  trouble_ = {Trouble::kReplay, Within(place.Describe(), status)};
-  return false;
-}
-
-bool Task::SkipOrStop(const Place& place, const absl::Status& cause) {
-  const std::string failure = Cause(Within(place.Describe(), cause));
-  if (world_.plan.policy.skips.contains(place)) {
-    world_.report(Severity::kWarning, failure + ". Passing over the record, as `skip` allows");
-    return true;
-  }
-  trouble_ = {Trouble::kCommitAndStop,
-              {cause.code(), fmt::format("{}. Mend the cause and restart, or pass over the record "
-                                         "with --set skip={}",
-                                         failure, place.ToString())}};
-  return false;
-}
-
-// User code may have caught the exception, or failed because of it.
-bool Task::CacheFailed() {
-  absl::Status failure = instance_.state->cache_failure();
-  if (failure.ok()) return false;
-  trouble_ = {Trouble::kRebuild, std::move(failure)};
-  return true;
+  input->feed.Consume(batch.first(done));
+  return done;
 }
 
 void Task::StampChanges(Time now) {
-  const bool moved = std::ranges::any_of(inputs_, [](const Input& input) {
-    return input.feed.position().next_offset() != input.settled_offset;
-  });
-  if (!changed_at_ && (uncut_records_ > 0 || (placed() && (moved || pending_bytes() > 0))))
+  if (!changed_at_ &&
+      (uncut_records_ > 0 || (inputs_.placed() && (inputs_.moved() || pending_bytes() > 0))))
     changed_at_ = now;
-  if (!published_at_ && call_.output_bytes() > 0) published_at_ = now;
+  if (!published_at_ && caller_.call().output_bytes() > 0) published_at_ = now;
 }
 
 Time Task::checkpoint_due() const {
-  if (!changed_at_) return Time::max();
-  if (!may_process_ || trouble_ || reached_goal()) return *changed_at_;
+  if (!changed_at_) {
+    // An idle app writes nothing. The next owner can work out how far the clock has run on.
+    const bool ran_on = time_ && time_->clock().now() != cut_clock_ && !trouble_;
+    return !ran_on ? Time::max() : reached_goal() ? Time::min() : kWhenAsked;
+  }
+  if (!may_process_ || trouble_ || reached_goal() || caller_.passed_replayed_failure())
+    return *changed_at_;
   const Policy& policy = world_.plan.policy;
   const Time latest = *changed_at_ + policy.interval;
   if (!published_at_ || (stream_.wiring.overrides_flush && !policy.linger_with_flush))
     return latest;
   if (!has_published_)
     return std::min(latest, *published_at_ + std::min(policy.linger, kFirstLinger));
-  return caught_up() ? std::min(latest, *published_at_ + policy.linger) : latest;
+  return backing_off_ || inputs_.caught_up() ? std::min(latest, *published_at_ + policy.linger)
+                                             : latest;
 }
 
 size_t Task::pending_bytes() const {
-  return call_.output_bytes() + journal_.bytes() + instance_.state->changed_bytes();
-}
-
-bool Task::intact() const {
-  return pending_bytes() == 0 && (!trouble_ || trouble_->remedy == Trouble::kCommitAndStop);
-}
-
-bool Task::caught_up() const {
-  return std::ranges::all_of(inputs_, &Feed::caught_up, &Input::feed);
+  return caller_.call().output_bytes() + journal_.bytes() + instance_.state->changed_bytes();
 }
 
 std::optional<stored::Anchor> Task::Cut(Transaction& transaction) {
+  instance_.state->StartNoting(0);
   const absl::Status flushed = Flush();
-  if (CacheFailed()) return std::nullopt;
+  if (caller_.CacheFailed()) return std::nullopt;
   if (!flushed.ok()) {
-    trouble_ = {Trouble::kDropAndStop, Within("Flush failed", flushed)};
+    Fail("Flush", flushed);
     return std::nullopt;
   }
   if (absl::Status saved = instance_.state->SaveChanges(journal_); !saved.ok()) {
-    const bool tried = std::exchange(hindsight_.save_each_record, true);
+    const bool tried = std::exchange(failures_.save_each_call, true);
     trouble_ = {tried ? Trouble::kDropAndStop : Trouble::kReplay, std::move(saved)};
+    spoilt_ = true;
     return std::nullopt;
   }
   stored::Anchor position;
@@ -206,33 +160,22 @@ std::optional<stored::Anchor> Task::Cut(Transaction& transaction) {
   position.set_value(CurrentPosition().SerializeAsString());
   journal_.Push(
       {.key = state::EncodeKey({state::JournalKey::kPosition}), .value = position.value()});
-  call_.TakeOutputs(transaction);
+  caller_.call().TakeOutputs(transaction);
   transaction.push_back({{stream_.journal, partition_.number()}, std::exchange(journal_, {})});
 
-  for (Input& input : inputs_) input.settled_offset = input.feed.position().next_offset();
-  ForgetPassedFailures();
+  inputs_.Settle();
+  caller_.OnCut();
+  if (time_) cut_clock_ = time_->clock().now();
   has_published_ |= published_at_.has_value();
   uncut_records_ = 0;
   changed_at_ = published_at_ = std::nullopt;
   return position;
 }
 
-// Hindsight slows every record, so it goes once it has served. If the commit then fails, the next
-// instance learns it again.
-void Task::ForgetPassedFailures() {
-  if (hindsight_.failures.empty()) return;
-  const Offsets reached = offsets();
-  const size_t passed = std::erase_if(hindsight_.failures, [&](const auto& failure) {
-    const auto input = reached.find(failure.first.partition);
-    return input != reached.end() && failure.first.offset < input->second;
-  });
-  if (passed > 0) hindsight_.save_each_record = false;
-}
-
 absl::Status Task::Flush() {
   if (uncut_records_ == 0 || !stream_.wiring.overrides_flush) return absl::OkStatus();
   Checkpoint::Offsets by_topic;
-  for (const auto& [input, offset] : offsets()) by_topic[input.topic] = offset;
+  for (const auto& [input, offset] : inputs_.offsets()) by_topic[input.topic] = offset;
   return Guarded([&] { return instance_.processor->Flush({partition_, std::move(by_topic)}); });
 }
 
@@ -241,32 +184,10 @@ stored::Position Task::CurrentPosition() const {
   position.set_format(state::kFormat);
   position.set_journal_id(journal_id_);
   position.set_partitions(stream_.partitions);
-  for (const Input& input : inputs_) {
-    if (input.feed.placed()) *position.add_inputs() = input.feed.position();
-  }
+  inputs_.Describe(position);
   instance_.state->Describe(position);
+  if (time_) *position.mutable_clock() = time_->clock().Store();
   return position;
-}
-
-bool Task::placed() const { return std::ranges::all_of(inputs_, &Feed::placed, &Input::feed); }
-
-Offsets Task::offsets() const {
-  Offsets offsets;
-  for (const Input& input : inputs_) {
-    const Place place = input.feed.PlaceOf(input.feed.position().next_offset());
-    if (input.feed.placed()) offsets[place.partition] = place.offset;
-  }
-  return offsets;
-}
-
-bool Task::reached_goal() const {
-  return std::ranges::all_of(inputs_, &Feed::reached_goal, &Input::feed);
-}
-
-void Task::MoveGoal(const std::string& topic) {
-  for (Input& input : inputs_) {
-    if (input.feed.position().topic() == topic) input.feed.MoveGoal();
-  }
 }
 
 }  // namespace piste::engine

@@ -2,51 +2,34 @@
 
 #include <absl/status/status.h>
 
-#include <map>
-#include <memory>
 #include <optional>
-#include <span>
 #include <string>
-#include <vector>
 
-#include "engine/call.h"
-#include "engine/feed.h"
+#include "engine/caller.h"
+#include "engine/failures.h"
+#include "engine/inputs.h"
 #include "engine/instance.h"
 #include "engine/plan.h"
+#include "engine/timekeeper.h"
 #include "piste_cache.pb.h"
 
 namespace piste::engine {
 
-// What a partition's instances have learnt for the next one. A failed call is undone by
-// dropping its instance, and replaying the input on a new one up to that record.
-struct Hindsight {
-  std::map<Place, absl::Status> failures;
-  // A row could not be saved. Saving after every record finds the one that made it so.
-  bool save_each_record = false;
-};
-
-// Why a task does not go on.
-struct Trouble {
-  enum Remedy {
-    kCommitAndStop,  // All that it has done is sound.
-    kReplay,         // On a new instance, with hindsight.
-    kRebuild,        // The local cache has failed.
-    kDropAndStop,    // The partition stays at its last checkpoint.
-  };
-
-  Remedy remedy;
-  absl::Status cause;
-};
-
 // One instance at work: records in, user code, and a checkpoint's worth of changes out.
 class Task {
  public:
+  // A checkpoint that is due then goes only with one that is asked for, or with the last.
+  static constexpr Time kWhenAsked = Time::max() - Duration(1);
+
   // Calls the user's Restore.
   Task(const World& world, const Stream& stream, Partition partition, Instance& instance,
-       bool start_at_latest, Hindsight& hindsight);
+       bool start_at_latest, Failures& failures);
 
-  // Processes what has arrived, until the slice is over or `room` more bytes wait for a checkpoint.
+  // Processes what has arrived or fallen due, until the slice is over or `room` more bytes wait for
+  // a checkpoint.
   void Run(Time now, size_t room, SliceOver slice_over);
+  // When to run it again, if nothing arrives.
+  Time run_by() const { return run_by_; }
 
   // When it next wants a checkpoint; Time::max() if it has nothing to commit.
   Time checkpoint_due() const;
@@ -60,32 +43,21 @@ class Task {
   const std::optional<Trouble>& trouble() const { return trouble_; }
   const Processor& processor() const { return *instance_.processor; }
   // The state is just as it was at the last cut.
-  bool intact() const;
-  bool caught_up() const;
-  // Whether each input's position is known.
-  bool placed() const;
-  Offsets offsets() const;
+  bool intact() const { return pending_bytes() == 0 && caller_.rows_sound() && !spoilt_; }
+  // It is waiting to try a call again.
+  bool backing_off() const { return backing_off_; }
+  const Inputs& inputs() const { return inputs_; }
 
-  bool reached_goal() const;
-  void MoveGoal(const std::string& topic);
+  // With --until-end.
+  bool reached_goal() const { return inputs_.reached_goal() && (!time_ || time_->settled()); }
+  void MoveGoal(const std::string& topic) { inputs_.MoveGoal(topic); }
 
  private:
-  struct Input {
-    Feed feed;
-    std::unique_ptr<internal::Handler> handler;
-    // The position at the last cut, or at the start if there was no need to store it.
-    int64_t settled_offset;
-  };
-
-  void AddInput(const internal::InputWiring& wiring, bool start_at_latest);
-  void AdvanceFeeds();
-  Input* NextInput(int64_t& until_timestamp);
-  void RunBatch(Input& input, int64_t until_timestamp, size_t output_limit, SliceOver slice_over);
-  bool Handle(Input& input, const Record& record);
-  bool SkipOrStop(const Place& place, const absl::Status& cause);
-  bool CacheFailed();
+  void Fail(std::string_view callback, const absl::Status& cause);
+  bool RunBatch(Time now, size_t output_limit, SliceOver slice_over);
+  size_t FireDue(size_t output_limit, SliceOver slice_over);
+  size_t HandleRecords(size_t output_limit, SliceOver slice_over);
   void StampChanges(Time now);
-  void ForgetPassedFailures();
   absl::Status Flush();
   stored::Position CurrentPosition() const;
 
@@ -93,19 +65,24 @@ class Task {
   const Stream& stream_;
   Partition partition_;
   Instance& instance_;
-  Hindsight& hindsight_;
-  std::string journal_id_;
-  std::vector<Input> inputs_;
-  Call call_;
-  RecordQueue journal_;
-
+  Failures& failures_;
   // "Latest" must be stored before it is acted on, or a crash would move it.
-  bool may_process_ = true;
+  bool may_process_;
+  std::string journal_id_;
+  Inputs inputs_;
+  std::optional<Timekeeper> time_;
+  RecordQueue journal_;
+  std::optional<Trouble> trouble_;
+  Caller caller_;
+
+  bool spoilt_ = false;
+  bool backing_off_ = false;
+  Time run_by_ = Time::max();
   uint64_t uncut_records_ = 0;
+  int64_t cut_clock_ = PartitionClock::kUnset;
   bool has_published_ = false;
   std::optional<Time> changed_at_;
   std::optional<Time> published_at_;
-  std::optional<Trouble> trouble_;
 };
 
 }  // namespace piste::engine

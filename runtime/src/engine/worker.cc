@@ -119,7 +119,7 @@ void Worker::StartCommit(Time now) {
   Transaction transaction;
   for (Slot& slot : slots_) {
     const Time due = slot.checkpoint_due();
-    if (due <= horizon || (all && due != Time::max())) slot.Cut(writer_.id(), transaction);
+    if (due <= horizon || (all && due != Time::max())) slot.Cut(now, writer_.id(), transaction);
   }
   if (transaction.empty()) return;
   if (end_watch_) end_watch_->OnCommit(transaction);
@@ -186,6 +186,8 @@ void Worker::Handle(const absl::Status& error) {
 }
 
 void Worker::Complain(const absl::Status& error) {
+  Show(world_.plan, world_.report,
+       {error, IsTransient(error) ? Error::kRetried : Error::kAppStopped});
   progressed_ = true;
   if (IsTransient(error)) {
     if (stopping_) return failure_.Update(Within("the handover is left to the next owner", error));

@@ -36,6 +36,11 @@ Number NumberOr(const std::string& text, Number fallback) {
   return absl::SimpleAtoi(text, &number) ? number : fallback;
 }
 
+size_t BatchLimitFor(size_t record_bytes) {
+  return std::clamp<size_t>(record_bytes + record_bytes / 128 + 2 * kFramingBytes, kUsualBatchLimit,
+                            INT32_MAX);
+}
+
 void ApplyConfig(std::map<std::string, std::string>& config, engine::TopicFacts& facts) {
   facts.cleanup_policy = config["cleanup.policy"];
   const size_t limit = NumberOr(config["max.message.bytes"], kUsualBatchLimit);
@@ -97,7 +102,7 @@ absl::StatusOr<engine::Topics> Admin::Describe(const std::vector<std::string>& n
       site_.options().brokers, complaint.empty() ? Cause(described) : complaint));
 }
 
-absl::Status Admin::Create(const std::vector<engine::CompactedTopic>& topics) {
+absl::Status Admin::Create(const std::vector<engine::OwnTopic>& topics) {
   PISTE_RETURN_IF_ERROR(site_.Persist(
       [&] {
         const absl::StatusOr<int> replicas = ChooseReplicas();
@@ -198,19 +203,21 @@ absl::StatusOr<int> Admin::ChooseReplicas() {
                   std::min(3, metadata->broker_cnt));
 }
 
-absl::Status Admin::TryCreate(const std::vector<engine::CompactedTopic>& topics, int replicas) {
+absl::Status Admin::TryCreate(const std::vector<engine::OwnTopic>& topics, int replicas) {
   std::vector<NewTopic> requests;
-  for (const engine::CompactedTopic& topic : topics) {
+  for (const engine::OwnTopic& topic : topics) {
     const NewTopic& request = requests.emplace_back(
         rd_kafka_NewTopic_new(topic.name.c_str(), topic.partitions, replicas, nullptr, 0));
     if (request == nullptr) {
       return absl::InvalidArgumentError(
           fmt::format("{} cannot have {} partitions", topic.name, topic.partitions));
     }
-    const Config config{{"cleanup.policy", "compact"},
+    const Config config{{"cleanup.policy", topic.compacted ? "compact" : "delete"},
+                        {"retention.ms", "-1"},
+                        {"retention.bytes", "-1"},
                         {"min.insync.replicas", replicas >= 3 ? "2" : "1"},
                         {"unclean.leader.election.enable", "false"},
-                        {"max.message.bytes", std::to_string(kUsualBatchLimit)},
+                        {"max.message.bytes", std::to_string(BatchLimitFor(topic.record_bytes))},
                         {"segment.bytes", std::to_string(topic.segment_bytes)}};
     for (const auto& [name, value] : config)
       rd_kafka_NewTopic_set_config(request.get(), name.c_str(), value.c_str());

@@ -20,7 +20,7 @@ class Admin final : public engine::Catalog {
   static absl::StatusOr<std::unique_ptr<Admin>> Open(Site& site);
 
   absl::StatusOr<engine::Topics> Describe(const std::vector<std::string>& names) override;
-  absl::Status Create(const std::vector<engine::CompactedTopic>& topics) override;
+  absl::Status Create(const std::vector<engine::OwnTopic>& topics) override;
   absl::Status Grow(const std::string& name, int32_t partitions) override;
 
   absl::StatusOr<int32_t> CountPartitions(const std::string& topic) {
@@ -40,7 +40,7 @@ class Admin final : public engine::Catalog {
   absl::StatusOr<std::map<std::string, Config>> ReadConfigs(rd_kafka_ResourceType_t type,
                                                             const std::vector<std::string>& names);
   absl::StatusOr<int> ChooseReplicas();
-  absl::Status TryCreate(const std::vector<engine::CompactedTopic>& topics, int replicas);
+  absl::Status TryCreate(const std::vector<engine::OwnTopic>& topics, int replicas);
   absl::Status AwaitPartitions(const std::string& name, int32_t partitions);
   absl::StatusOr<PartitionList> ListOffsets(const std::string& topic,
                                             const std::vector<int32_t>& partitions, int64_t which);

@@ -109,11 +109,9 @@ absl::StatusOr<engine::Receipt> Producer::Commit(engine::Transaction transaction
   PISTE_RETURN_IF_ERROR(Explain(SendAll(transaction)));
 
   end_requests_ = 0;
-  const auto deadline = steady_clock::now() + kCommitPatience;
-  Error error;
-  do {
-    error.reset(rd_kafka_commit_transaction(client_->get(), kPollMs));
-  } while (Retriable(error) && steady_clock::now() < deadline && !site_.closing());
+  // In one call: resuming one that has timed out early can abort the process.
+  const Error error(rd_kafka_commit_transaction(
+      client_->get(), static_cast<int>(std::chrono::milliseconds(kCommitPatience).count())));
   PISTE_RETURN_IF_ERROR(Explain(ToStatus(error)));
   const auto ended = steady_clock::now();
   rested_at_ = ended + std::clamp<engine::Duration>((ended - began) / 2, kLeastRest, kMostRest);

@@ -50,8 +50,17 @@ std::shared_ptr<const internal::RegisteredTopic> App::RegisterTopic(std::string_
   return *known;
 }
 
-void App::AddStream(internal::StreamWiring stream) {
-  blueprint_->wiring.streams.push_back(std::move(stream));
+internal::StreamWiring& App::AddStream(internal::StreamWiring stream) {
+  return blueprint_->wiring.streams.emplace_back(std::move(stream));
+}
+
+void App::OnError(std::function<void(const Error&)> observer) {
+  blueprint_->wiring.on_error = std::move(observer);
+}
+
+Metrics App::metrics() const {
+  const engine::Tallies& tallies = *blueprint_->tallies;
+  return {tallies.late_records, tallies.retries, tallies.dead_letters, tallies.skipped_records};
 }
 
 int App::Main() {

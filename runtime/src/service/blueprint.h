@@ -19,6 +19,7 @@ struct Blueprint {
   internal::Wiring wiring;
   std::set<std::string, std::less<>> app_keys_read;
   std::string help;
+  std::shared_ptr<engine::Tallies> tallies = std::make_shared<engine::Tallies>();
   // The first mistake, kept for Start.
   absl::Status mistake;
 };

@@ -1,6 +1,7 @@
 #include <absl/strings/ascii.h>
 
 #include <algorithm>
+#include <mutex>
 #include <set>
 
 #include "engine/instance.h"
@@ -34,8 +35,8 @@ absl::Status Twice(std::string_view kind, std::string_view name) {
   return absl::InvalidArgumentError(fmt::format("{} \"{}\" is given twice", kind, name));
 }
 
-absl::StatusOr<engine::Stream> DraftStream(const std::string& app,
-                                           const internal::StreamWiring& wiring) {
+absl::StatusOr<engine::Stream> DraftStream(const Settings& settings,
+                                           internal::StreamWiring wiring) {
   // With no dot in it, two apps' topics cannot come to have one name.
   PISTE_RETURN_IF_ERROR(CheckName("a processor", wiring.name, "_-"));
   if (wiring.inputs.empty())
@@ -47,6 +48,15 @@ absl::StatusOr<engine::Stream> DraftStream(const std::string& app,
       return Within(wiring.name, Twice("the input", input.topic));
   }
 
+  for (const auto& [topic, time_of] : wiring.event_times) {
+    if (inputs.contains(topic)) continue;
+    return absl::InvalidArgumentError(
+        fmt::format("EventTime names {}, which is no input of \"{}\"", topic, wiring.name));
+  }
+  for (const std::string& name : {std::string(), wiring.name}) {
+    if (settings.on_error.contains(name)) wiring.on_error = settings.on_error.at(name);
+  }
+
   const absl::StatusOr<engine::Instance> spare = engine::MakeInstance(wiring);
   if (!spare.ok()) return spare.status();
   std::set<std::string> states;
@@ -55,11 +65,12 @@ absl::StatusOr<engine::Stream> DraftStream(const std::string& app,
     if (!states.insert(rows->name()).second)
       return Within(wiring.name, Twice("the state name", rows->name()));
   }
-  const std::string group = fmt::format("{}.{}", app, wiring.name);
+  const std::string group = fmt::format("{}.{}", settings.name, wiring.name);
   return engine::Stream{
       .wiring = wiring,
       .group = group,
       .journal = group + ".journal",
+      .dead_letters = wiring.on_error == ErrorPolicy::kDeadLetter ? group + ".dead-letters" : "",
       .stateful = !states.empty() || wiring.overrides_restore || wiring.overrides_flush};
 }
 
@@ -84,6 +95,16 @@ absl::Status CheckTopics(const engine::Plan& plan) {
   return absl::OkStatus();
 }
 
+auto OneAtATime(const std::function<void(const Error&)>& observer) {
+  return [observer, mutex = std::make_shared<std::mutex>()](const Error& error) {
+    const std::lock_guard lock(*mutex);
+    return Guarded([&] {
+      if (observer) observer(error);
+      return absl::OkStatus();
+    });
+  };
+}
+
 }  // namespace
 
 absl::StatusOr<engine::Plan> Draft(const Blueprint& blueprint) {
@@ -103,16 +124,25 @@ absl::StatusOr<engine::Plan> Draft(const Blueprint& blueprint) {
   engine::Plan plan{.app = settings.name,
                     .claims = engine::TopicPartition{settings.name + ".claims", 0},
                     .registered = blueprint.wiring.topics,
-                    .policy = settings.policy};
+                    .policy = settings.policy,
+                    .tallies = blueprint.tallies,
+                    .on_error = OneAtATime(blueprint.wiring.on_error)};
   PISTE_RETURN_IF_ERROR(Apportion(settings, host::MemoryLimit(), plan.policy));
   for (const internal::StreamWiring& wiring : blueprint.wiring.streams) {
-    absl::StatusOr<engine::Stream> stream = DraftStream(plan.app, wiring);
+    absl::StatusOr<engine::Stream> stream = DraftStream(settings, wiring);
     if (!stream.ok()) return stream.status();
     if (std::ranges::count(plan.streams, stream->group, &engine::Stream::group) > 0)
       return Twice("the processor name", wiring.name);
     plan.streams.push_back(*std::move(stream));
   }
   PISTE_RETURN_IF_ERROR(DraftJoins(plan));
+  for (const auto& [name, policy] : settings.on_error) {
+    const auto& streams = blueprint.wiring.streams;
+    if (name.empty() || std::ranges::count(streams, name, &internal::StreamWiring::name) > 0)
+      continue;
+    return absl::InvalidArgumentError(
+        fmt::format("the setting on_error.{} names no processor of this app", name));
+  }
   PISTE_RETURN_IF_ERROR(CheckTopics(plan));
   return plan;
 }

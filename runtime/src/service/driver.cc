@@ -151,8 +151,10 @@ Driver::NewPlan Driver::RunShift(const Hooks& hooks) {
   bool ending = false;
   for (bool ended = false; !ended;) {
     if (looking.ready()) next = looking.Take();
-    failure.Update(ownership_->failure());
-    failure.Update(next.status());
+    if (failure.ok()) {
+      failure = next.ok() ? ownership_->failure() : next.status();
+      if (!failure.ok()) Show(draft_, report_, {failure, Error::kAppStopped});
+    }
     ended = std::ranges::all_of(threads, &WorkerThread::ended);
     const bool quitting = !failure.ok() || std::ranges::any_of(threads, &WorkerThread::quit);
     if ((quitting || order_ != Order::kRun) && !std::exchange(ending, true)) hooks.on_stopping();

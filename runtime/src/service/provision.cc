@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <vector>
 
+#include "engine/dead_letter.h"
 #include "errors.h"
 #include "service/blueprint.h"
 #include "service/joins.h"
@@ -47,11 +48,11 @@ absl::Status CheckInputs(engine::Plan& plan) {
   return absl::OkStatus();
 }
 
-absl::Status CreateMissing(engine::Catalog& catalog, const std::vector<engine::CompactedTopic>& own,
+absl::Status CreateMissing(engine::Catalog& catalog, const std::vector<engine::OwnTopic>& own,
                            engine::Topics& topics) {
-  std::vector<engine::CompactedTopic> missing;
+  std::vector<engine::OwnTopic> missing;
   std::vector<std::string> names;
-  for (const engine::CompactedTopic& topic : own) {
+  for (const engine::OwnTopic& topic : own) {
     if (topics.contains(topic.name)) continue;
     missing.push_back(topic);
     names.push_back(topic.name);
@@ -63,7 +64,16 @@ absl::Status CreateMissing(engine::Catalog& catalog, const std::vector<engine::C
   return created.status();
 }
 
-absl::Status CheckOwnTopic(const std::string& name, const engine::Topics& topics) {
+engine::OwnTopic DeadLettersOf(const engine::Stream& stream, const engine::Topics& topics) {
+  size_t largest = 0;
+  for (const internal::InputWiring& input : stream.wiring.inputs)
+    largest = std::max(largest, topics.at(input.topic).max_record_bytes);
+  return {stream.dead_letters, stream.partitions, kJournalSegmentBytes, false,
+          largest + engine::kDeadLetterExtraBytes};
+}
+
+absl::Status CheckOwnTopic(const engine::OwnTopic& topic, const engine::Topics& topics) {
+  const std::string& name = topic.name;
   const auto found = topics.find(name);
   if (found == topics.end()) {
     return absl::UnavailableError(fmt::format(
@@ -73,6 +83,12 @@ absl::Status CheckOwnTopic(const std::string& name, const engine::Topics& topics
   if (facts.cleanup_policy.empty()) {
     return absl::PermissionDeniedError(
         fmt::format("cannot read the settings of {}. Grant DescribeConfigs on it", name));
+  }
+  if (!topic.compacted) {
+    if (facts.cleanup_policy == "delete") return absl::OkStatus();
+    return absl::FailedPreconditionError(fmt::format(
+        "the topic {} is compacted, which would lose dead letters. Set cleanup.policy=delete",
+        name));
   }
   if (facts.cleanup_policy != "compact") {
     return absl::FailedPreconditionError(
@@ -87,17 +103,14 @@ absl::Status CheckOwnTopic(const std::string& name, const engine::Topics& topics
   return absl::OkStatus();
 }
 
-absl::Status FitJournal(engine::Catalog& catalog, const engine::Stream& stream,
-                        engine::TopicFacts& journal) {
+absl::Status CheckJournalFits(const engine::Stream& stream, const engine::TopicFacts& journal) {
   if (stream.stateful && journal.partitions != stream.partitions) {
     return absl::FailedPreconditionError(fmt::format(
         "the state of \"{}\" is in {} partitions of {}, but its input now has {}, so keys have "
         "moved. Start afresh under another --name",
         stream.wiring.name, journal.partitions, stream.journal, stream.partitions));
   }
-  if (journal.partitions >= stream.partitions) return absl::OkStatus();
-  journal.partitions = stream.partitions;
-  return catalog.Grow(stream.journal, stream.partitions);
+  return absl::OkStatus();
 }
 
 }  // namespace
@@ -105,21 +118,31 @@ absl::Status FitJournal(engine::Catalog& catalog, const engine::Stream& stream,
 absl::Status Provision(engine::Catalog& catalog, engine::Plan& plan) {
   std::vector<std::string> names{plan.claims.topic};
   for (const auto& topic : plan.registered) names.push_back(topic->name);
-  for (const engine::Stream& stream : plan.streams) names.push_back(stream.journal);
+  for (const engine::Stream& stream : plan.streams) {
+    names.push_back(stream.journal);
+    if (!stream.dead_letters.empty()) names.push_back(stream.dead_letters);
+  }
   absl::StatusOr<engine::Topics> topics = catalog.Describe(names);
   if (!topics.ok()) return topics.status();
   plan.topics = *std::move(topics);
   PISTE_RETURN_IF_ERROR(CheckInputs(plan));
   PISTE_RETURN_IF_ERROR(CheckViews(plan));
 
-  std::vector<engine::CompactedTopic> own{{plan.claims.topic, 1, kClaimsSegmentBytes}};
-  for (const engine::Stream& stream : plan.streams)
-    own.push_back({stream.journal, stream.partitions, kJournalSegmentBytes});
-  PISTE_RETURN_IF_ERROR(CreateMissing(catalog, own, plan.topics));
-  for (const engine::CompactedTopic& topic : own)
-    PISTE_RETURN_IF_ERROR(CheckOwnTopic(topic.name, plan.topics));
+  std::vector<engine::OwnTopic> own{{plan.claims.topic, 1, kClaimsSegmentBytes}};
   for (const engine::Stream& stream : plan.streams) {
-    PISTE_RETURN_IF_ERROR(FitJournal(catalog, stream, plan.topics.at(stream.journal)));
+    own.push_back({stream.journal, stream.partitions, kJournalSegmentBytes});
+    if (!stream.dead_letters.empty()) own.push_back(DeadLettersOf(stream, plan.topics));
+  }
+  PISTE_RETURN_IF_ERROR(CreateMissing(catalog, own, plan.topics));
+  for (const engine::OwnTopic& topic : own)
+    PISTE_RETURN_IF_ERROR(CheckOwnTopic(topic, plan.topics));
+  for (const engine::Stream& stream : plan.streams)
+    PISTE_RETURN_IF_ERROR(CheckJournalFits(stream, plan.topics.at(stream.journal)));
+  for (const engine::OwnTopic& topic : own) {
+    int32_t& partitions = plan.topics.at(topic.name).partitions;
+    if (partitions >= topic.partitions) continue;
+    partitions = topic.partitions;
+    PISTE_RETURN_IF_ERROR(catalog.Grow(topic.name, partitions));
   }
   return absl::OkStatus();
 }

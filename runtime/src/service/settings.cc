@@ -104,6 +104,11 @@ absl::Status ParseSkips(Value value, std::set<engine::Place>& skips) {
   return absl::OkStatus();
 }
 
+absl::Status ParseErrorPolicy(Value value, ErrorPolicy& policy) {
+  using enum ErrorPolicy;
+  return Choose(value, {{"stop", kStop}, {"dead_letter", kDeadLetter}, {"skip", kSkip}}, policy);
+}
+
 absl::Status Assign(Value value, std::string& text) {
   text = value;
   return absl::OkStatus();
@@ -144,6 +149,9 @@ constexpr auto kSettings = std::to_array<Setting>({
      [](Value v, Settings& s) {
        return Choose(v, {{"earliest", false}, {"latest", true}}, s.policy.start_at_latest);
      }},
+    {"on_error", "",
+     "For a failing record: stop (default), dead_letter or skip. Also on_error.<processor>.",
+     [](Value v, Settings& s) { return ParseErrorPolicy(v, s.on_error[""]); }},
     {"skip", "", "Go past trouble at these places, as PROCESSOR:TOPIC:PARTITION:OFFSET,...",
      [](Value v, Settings& s) { return ParseSkips(v, s.policy.skips); }},
     {"partitioner", "murmur2", "How keys map to output partitions: murmur2, fnv1a or crc32.",
@@ -228,6 +236,8 @@ Settings DefaultSettings() {
 absl::Status Apply(const std::string& key, const std::string& value, Settings& settings) {
   const std::string after_prefix = key.substr(key.find('.') + 1);
   if (key.starts_with("app.")) return Assign(value, settings.app[after_prefix]);
+  if (key.starts_with("on_error.") && !after_prefix.empty())
+    return Within("setting " + key, ParseErrorPolicy(value, settings.on_error[after_prefix]));
   if (key.starts_with("kafka.")) {
     settings.kafka.properties[after_prefix] = value;
     return Within("setting " + key, kafka::CheckProperty(after_prefix, value));

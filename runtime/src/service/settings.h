@@ -19,6 +19,8 @@ struct Settings {
   kafka::Options kafka;
   zookeeper::Options zookeeper;
   engine::Policy policy;
+  // By processor, and under "" for all.
+  std::map<std::string, ErrorPolicy> on_error;
   bool buffer_given = false;
   size_t memory_bytes = 0;  // 0 for a share of what the process may use.
   bool cache = true;

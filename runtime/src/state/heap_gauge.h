@@ -27,6 +27,9 @@ class HeapGauge {
   void Forget(Weight weight) { bytes_ -= BytesOf(weight); }
 
   size_t bytes() const { return bytes_; }
+  static size_t BytesOf(Weight weight) {
+    return weight < 8 ? weight : size_t{8U + weight % 8U} << (weight / 8 - 1);
+  }
 
  private:
   static constexpr size_t kLeastEncodedBytes = 4;
@@ -35,9 +38,6 @@ class HeapGauge {
   static Weight WeightOf(size_t bytes) {
     const auto exponent = static_cast<size_t>(std::bit_width(bytes >> 4));
     return static_cast<Weight>(8 * exponent + (bytes >> exponent) + (exponent > 0 ? 1 : 0));
-  }
-  static size_t BytesOf(Weight weight) {
-    return weight < 8 ? weight : size_t{8U + weight % 8U} << (weight / 8 - 1);
   }
 
   // Sampling by bytes lets no large row slip by.

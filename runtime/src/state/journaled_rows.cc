@@ -1,6 +1,7 @@
 #include "state/journaled_rows.h"
 
 #include <algorithm>
+#include <array>
 #include <bit>
 #include <utility>
 
@@ -11,11 +12,30 @@ namespace {
 
 size_t UsualRowBytes(size_t bytes, size_t rows) { return std::max<size_t>(bytes / rows, 32); }
 
+struct Kind {
+  internal::StateKind declared;
+  stored::State::Kind stored;
+  std::string_view member;
+  std::string_view variety;
+};
+
+constexpr auto kKinds = std::to_array<Kind>({
+    {internal::StateKind::kTable, stored::State::TABLE, "Table", ""},
+    {internal::StateKind::kValue, stored::State::VALUE, "Value", ""},
+    {internal::StateKind::kExpiringTable, stored::State::EXPIRING_TABLE, "Table", " with a TTL"},
+    {internal::StateKind::kTimers, stored::State::TIMERS, "Timers", ""},
+    {internal::StateKind::kWallTimers, stored::State::WALL_TIMERS, "Timers", " on the wall clock"},
+    {internal::StateKind::kWindows, stored::State::WINDOWS, "Windows", ""},
+    {internal::StateKind::kSessions, stored::State::SESSIONS, "Windows", " of sessions"},
+});
+
 }  // namespace
 
 std::string Spell(const stored::State& state) {
-  return fmt::format("{}<{}> \"{}\"", state.kind() == stored::State::TABLE ? "Table" : "Value",
-                     state.type(), state.name());
+  const auto* kind = std::ranges::find(kKinds, state.kind(), &Kind::stored);
+  if (kind == kKinds.end())
+    return fmt::format("\"{}\", of a kind from a newer piste", state.name());
+  return fmt::format("{}<{}> \"{}\"{}", kind->member, state.type(), state.name(), kind->variety);
 }
 
 void JournaledRows::MoveTo(RowStore& fresh) {
@@ -26,8 +46,7 @@ void JournaledRows::MoveTo(RowStore& fresh) {
 stored::State JournaledRows::Declaration() const {
   stored::State state;
   state.set_name(rows_->name());
-  state.set_kind(rows_->kind() == internal::StateKind::kTable ? stored::State::TABLE
-                                                              : stored::State::VALUE);
+  state.set_kind(std::ranges::find(kKinds, rows_->kind(), &Kind::declared)->stored);
   state.set_type(rows_->type().name());
   return state;
 }

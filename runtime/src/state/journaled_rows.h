@@ -15,7 +15,7 @@
 
 namespace piste::state {
 
-// One Table or Value as records of the journal, where a large row is several.
+// One member of a processor as records of the journal, where a large row is several.
 class JournaledRows {
  public:
   explicit JournaledRows(RowStore& rows) : rows_(&rows) {}

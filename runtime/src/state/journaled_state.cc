@@ -64,7 +64,7 @@ void JournaledState::Prefetch(std::span<const Record> records) const {
   std::array<std::string_view, kBatchSize> keys;
   std::ranges::transform(records, keys.begin(), &Record::key);
   for (const JournaledRows& member : members_)
-    member.rows().arena().Prefetch(std::span(keys).first(records.size()));
+    member.rows().Prefetch(std::span(keys).first(records.size()));
 }
 
 size_t JournaledState::changed_bytes() const {
@@ -73,10 +73,23 @@ size_t JournaledState::changed_bytes() const {
   return bytes;
 }
 
+void JournaledState::StartNoting(size_t limit) {
+  for (const JournaledRows& member : members_) member.rows().StartNoting(limit);
+}
+
+void JournaledState::KeepChanges() {
+  for (const JournaledRows& member : members_) member.rows().KeepChanges();
+}
+
+bool JournaledState::UndoChanges() {
+  return std::ranges::all_of(
+      members_, [](const JournaledRows& member) { return member.rows().UndoChanges(); });
+}
+
 absl::Status JournaledState::SaveChanges(RecordQueue& journal) {
   if (internal::StateAccess::Declared(*processor_).size() != members_.size()) {
     return absl::FailedPreconditionError(
-        "a Table or a Value was made after the constructor. Declare it as a member");
+        "state was made after the constructor. Declare it as a member");
   }
   for (JournaledRows& member : members_) {
     if (member.rows().changed_rows() == 0) continue;
@@ -108,7 +121,7 @@ size_t JournaledState::rows() const {
 
 size_t JournaledState::memory_bytes() const {
   size_t bytes = 0;
-  for (const JournaledRows& member : members_) bytes += member.rows().arena().bytes();
+  for (const JournaledRows& member : members_) bytes += member.rows().memory_bytes();
   return bytes;
 }
 

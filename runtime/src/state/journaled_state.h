@@ -30,6 +30,10 @@ class JournaledState {
 
   // Expects the records' keys to be looked up soon.
   void Prefetch(std::span<const Record> records) const;
+  // From now on each call's changes are noted, until they are kept or undone. RowUndo explains.
+  void StartNoting(size_t limit);
+  void KeepChanges();
+  bool UndoChanges();
   // An estimate of what SaveChanges would add.
   size_t changed_bytes() const;
   absl::Status SaveChanges(RecordQueue& journal);

@@ -62,6 +62,16 @@ void RecordQueue::Pop(std::span<const Record> records) {
   if (chunk.begin == chunk.end) chunks_.pop_front();
 }
 
+void RecordQueue::Truncate(size_t bytes) {
+  while (bytes_ > bytes) {
+    Chunk& chunk = chunks_.back();
+    const size_t cut = std::min(bytes_ - bytes, chunk.end - chunk.begin);
+    bytes_ -= cut;
+    chunk.end -= cut;
+    if (chunk.begin == chunk.end) chunks_.pop_back();
+  }
+}
+
 void RecordQueue::AddChunk(size_t at_least) {
   const size_t usual = std::clamp(4 * bytes_, kSmallestChunk, kLargestChunk);
   // A large record gets an exact fit, since the rest of its chunk would often go unused.

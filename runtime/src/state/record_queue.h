@@ -56,6 +56,8 @@ class RecordQueue {
 
   // Takes away `records`, which must be the start of what Peek showed.
   void Pop(std::span<const Record> records);
+  // Takes away the last records, back to when it had so many bytes.
+  void Truncate(size_t bytes);
 
  private:
   // A record begins with the two bytes of its sizes, as most outputs and rows can, or with kFull

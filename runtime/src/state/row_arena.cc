@@ -68,11 +68,12 @@ void RowArena::Remove(RowId id) {
   free_.push_back(id);
 }
 
-void RowArena::Prefetch(std::span<const std::string_view> keys) const {
+void RowArena::Prefetch(std::span<const std::string_view> keys, std::string_view suffix) const {
   if (end_ < kPrefetchFromRows) return;
   std::array<uint32_t, kBatchSize> hashes;
+  std::string joined;
   for (size_t i = 0; i < keys.size(); ++i) {
-    hashes[i] = Hash(keys[i]);
+    hashes[i] = Hash(suffix.empty() ? keys[i] : joined.assign(keys[i]).append(suffix));
     index_.Prefetch(hashes[i]);
   }
   for (size_t i = 0; i < keys.size(); ++i) {

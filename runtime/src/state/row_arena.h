@@ -27,6 +27,7 @@ struct RowFlags {
   bool cached : 1 = false;   // The local cache has a version.
   bool dirty : 1 = false;    // The cache lacks the journal's version.
   bool used : 1 = false;     // Since eviction last passed it.
+  bool noted : 1 = false;    // RowUndo has it as it was before this call.
   HeapGauge::Weight weight = 0;
 };
 
@@ -63,8 +64,8 @@ class RowArena {
   RowId end() const { return end_; }
   size_t size() const { return end_ - free_.size(); }
 
-  // Starts to fetch the rows of up to kBatchSize keys from memory.
-  void Prefetch(std::span<const std::string_view> keys) const;
+  // Starts to fetch the rows of up to kBatchSize keys, each followed by `suffix`, from memory.
+  void Prefetch(std::span<const std::string_view> keys, std::string_view suffix = {}) const;
   // GCC drops a call to a function that only prefetches, as having no effect.
   [[gnu::always_inline]] void PrefetchRow(RowId id) const {
     const auto* start = static_cast<const std::byte*>(ValueOf(At(id)));

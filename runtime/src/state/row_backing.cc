@@ -24,21 +24,28 @@ RowId RowBacking::Fetch(RowArena& arena, std::string_view key, uint32_t hash, bo
 
 void RowBacking::Fill(RowArena& arena, size_t rows) {
   if (!partial_) return;
-  const std::string prefix(KeyOf(""));
   bool more = false;
-  const auto admit = [&](std::string_view key, std::string_view value) {
-    if (!key.starts_with(prefix)) return false;
-    key.remove_prefix(prefix.size());
+  ScanAbsent(arena, fill_from_, [&](std::string_view key, std::string_view value) {
     more = rows-- == 0;
     if (more) {
       fill_from_ = key;
-    } else if (const uint32_t hash = RowArena::Hash(key); arena.Find(key, hash) == kNoRow) {
-      Admit(arena, key, hash, IsNull(value) ? "" : value);
+    } else {
+      Admit(arena, key, RowArena::Hash(key), IsNull(value) ? "" : value);
     }
     return !more;
-  };
-  failure_.Update(source_->Scan(prefix + fill_from_, admit));
+  });
   partial_ = more || !failure_.ok();
+}
+
+void RowBacking::ScanAbsent(const RowArena& arena, std::string_view from, RowSource::Visit visit) {
+  if (!partial_) return;
+  const std::string start(KeyOf(from));
+  const std::string_view prefix = std::string_view(start).substr(0, prefix_bytes_);
+  failure_.Update(source_->Scan(start, [&](std::string_view key, std::string_view value) {
+    if (!key.starts_with(prefix)) return false;
+    key.remove_prefix(prefix.size());
+    return arena.Find(key, RowArena::Hash(key)) != kNoRow || visit(key, value);
+  }));
 }
 
 RowId RowBacking::Admit(RowArena& arena, std::string_view key, uint32_t hash,

@@ -33,6 +33,9 @@ class RowBacking {
   // Brings in up to so many further rows.
   void Fill(RowArena& arena, size_t rows);
 
+  // Shows the rows from the key `from` on that are only in the cache, as long as `visit` says.
+  void ScanAbsent(const RowArena& arena, std::string_view from, RowSource::Visit visit);
+
   // The journal has a new version of the row, or its erasure.
   void OnSaved(RowArena& arena, RowId id);
   void OnMoved(RowArena& arena, RowId from, RowId to);

@@ -4,6 +4,7 @@
 #include <stdexcept>
 #include <utility>
 
+#include <piste/internal/fixed_windows.h>
 #include <piste/internal/record.h>
 #include <piste/processor.h>
 
@@ -16,8 +17,9 @@ constexpr size_t kSaveLookahead = 16;
 
 }  // namespace
 
-RowStore::RowStore(std::string_view name, internal::StateKind kind, const internal::RowType& type)
-    : name_(name), kind_(kind), arena_(type) {}
+RowStore::RowStore(std::string_view name, internal::StateKind kind, const internal::RowType& type,
+                   internal::Timing timing)
+    : name_(name), kind_(kind), timing_(timing), arena_(type) {}
 
 void RowStore::TakeRows(RowStore& other) {
   arena_ = std::move(other.arena_);
@@ -34,19 +36,51 @@ const void* RowStore::Find(std::string_view key) {
 }
 
 void* RowStore::Mutable(std::string_view key) {
-  const RowId id = Ensure(key);
+  const RowId id = Ensure(key, false);
   Row& row = arena_.At(id);
   MarkChanged(id, row);
+  if (kind_ == internal::StateKind::kExpiringTable && timetable_ != nullptr)
+    Stamp(key, arena_.ValueOf(row), timetable_->now());
   return arena_.ValueOf(row);
 }
 
 bool RowStore::Erase(std::string_view key) {
   const RowId id = Lookup(key, RowArena::Hash(key));
   if (id == kNoRow || !arena_.At(id).live) return false;
+  undo_.BeforeChange(arena_, id);
   MarkChanged(id, arena_.At(id));
   arena_.At(id).live = false;
   --size_;
   return true;
+}
+
+void RowStore::Stamp(std::string_view key, void* row, int64_t stamp) {
+  if (stamp >= std::exchange(*type().stamp(row), stamp) || timetable_ == nullptr) return;
+  timetable_->OnEarlier(key, stamp);
+  if (kind_ == internal::StateKind::kWindows)
+    span_ = key.substr(key.size() - internal::Span::kBytes);
+}
+
+int64_t RowStore::StampOf(std::string_view key) {
+  const RowId id = Lookup(key, RowArena::Hash(key));
+  return id != kNoRow && arena_.At(id).live ? *type().stamp(arena_.ValueOf(arena_.At(id)))
+                                            : internal::kNever;
+}
+
+void RowStore::VisitStamps(absl::FunctionRef<void(std::string_view key, int64_t stamp)> visit) {
+  for (RowId id = 0; id < arena_.end(); ++id) {
+    if (Row& row = arena_.At(id); row.live)
+      visit(row.key.view(), *type().stamp(arena_.ValueOf(row)));
+  }
+  backing_.ScanAbsent(arena_, "", [&](std::string_view key, std::string_view value) {
+    if (value.size() >= sizeof(int64_t)) visit(key, internal::TakeLastNumber(value));
+    return true;
+  });
+  ThrowIfCacheFailed();
+}
+
+void RowStore::Prefetch(std::span<const std::string_view> keys) const {
+  arena_.Prefetch(keys, span_);
 }
 
 void RowStore::Advance(Cursor& cursor) {
@@ -127,17 +161,15 @@ inline RowId RowStore::Lookup(std::string_view key, uint32_t hash, bool to_repla
   return fetched;
 }
 
-inline RowId RowStore::Ensure(std::string_view key, bool to_replace) {
+inline RowId RowStore::Ensure(std::string_view key, bool to_load) {
   const uint32_t hash = RowArena::Hash(key);
-  RowId id = Lookup(key, hash, to_replace);
-  if (id == kNoRow) {
-    id = arena_.Add(key, hash);
-  } else if (arena_.At(id).live) {
-    return id;
-  } else {
-    type().reset(arena_.ValueOf(arena_.At(id)));
-  }
-  arena_.At(id).live = true;
+  const RowId found = Lookup(key, hash, to_load);
+  const RowId id = found != kNoRow ? found : arena_.Add(key, hash);
+  if (!to_load) undo_.BeforeChange(arena_, id);
+  Row& row = arena_.At(id);
+  if (row.live) return id;
+  if (found != kNoRow) type().reset(arena_.ValueOf(row));
+  row.live = true;
   ++size_;
   return id;
 }
@@ -170,8 +202,9 @@ std::vector<RowStore*> StoresOf(const Processor& processor) {
 namespace piste::internal {
 
 Rows* StateAccess::Declare(Processor* owner, std::string_view name, StateKind kind,
-                           const RowType& type) {
-  return owner->state_.emplace_back(std::make_unique<state::RowStore>(name, kind, type)).get();
+                           const RowType& type, Timing timing) {
+  return owner->state_.emplace_back(std::make_unique<state::RowStore>(name, kind, type, timing))
+      .get();
 }
 
 std::span<const std::unique_ptr<Rows>> StateAccess::Declared(const Processor& owner) {

@@ -12,20 +12,24 @@
 
 #include "state/row_arena.h"
 #include "state/row_backing.h"
+#include "state/row_undo.h"
+#include "state/timetable.h"
 
 namespace piste::state {
 
-// The rows of one Table or Value, and which of them have changed. Those that user code asks for
-// are in memory until its call returns. If the cache fails to give one, the asking throws.
+// The rows of one member of a processor, and which of them have changed. Those that user code asks
+// for are in memory until its call returns. If the cache fails to give one, the asking throws.
 class RowStore final : public internal::Rows {
  public:
-  RowStore(std::string_view name, internal::StateKind kind, const internal::RowType& type);
+  RowStore(std::string_view name, internal::StateKind kind, const internal::RowType& type,
+           internal::Timing timing);
   // Between calls of user code: takes the rows of the same table in another instance.
   void TakeRows(RowStore& other);
 
   const void* Find(std::string_view key) override;
   void* Mutable(std::string_view key) override;
   bool Erase(std::string_view key) override;
+  void Stamp(std::string_view key, void* row, int64_t stamp) override;
   size_t size() const override { return size_; }
   void Advance(Cursor& cursor) override;
 
@@ -34,6 +38,23 @@ class RowStore final : public internal::Rows {
   const internal::RowType& type() const { return arena_.type(); }
   const RowArena& arena() const { return arena_; }
   size_t changed_rows() const { return changed_.size(); }
+  size_t memory_bytes() const {
+    return arena_.bytes() + (timetable_ != nullptr ? timetable_->bytes() : 0);
+  }
+  // Expects up to kBatchSize records with these keys.
+  void Prefetch(std::span<const std::string_view> keys) const;
+
+  // RowUndo explains these.
+  void StartNoting(size_t limit) { undo_.set_limit(limit); }
+  void KeepChanges() { undo_.Forget(arena_); }
+  bool UndoChanges() { return undo_.Apply(arena_, size_, changed_); }
+
+  // For rows that have stamps.
+  const internal::Timing& timing() const { return timing_; }
+  void set_timetable(Timetable* timetable) { timetable_ = timetable; }
+  // kNever if there is no such row.
+  int64_t StampOf(std::string_view key);
+  void VisitStamps(absl::FunctionRef<void(std::string_view key, int64_t stamp)> visit);
 
   // Encodes each changed row for `save`; an erased one has a null value. After an error the store
   // is fit only to be destroyed.
@@ -55,17 +76,22 @@ class RowStore final : public internal::Rows {
  private:
   RowId Lookup(std::string_view key, uint32_t hash, bool to_replace = false);
   // The live row for this key, which is made if need be.
-  RowId Ensure(std::string_view key, bool to_replace = false);
+  RowId Ensure(std::string_view key, bool to_load);
   void MarkChanged(RowId id, Row& row);
   void PackIfSparse();
   void ThrowIfCacheFailed() const;
 
   std::string name_;
   internal::StateKind kind_;
+  internal::Timing timing_;
   RowArena arena_;
   RowBacking backing_;
   std::vector<RowId> changed_;
   size_t size_ = 0;
+  RowUndo undo_;
+  Timetable* timetable_ = nullptr;
+  // The span of the window that was opened last, which the next records are likely to be in.
+  std::string span_;
 };
 
 // The state that a processor's members have declared.

@@ -94,8 +94,12 @@ absl::StatusOr<Results> Replay(const Sandbox& original, bool crash) {
     sandbox.CreateTopic(topic->name, original.plan().topics.at(topic->name).partitions);
   }
   PISTE_RETURN_IF_ERROR(RunToEnd(sandbox, crash));
-  for (const Sandbox::Sent& sent : original.history()) {
-    PISTE_RETURN_IF_ERROR(sandbox.Send(sent));
+  for (const Sandbox::Event& event : original.history()) {
+    if (const auto* sent = std::get_if<Sandbox::Sent>(&event)) {
+      PISTE_RETURN_IF_ERROR(sandbox.Send(*sent));
+    } else {
+      sandbox.MoveClock(std::get<absl::Duration>(event));
+    }
     PISTE_RETURN_IF_ERROR(RunToEnd(sandbox, crash));
   }
   Results results;

@@ -42,9 +42,9 @@ absl::StatusOr<engine::Topics> MemoryKafka::Describe(const std::vector<std::stri
   return found;
 }
 
-absl::Status MemoryKafka::Create(const std::vector<engine::CompactedTopic>& topics) {
-  for (const engine::CompactedTopic& topic : topics)
-    CreateTopic(topic.name, topic.partitions, "compact");
+absl::Status MemoryKafka::Create(const std::vector<engine::OwnTopic>& topics) {
+  for (const engine::OwnTopic& topic : topics)
+    CreateTopic(topic.name, topic.partitions, topic.compacted ? "compact" : "delete");
   return absl::OkStatus();
 }
 

@@ -35,7 +35,7 @@ struct StoredRecord {
 class MemoryKafka final : public engine::Catalog {
  public:
   absl::StatusOr<engine::Topics> Describe(const std::vector<std::string>& names) override;
-  absl::Status Create(const std::vector<engine::CompactedTopic>& topics) override;
+  absl::Status Create(const std::vector<engine::OwnTopic>& topics) override;
   absl::Status Grow(const std::string& name, int32_t partitions) override;
   // Does nothing if it exists.
   void CreateTopic(const std::string& name, int32_t partitions,

@@ -28,7 +28,9 @@ absl::StatusOr<std::map<std::string, std::string>> EncodeRows(const Processor& p
     if (rows->name() != name) continue;
     internal::Rows::Cursor cursor;
     for (rows->Advance(cursor); cursor.value != nullptr; rows->Advance(cursor)) {
-      PISTE_RETURN_IF_ERROR(rows->type().encode(cursor.value, &encoded[std::string(cursor.key)]));
+      std::string& bytes = encoded[std::string(cursor.key)];
+      PISTE_RETURN_IF_ERROR(rows->type().encode(cursor.value, &bytes));
+      if (rows->type().stamp != nullptr) bytes.resize(bytes.size() - sizeof(int64_t));
     }
   }
   return encoded;

@@ -32,7 +32,7 @@ absl::Status Sandbox::Send(Sent sent) {
     return absl::InvalidArgumentError(fmt::format("{} has no partition {}. Call CreateTopic first",
                                                   sent.to.topic, sent.to.partition));
   }
-  history_.push_back(std::move(sent));
+  history_.emplace_back(std::move(sent));
   return absl::OkStatus();
 }
 
@@ -42,7 +42,7 @@ absl::Status Sandbox::Run(uint64_t records) {
   const uint64_t before = process_->records_kept();
   process_->Settle(now_, before + std::min(records, UINT64_MAX - before));
   progressed_ = process_->records_kept() > before;
-  return process_->worker.result();
+  return Result();
 }
 
 absl::Status Sandbox::Commit() {
@@ -55,15 +55,40 @@ absl::Status Sandbox::Commit() {
     process_->worker.RequestCheckpoint();
     process_->Settle(now_, records);
   } while (process_->counters.replays > replays);
-  return process_->worker.result();
+  return Result();
 }
 
 absl::Status Sandbox::Advance(absl::Duration duration) {
   if (duration < absl::ZeroDuration()) return absl::InvalidArgumentError("time does not go back");
   Run(UINT64_MAX).IgnoreError();  // The next run repeats any error.
+  MoveClock(duration);
+  absl::Status status = Run(UINT64_MAX);
+  return progressed_ ? Drain() : status;
+}
+
+void Sandbox::MoveClock(absl::Duration duration) {
   now_ += absl::ToChronoMilliseconds(duration);
   kafka_.now_ms += absl::ToInt64Milliseconds(duration);
-  return Run(UINT64_MAX);
+  history_.emplace_back(duration);
+}
+
+absl::Status Sandbox::Drain() {
+  // A stopped partition is no reason to leave the others undone, and each run repeats its error.
+  absl::Status status = Run(UINT64_MAX);
+  do {
+    Commit().IgnoreError();
+    status = Run(UINT64_MAX);
+  } while (progressed_);
+  return status;
+}
+
+absl::Status Sandbox::Result() const {
+  absl::Status result = process_->worker.result();
+  for (const engine::Slot& slot : process_->worker.slots()) {
+    result.Update(Within(slot.id().ToString() + " will try again when the clock has moved",
+                         slot.awaited_error(now_)));
+  }
+  return result;
 }
 
 void Sandbox::Crash() {

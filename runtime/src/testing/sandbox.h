@@ -6,6 +6,7 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <variant>
 #include <vector>
 
 #include "engine/plan.h"
@@ -21,6 +22,8 @@ class Sandbox {
     TopicPartition to;
     StoredRecord record;
   };
+  // What a test has done: sent a record, or moved the clock.
+  using Event = std::variant<Sent, absl::Duration>;
   // The name of a Table or a Value, and the name of its type.
   using Declarations = std::map<std::string, std::string>;
 
@@ -33,7 +36,10 @@ class Sandbox {
   // Each of these starts a process if none is running.
   absl::Status Run(uint64_t records);
   absl::Status Commit();
+  // Runs and commits until nothing is left to do.
+  absl::Status Drain();
   absl::Status Advance(absl::Duration duration);
+  void MoveClock(absl::Duration duration);
   // Whether the last Run handled a record.
   bool progressed() const { return progressed_; }
   void Crash();
@@ -49,11 +55,12 @@ class Sandbox {
   const service::Blueprint& blueprint() const { return blueprint_; }
   const engine::Plan& plan() const { return *plan_; }
   MemoryKafka& kafka() { return kafka_; }
-  const std::vector<Sent>& history() const { return history_; }
+  const std::vector<Event>& history() const { return history_; }
   absl::Time now() const { return absl::FromUnixMillis(kafka_.now_ms); }
 
  private:
   absl::Status Start();
+  absl::Status Result() const;
 
   const service::Blueprint& blueprint_;
   MemoryKafka kafka_;
@@ -63,7 +70,7 @@ class Sandbox {
   std::optional<MemoryProcess> process_;
   int processes_ = 0;
   bool progressed_ = false;
-  std::vector<Sent> history_;
+  std::vector<Event> history_;
 };
 
 Sandbox::Declarations DeclarationsOf(const engine::Stream& stream);

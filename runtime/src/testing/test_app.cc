@@ -9,6 +9,18 @@
 #include "testing/sandbox.h"
 
 namespace piste::testing {
+namespace {
+
+std::vector<Output<std::string>> OutputsIn(const Sandbox& sandbox, const std::string& topic) {
+  std::vector<Output<std::string>> outputs;
+  for (const auto& [partition, record] : sandbox.Committed(topic)) {
+    outputs.push_back({record.key, record.value, state::UnpackHeaders(record.packed_headers),
+                       absl::FromUnixMillis(record.timestamp_ms), partition});
+  }
+  return outputs;
+}
+
+}  // namespace
 
 TestApp::TestApp(const std::vector<std::string>& flags)
     : App("test"), sandbox_(std::make_unique<Sandbox>(blueprint())) {
@@ -38,15 +50,7 @@ void TestApp::SendRaw(std::string_view topic, std::string_view key,
       {{std::string(topic), options.partition.value_or(engine::Write::kByKey)}, record}));
 }
 
-absl::Status TestApp::Drain() {
-  // A stopped partition is no reason to leave the others undone, and each run repeats its error.
-  absl::Status status = sandbox_->Run(UINT64_MAX);
-  do {
-    sandbox_->Commit().IgnoreError();
-    status = sandbox_->Run(UINT64_MAX);
-  } while (sandbox_->progressed());
-  return status;
-}
+absl::Status TestApp::Drain() { return sandbox_->Drain(); }
 
 absl::Status TestApp::Step(uint64_t records) { return sandbox_->Run(records); }
 
@@ -60,12 +64,15 @@ std::vector<Output<std::string>> TestApp::ReadRaw(std::string_view topic) {
   if (std::ranges::count(blueprint().wiring.topics, topic, &internal::RegisteredTopic::name) == 0) {
     throw std::invalid_argument(fmt::format("the topic {} is not registered", topic));
   }
-  std::vector<Output<std::string>> outputs;
-  for (const auto& [partition, record] : sandbox_->Committed(std::string(topic))) {
-    outputs.push_back({record.key, record.value, state::UnpackHeaders(record.packed_headers),
-                       absl::FromUnixMillis(record.timestamp_ms), partition});
+  return OutputsIn(*sandbox_, std::string(topic));
+}
+
+std::vector<Output<std::string>> TestApp::DeadLetters(std::string_view processor) {
+  ThrowIfError(sandbox_->Provision());
+  for (const engine::Stream& stream : sandbox_->plan().streams) {
+    if (stream.wiring.name == processor) return OutputsIn(*sandbox_, stream.dead_letters);
   }
-  return outputs;
+  throw std::invalid_argument(fmt::format("there is no processor \"{}\"", processor));
 }
 
 std::map<std::string, std::string> TestApp::RawRows(std::string_view processor,

@@ -1,4 +1,4 @@
-// The untyped storage behind Table and Value.
+// The untyped storage behind all state.
 #pragma once
 
 #include <absl/status/status.h>
@@ -15,6 +15,7 @@
 #include <utility>
 
 #include <piste/codec.h>
+#include <piste/internal/stamped.h>
 
 namespace piste {
 class Processor;
@@ -32,7 +33,10 @@ struct RowType {
   void (*destroy)(void* value);
   absl::Status (*encode)(const void* value, std::string* bytes);
   absl::Status (*decode)(std::string_view bytes, void* value);
+  // As encode, but quicker where it can leave it to decode to find a fault.
+  absl::Status (*stash)(const void* value, std::string* bytes);
   size_t (*heap_bytes)(const void* value, size_t encoded_bytes);
+  int64_t* (*stamp)(void* value);  // Null unless it is a Stamped.
 };
 
 // What a value holds outside itself. For a type that cannot tell, it is a guess.
@@ -46,6 +50,26 @@ size_t HeapBytes(const T& value, size_t encoded_bytes) {
     return std::is_trivially_destructible_v<T> ? 0 : 3 * encoded_bytes;
   }
 }
+
+template <class T>
+size_t HeapBytes(const Stamped<T>& row, size_t encoded_bytes) {
+  return HeapBytes(row.value, encoded_bytes);
+}
+
+template <class T>
+absl::Status Stash(const T& value, std::string* bytes) {
+  if constexpr (std::derived_from<Codec<T>, ProtobufCodec<T>>) {
+    return EncodeMessage(value, nullptr, bytes);
+  } else {
+    return Codec<T>::Encode(value, bytes);
+  }
+}
+
+template <class T>
+inline constexpr int64_t* (*kStampOf)(void*) = nullptr;
+template <class T>
+inline constexpr auto kStampOf<Stamped<T>> =
+    +[](void* row) { return &static_cast<Stamped<T>*>(row)->stamp; };
 
 template <class T>
 inline constexpr RowType kRowType = {
@@ -62,10 +86,13 @@ inline constexpr RowType kRowType = {
     .decode = [](std::string_view bytes, void* value) -> absl::Status {
       return Codec<T>::Decode(bytes, static_cast<T*>(value));
     },
+    .stash = [](const void* value,
+                std::string* bytes) { return Stash(*static_cast<const T*>(value), bytes); },
     .heap_bytes =
         [](const void* value, size_t encoded_bytes) {
           return HeapBytes(*static_cast<const T*>(value), encoded_bytes);
         },
+    .stamp = kStampOf<T>,
 };
 
 class Rows {
@@ -81,16 +108,18 @@ class Rows {
   virtual const void* Find(std::string_view key) = 0;
   virtual void* Mutable(std::string_view key) = 0;
   virtual bool Erase(std::string_view key) = 0;
+  // Sets the stamp of a row that Mutable has just given.
+  virtual void Stamp(std::string_view key, void* row, int64_t stamp) = 0;
   virtual size_t size() const = 0;
   virtual void Advance(Cursor& cursor) = 0;
 };
 
-enum class StateKind { kTable, kValue };
+enum class StateKind { kTable, kValue, kExpiringTable, kTimers, kWallTimers, kWindows, kSessions };
 
 class StateAccess {
  public:
-  static Rows* Declare(Processor* owner, std::string_view name, StateKind kind,
-                       const RowType& type);
+  static Rows* Declare(Processor* owner, std::string_view name, StateKind kind, const RowType& type,
+                       Timing timing = {});
   static std::span<const std::unique_ptr<Rows>> Declared(const Processor& owner);
 };
 

@@ -5,6 +5,8 @@
 
 #include <concepts>
 #include <functional>
+#include <list>
+#include <map>
 #include <memory>
 #include <string>
 #include <string_view>
@@ -12,6 +14,7 @@
 #include <vector>
 
 #include <piste/codec.h>
+#include <piste/errors.h>
 #include <piste/processor.h>
 #include <piste/topic.h>
 
@@ -23,6 +26,7 @@ class Handler {
   virtual ~Handler() = default;
   // Holds the value, which may be null, for Process. It does not touch the instance.
   virtual absl::Status Decode(std::string_view value) = 0;
+  virtual const void* message() const = 0;
   virtual absl::Status Process(Context& context) = 0;
 };
 
@@ -46,6 +50,8 @@ class TypedHandler final : public Handler {
     if constexpr (!std::derived_from<T, Message> && !std::same_as<T, std::string>) message_ = T();
     return Codec<T>::Decode(value, &message_);
   }
+
+  const void* message() const override { return &message_; }
 
   absl::Status Process(Context& context) override {
     if constexpr (kTakesDeleted) {
@@ -76,17 +82,22 @@ struct InputFor : InputWiring {
   }
 };
 
+using EventTimeOf = std::function<absl::Time(const void* message)>;
+
 struct StreamWiring {
   std::string name;
   std::vector<InputWiring> inputs;
   std::function<std::unique_ptr<Processor>()> make_processor;
   bool overrides_restore = false;
   bool overrides_flush = false;
+  ErrorPolicy on_error = ErrorPolicy::kStop;
+  std::map<std::string, EventTimeOf> event_times;  // By input topic.
 };
 
 struct Wiring {
   std::vector<std::shared_ptr<const RegisteredTopic>> topics;
-  std::vector<StreamWiring> streams;
+  std::list<StreamWiring> streams;
+  std::function<void(const Error&)> on_error;
 };
 
 // The class that declares the given Restore or Flush. Only the right signature deduces.

@@ -1,0 +1,58 @@
+#pragma once
+
+#include <concepts>
+#include <string>
+#include <string_view>
+
+#include <piste/due.h>
+#include <piste/internal/rows.h>
+#include <piste/processor.h>
+
+namespace piste::internal {
+
+// A member of a processor whose rows, of the type Row, come back as Due<T>.
+template <class T, class Row = T>
+class DueRows : private Expiry {
+ public:
+  DueRows(const DueRows&) = delete;
+  DueRows& operator=(const DueRows&) = delete;
+
+ protected:
+  template <class P>
+  DueRows(P* owner, std::string_view name, StateKind kind, int64_t delay_ms)
+      : rows_(StateAccess::Declare(owner, name, kind, kRowType<Stamped<Row>>, {delay_ms, this})),
+        name_(name) {
+    static_assert(std::derived_from<P, Handles<Due<T>>>,
+                  "A processor with Timers<T> or Windows<T> must list piste::Due<T> in its "
+                  "StreamProcessor<...>");
+    handler_ = owner;
+  }
+  ~DueRows() = default;
+
+  const Stamped<Row>* FindRow(std::string_view row_key) const {
+    return static_cast<const Stamped<Row>*>(rows_->Find(row_key));
+  }
+  Stamped<Row>& MutableRow(std::string_view row_key) {
+    return *static_cast<Stamped<Row>*>(rows_->Mutable(row_key));
+  }
+
+  Rows* rows_;
+
+ private:
+  // Removes what is due from the row.
+  virtual Due<T> Take(std::string_view row_key) = 0;
+
+  absl::Status Fire(std::string_view row_key, Context& context) final {
+    Due<T> due = Take(row_key);
+    due.name = name_;
+    return handler_->Process(due, context);
+  }
+  absl::Status Discard(std::string_view row_key, std::string* bytes) final {
+    return Codec<T>::Encode(Take(row_key).value, bytes);
+  }
+
+  std::string name_;
+  Handles<Due<T>>* handler_ = nullptr;
+};
+
+}  // namespace piste::internal

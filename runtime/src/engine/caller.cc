@@ -1,0 +1,163 @@
+#include "engine/caller.h"
+
+#include <utility>
+
+#include "engine/dead_letter.h"
+#include "errors.h"
+
+namespace piste::engine {
+
+Caller::Caller(const World& world, const Stream& stream, int32_t partition, Instance& instance,
+               Failures& failures, RecordQueue& journal, std::optional<Trouble>& trouble)
+    : world_(world),
+      stream_(stream),
+      partition_(partition),
+      state_(*instance.state),
+      failures_(failures),
+      journal_(journal),
+      trouble_(trouble),
+      call_(world, stream, partition) {}
+
+void Caller::BeginBatch(Time now, Timekeeper* time) {
+  now_ = now;
+  time_ = time;
+  // A row that has been saved cannot be put back.
+  undo_limit_ = failures_.save_each_call ? 0 : failures_.undo_limit();
+  state_.StartNoting(undo_limit_);
+}
+
+bool Caller::Handle(Inputs::Input& input, const Record& record) {
+  absl::Status status;
+  if (failures_.remembers_any()) [[unlikely]]
+    status = Recall({input.feed.PlaceOf(record.offset)});
+  int64_t event_time = record.timestamp_ms;
+  bool called = false;
+  if (status.ok()) [[likely]] {
+    status = Guarded([&] {
+      PISTE_RETURN_IF_ERROR(input.handler->Decode(record.value));
+      if (input.event_time_of != nullptr && !IsNull(record.value))
+        event_time = internal::ToMillis((*input.event_time_of)(input.handler->message()));
+      SetTimes(event_time);
+      called = true;
+      PISTE_RETURN_IF_ERROR(call_.Make(input.feed.partition().topic, record,
+                                       [&] { return input.handler->Process(call_); }));
+      return Finish();
+    });
+  }
+  if (!status.ok()) [[unlikely]] {
+    const Place place = input.feed.PlaceOf(record.offset);
+    if ((called && !Undo({place}, status)) || !Settle(place, record, status)) return false;
+    event_time = internal::kNoTimestamp;
+  }
+  if (time_ == nullptr) return true;
+  if (event_time >= 0) {
+    time_->clock().Observe(std::min(event_time, internal::kLastTime), time_->wall());
+  } else {
+    time_->clock().OnRecord(time_->wall());
+  }
+  return true;
+}
+
+bool Caller::Fire(const Timekeeper::Due& due) {
+  internal::Expiry* expiry = due.rows.timing().expiry;
+  const std::string_view row_key = due.entry.key;
+  if (expiry == nullptr) {
+    due.rows.Erase(row_key);
+    if (undo_limit_ != 0) state_.KeepChanges();
+    return true;
+  }
+  const auto occasion = [&] {
+    return Occasion{{stream_.wiring.name, {"@" + due.rows.name(), partition_}, due.entry.time},
+                    due.entry.key};
+  };
+  const Record record{.key = expiry->KeyOf(row_key), .timestamp_ms = due.entry.time};
+  absl::Status status = failures_.remembers_any() ? Recall(occasion()) : absl::OkStatus();
+  if (status.ok()) {
+    status = Guarded([&] {
+      SetTimes(due.entry.time);
+      PISTE_RETURN_IF_ERROR(call_.Make("", record, [&] { return expiry->Fire(row_key, call_); }));
+      return Finish();
+    });
+    if (status.ok()) return true;
+    if (!Undo(occasion(), status)) return false;
+  }
+  return SettleDue(due, occasion().place, record, status);
+}
+
+inline void Caller::SetTimes(int64_t event_time) {
+  if (time_ == nullptr) return call_.SetTimes(event_time, PartitionClock::kUnset);
+  const int64_t clock = time_->clock().now();
+  if (event_time < 0) event_time = clock != PartitionClock::kUnset ? clock : time_->wall();
+  event_time = std::min(event_time, internal::kLastTime);
+  time_->BeginCall(event_time);
+  call_.SetTimes(event_time, clock);
+}
+
+// The call has succeeded, unless what it changed cannot be saved.
+inline absl::Status Caller::Finish() {
+  if (failures_.save_each_call) PISTE_RETURN_IF_ERROR(state_.SaveChanges(journal_));
+  if (undo_limit_ != 0) state_.KeepChanges();
+  if (call_.late()) ++world_.plan.tallies->late_records;
+  return absl::OkStatus();
+}
+
+// Gives whether the instance can go on.
+bool Caller::Undo(const Occasion& occasion, const absl::Status& cause) {
+  if (CacheFailed()) return false;
+  failures_.OnFailedCall();
+  call_.TakeBackOutputs();
+  rows_sound_ = state_.UndoChanges();
+  if (rows_sound_ && !stream_.wiring.overrides_restore && !stream_.wiring.overrides_flush)
+    return true;
+  failures_.Remember(occasion, cause);
+  trouble_ = {Trouble::kReplay, Within(occasion.place.Describe(), cause)};
+  return false;
+}
+
+absl::Status Caller::Recall(const Occasion& occasion) {
+  absl::Status known = failures_.Recall(occasion);
+  passed_replayed_failure_ |= !known.ok();
+  return known;
+}
+
+bool Caller::Settle(const Place& place, const Record& record, const absl::Status& cause) {
+  const Failures::Verdict verdict = failures_.Judge(place, cause);
+  absl::Status stop = verdict == Failures::kStop ? cause : absl::OkStatus();
+  if (verdict == Failures::kDeadLetter) {
+    const absl::Status sent =
+        call_.AddDeadLetter({record.key, record.value, DeadLetterHeaders(place, record, cause)});
+    if (!sent.ok()) stop = {cause.code(), fmt::format("{}, and {}", Cause(cause), Cause(sent))};
+  }
+  if (!stop.ok()) {
+    trouble_ = {Trouble::kCommitAndStop, failures_.Stop(place, record.key, stop)};
+    return false;
+  }
+  failures_.Note(now_, verdict, place, record.key, cause);
+  return verdict != Failures::kRetry;
+}
+
+bool Caller::SettleDue(const Timekeeper::Due& due, const Place& place, Record record,
+                       const absl::Status& cause) {
+  const Failures::Verdict verdict = failures_.Judge(place, cause);
+  if (verdict == Failures::kRetry || verdict == Failures::kStop)
+    return Settle(place, record, cause);
+  std::string value;
+  const absl::Status encoded = due.rows.timing().expiry->Discard(due.entry.key, &value);
+  state_.KeepChanges();
+  if (encoded.ok()) record.value = value;
+  if (Settle(place, record, cause)) return true;
+  // The row is gone, and is in no dead letter.
+  trouble_->remedy = Trouble::kDropAndStop;
+  rows_sound_ = false;
+  return false;
+}
+
+bool Caller::CacheFailed() {
+  absl::Status failure = state_.cache_failure();
+  if (failure.ok()) return false;
+  trouble_ = {Trouble::kRebuild, std::move(failure)};
+  rows_sound_ = false;
+  return true;
+}
+
+}  // namespace piste::engine

@@ -1,0 +1,78 @@
+#pragma once
+
+#include <absl/status/status.h>
+
+#include <optional>
+
+#include "engine/call.h"
+#include "engine/failures.h"
+#include "engine/inputs.h"
+#include "engine/instance.h"
+#include "engine/timekeeper.h"
+
+namespace piste::engine {
+
+// Why a task does not go on.
+struct Trouble {
+  enum Remedy {
+    kCommitAndStop,  // All that it has done is sound.
+    kReplay,         // On a new instance, with what Failures has learnt.
+    kRetryLater,     // The same, after a wait.
+    kRebuild,        // The local cache has failed.
+    kDropAndStop,    // The partition stays at its last checkpoint.
+  };
+
+  Remedy remedy;
+  absl::Status cause;
+};
+
+// Makes an instance's Process calls. One that fails leaves no trace, and is then tried again,
+// dead-lettered or skipped, or stops the partition.
+class Caller {
+ public:
+  // Rows that have to be saved early go to `journal`.
+  Caller(const World& world, const Stream& stream, int32_t partition, Instance& instance,
+         Failures& failures, RecordQueue& journal, std::optional<Trouble>& trouble);
+
+  // `time` is null for a processor that has no use for it.
+  void BeginBatch(Time now, Timekeeper* time);
+  // These give whether the record or the row is done with.
+  bool Handle(Inputs::Input& input, const Record& record);
+  bool Fire(const Timekeeper::Due& due);
+
+  Call& call() { return call_; }
+  const Call& call() const { return call_; }
+  // The rows are as if the call that is the trouble had not been made.
+  bool rows_sound() const { return rows_sound_; }
+  // A failure that took a replay has been passed. A checkpoint keeps the next replay short.
+  bool passed_replayed_failure() const { return passed_replayed_failure_; }
+  void OnCut() { passed_replayed_failure_ = false; }
+  // User code may have caught the exception, or failed because of it. If so, it is the trouble.
+  bool CacheFailed();
+
+ private:
+  void SetTimes(int64_t event_time);
+  absl::Status Finish();
+  bool Undo(const Occasion& occasion, const absl::Status& cause);
+  absl::Status Recall(const Occasion& occasion);
+  bool Settle(const Place& place, const Record& record, const absl::Status& cause);
+  bool SettleDue(const Timekeeper::Due& due, const Place& place, Record record,
+                 const absl::Status& cause);
+
+  const World& world_;
+  const Stream& stream_;
+  const int32_t partition_;
+  state::JournaledState& state_;
+  Failures& failures_;
+  RecordQueue& journal_;
+  std::optional<Trouble>& trouble_;
+  Call call_;
+
+  Time now_;
+  Timekeeper* time_ = nullptr;
+  size_t undo_limit_ = 0;
+  bool rows_sound_ = true;
+  bool passed_replayed_failure_ = false;
+};
+
+}  // namespace piste::engine

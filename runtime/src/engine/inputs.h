@@ -1,0 +1,54 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "engine/feed.h"
+#include "engine/instance.h"
+#include "engine/plan.h"
+
+namespace piste::engine {
+
+// The input partitions of one instance, merged by timestamp.
+class Inputs {
+ public:
+  struct Input {
+    Feed feed;
+    std::unique_ptr<internal::Handler> handler;
+    const internal::EventTimeOf* event_time_of;  // Null if it is the record's timestamp.
+    // The position at the last cut, or at the start if there was no need to store it.
+    int64_t settled_offset;
+  };
+
+  Inputs(const World& world, const Stream& stream, int32_t partition, const Instance& instance,
+         bool start_at_latest);
+
+  // Takes in what the log has said. After an error the partition cannot go on.
+  absl::Status Advance();
+  // The input whose next record is the oldest, and the timestamp up to which it stays so. Null
+  // while any has to be waited for.
+  Input* Next(int64_t& until_timestamp);
+
+  // Whether a position has moved since the last Settle.
+  bool moved() const;
+  void Settle();
+  // Whether each position is known.
+  bool placed() const;
+  Offsets offsets() const;
+  void Describe(stored::Position& position) const;
+
+  // Feed explains these.
+  bool at_end() const;
+  bool caught_up() const;
+  bool reached_goal() const;
+  void MoveGoal(const std::string& topic);
+
+  auto begin() const { return inputs_.begin(); }
+  auto end() const { return inputs_.end(); }
+
+ private:
+  std::vector<Input> inputs_;
+};
+
+}  // namespace piste::engine
