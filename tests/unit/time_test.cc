@@ -19,17 +19,19 @@ class WindowSums : public StreamProcessor<int64_t, Due<int64_t>> {
   WindowSums(Topic<std::string> out, absl::Time origin, Sessions shape, WindowOptions options)
       : out_(std::move(out)),
         origin_(origin),
-        sums_(this, "sums", shape, [](int64_t& earlier, int64_t later) { earlier += later; }, options) {}
+        sums_(
+            this, "sums", shape, [](int64_t& earlier, int64_t later) { earlier += later; },
+            options) {}
 
   absl::Status Process(const int64_t& number, Context& context) override {
     sums_.Update(context, [&](int64_t& sum) { sum += number; });
     return absl::OkStatus();
   }
   absl::Status Process(const Due<int64_t>& due, Context& context) override {
-    return context.Publish(out_, context.key(),
-                           fmt::format("{}-{}={}{}", absl::ToInt64Seconds(due.start - origin_),
-                                       absl::ToInt64Seconds(due.end - origin_), due.value,
-                                       due.late ? " late" : ""));
+    return context.Publish(
+        out_, context.key(),
+        fmt::format("{}-{}={}{}", absl::ToInt64Seconds(due.start - origin_),
+                    absl::ToInt64Seconds(due.end - origin_), due.value, due.late ? " late" : ""));
   }
 
  private:
@@ -41,7 +43,8 @@ class WindowSums : public StreamProcessor<int64_t, Due<int64_t>> {
 // A number sets the key's timer so many seconds after the record, and 0 cancels it.
 class Reminders : public StreamProcessor<int64_t, Due<std::string>> {
  public:
-  Reminders(Topic<std::string> out, Clock clock) : out_(std::move(out)), timers_(this, "timers", clock) {}
+  Reminders(Topic<std::string> out, Clock clock)
+      : out_(std::move(out)), timers_(this, "timers", clock) {}
 
   absl::Status Process(const int64_t& seconds, Context& context) override {
     if (seconds == 0) {

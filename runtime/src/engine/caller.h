@@ -44,7 +44,8 @@ class Caller {
   const Call& call() const { return call_; }
   // The rows are as if the call that is the trouble had not been made.
   bool rows_sound() const { return rows_sound_; }
-  // A failure that took a replay has been passed. A checkpoint keeps the next replay short.
+  // A failure that took a replay has been passed. No call may follow before a checkpoint, or the
+  // next replay would meet it again.
   bool passed_replayed_failure() const { return passed_replayed_failure_; }
   void OnCut() { passed_replayed_failure_ = false; }
   // User code may have caught the exception, or failed because of it. If so, it is the trouble.

@@ -52,7 +52,7 @@ void Task::Run(Time now, size_t room, SliceOver slice_over) {
         trouble_ = {Trouble::kCommitAndStop, std::move(advanced)};
         break;
       }
-      if (!may_process_ || now < failures_.retry_at()) break;
+      if (!may_process_ || now < failures_.retry_at() || caller_.passed_replayed_failure()) break;
       if (time_) time_->Advance();
       const size_t pending = pending_bytes();
       if (pending >= limit ||
@@ -67,7 +67,8 @@ void Task::Run(Time now, size_t room, SliceOver slice_over) {
   }
   StampChanges(now);
   backing_off_ = now < failures_.retry_at();
-  const bool timed = time_ && may_process_ && !trouble_ && pending_bytes() < limit;
+  const bool timed = time_ && may_process_ && !trouble_ && !caller_.passed_replayed_failure() &&
+                     pending_bytes() < limit;
   run_by_ = backing_off_ ? failures_.retry_at() : timed ? now + time_->idle_for() : Time::max();
 }
 
@@ -84,7 +85,8 @@ bool Task::RunBatch(Time now, size_t output_limit, SliceOver slice_over) {
 
 size_t Task::FireDue(size_t output_limit, SliceOver slice_over) {
   size_t done = 0;
-  while (done < state::kBatchSize && caller_.call().output_bytes() < output_limit) {
+  while (done < state::kBatchSize && caller_.call().output_bytes() < output_limit &&
+         !caller_.passed_replayed_failure()) {
     const std::optional<Timekeeper::Due> due = time_->NextDue();
     if (!due || slice_over() || !caller_.Fire(*due)) break;
     ++done;
@@ -106,7 +108,7 @@ size_t Task::HandleRecords(size_t output_limit, SliceOver slice_over) {
     ++done;
     ++world_.counters.records;
     if (caller_.call().output_bytes() >= output_limit || slice_over()) break;
-    if (time_ && time_->may_be_due()) break;
+    if (caller_.passed_replayed_failure() || (time_ && time_->may_be_due())) break;
   }
   input->feed.Consume(batch.first(done));
   return done;

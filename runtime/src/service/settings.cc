@@ -193,9 +193,8 @@ constexpr auto kSettings = std::to_array<Setting>({
        return ParseDuration(v, absl::Milliseconds(1), s.policy.cache_interval);
      }},
     {"shutdown.timeout", "4s", "The longest that stopping may take.",
-     [](Value v, Settings& s) {
-       return ParseDuration(v, absl::Milliseconds(100), s.shutdown_timeout);
-     }},
+     [](Value v,
+        Settings& s) { return ParseDuration(v, absl::Milliseconds(100), s.shutdown_timeout); }},
     {"zookeeper.session_timeout", "6s", "How long a silent owner keeps its partitions.",
      [](Value v, Settings& s) {
        return ParseDuration(v, absl::Milliseconds(500), s.zookeeper.session_timeout);

@@ -34,19 +34,22 @@ struct ValueType {
 
 template <Encodable T>
 ValueType ValueTypeOf() {
-  ValueType type{.name = Codec<T>::Name(),
-                 .encode = [](const void* value, std::string* bytes) {
-                   return Codec<T>::Encode(*static_cast<const T*>(value), bytes);
-                 },
-                 .decode = [](std::string_view bytes, void* value) {
-                   return Codec<T>::Decode(bytes, static_cast<T*>(value));
-                 },
-                 .is_json = requires { requires Codec<T>::kIsJson; }};
-  if constexpr (std::derived_from<T, Message>) {
-    type.prototype = &T::default_instance();
-    type.as_message = [](void* value) -> Message* { return static_cast<T*>(value); };
-  }
-  return type;
+  ValueType type{
+      .name = Codec<T>::Name(),
+      .encode =
+          [](const void* value, std::string* bytes) {
+            return Codec<T>::Encode(*static_cast<const T*>(value), bytes);
+          },
+      .decode = [](std::string_view bytes,
+                   void* value) { return Codec<T>::Decode(bytes, static_cast<T*>(value)); },
+      .is_json = requires {requires Codec<T>::kIsJson;
+}
+};  // namespace piste::internal
+if constexpr (std::derived_from<T, Message>) {
+  type.prototype = &T::default_instance();
+  type.as_message = [](void* value) -> Message* { return static_cast<T*>(value); };
+}
+return type;
 }
 
 // A field of the envelope, beside the value. Its path has dots, as in "meta.name".
