@@ -9,6 +9,7 @@ from demo.bank import add_bin_argument
 from demo.program import RunError
 
 from . import run
+from .candidate import OWNERSHIPS
 from .schedule import KINDS, make_schedule
 
 
@@ -20,13 +21,19 @@ def main() -> None:
         type=int,
         default=200,
         metavar="N",
-        help=f"default %(default)s; the first {len(KINDS)} are one of each kind",
+        help=f"default %(default)s; the first {len(KINDS)} have every kind",
     )
     parser.add_argument(
         "--seed",
         type=int,
         default=random.randrange(1 << 32),
         help="picks the faults and the payments, though not their timing; default random",
+    )
+    parser.add_argument(
+        "--ownership",
+        choices=list(OWNERSHIPS),
+        default="zookeeper",
+        help="default %(default)s; with kafka, the faults of ZooKeeper are left out",
     )
     arguments = parser.parse_args()
     if arguments.faults < 1:
@@ -36,8 +43,9 @@ def main() -> None:
 
     exit_on_signals()
     print(f"Seed {arguments.seed}", flush=True)
+    schedule = make_schedule(arguments.faults, arguments.seed, arguments.ownership)
     try:
-        run.run(arguments.bin, make_schedule(arguments.faults, arguments.seed), arguments.seed)
+        run.run(arguments.bin, schedule, arguments.seed, arguments.ownership)
     except (ClusterError, RunError) as error:
         sys.exit(f"chaos: failed with seed {arguments.seed}: {error}")
 

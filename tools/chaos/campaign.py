@@ -9,7 +9,7 @@ from random import Random
 from demo.program import Program, RunError
 
 from .schedule import Fault
-from .system import PARTITIONS, TEAMS, System, partitions_of
+from .system import System
 from .tally import Tally
 
 HEALTH_CHECK_SECONDS = 0.2
@@ -24,33 +24,36 @@ class Campaign:
         self._tally = tally
         self._begun = [threading.Event() for _ in schedule]
 
-    def carry_out(self, load: Program) -> None:
+    def carry_out(self, loads: Sequence[Program]) -> None:
         system = self._system
         lanes = {fault.lane for fault in self._schedule}
         with ThreadPoolExecutor(len(system.outputs) + len(lanes)) as pool:
             try:
                 readers = [pool.submit(output.follow, system.waiter) for output in system.outputs]
-                self._watch([pool.submit(self._await_start)], readers, load)
-                self._watch([pool.submit(self._run_lane, lane) for lane in lanes], readers, load)
-                self._watch([pool.submit(system.await_progress, PARTITIONS)], readers, load)
+                self._watch([pool.submit(self._start)], readers, loads)
+                self._watch([pool.submit(self._run_lane, lane) for lane in lanes], readers, loads)
+                self._watch([pool.submit(system.await_progress)], readers, loads)
             finally:
                 system.waiter.cancel()
 
-    def _watch(self, work: list[Future[None]], readers: list[Future[None]], load: Program) -> None:
+    def _watch(
+        self, work: list[Future[None]], readers: list[Future[None]], loads: Sequence[Program]
+    ) -> None:
         while True:
             done, _ = wait(work + readers, HEALTH_CHECK_SECONDS, FIRST_EXCEPTION)
             self._system.require_health()
-            if not load.running():
-                raise load.failure("ended before the faults did")
+            for load in loads:
+                if not load.running():
+                    raise load.failure("ended before the faults did")
             for future in done:
                 future.result()
             if done.issuperset(work):
                 return
 
-    def _await_start(self) -> None:
-        for candidate in self._system.candidates:
-            self._system.waiter.until(f"{candidate.name} to start", candidate.has_joined)
-        self._system.await_progress(PARTITIONS)
+    def _start(self) -> None:
+        for team in self._system.teams.values():
+            team.start(*team.members)
+        self._system.await_progress()
 
     def _run_lane(self, lane: str) -> None:
         for place, fault in enumerate(self._schedule):
@@ -64,19 +67,18 @@ class Campaign:
     def _await_turn(self, place: int) -> None:
         """Spreads the servers' faults, which are few, among the owners'."""
         for earlier, begun in zip(self._schedule[:place], self._begun, strict=False):
-            while earlier.lane in TEAMS and not begun.is_set():
+            while not earlier.kind.service and not begun.is_set():
                 self._system.waiter.sleep(HEALTH_CHECK_SECONDS)
 
     def _inflict(self, fault: Fault) -> None:
         random = Random(fault.seed)
+        team = self._system.teams[fault.team]
         self._tally.note_aim(fault)
         for _ in range(ATTEMPTS):
-            if victim := fault.kind.strike(self._system, fault.partition, random):
+            if victim := fault.kind.strike(self._system, team, fault.partition, random):
                 healed = time.monotonic()
                 # Other teams have faults of their own; the health check holds them to the deadline.
-                self._system.await_progress(
-                    PARTITIONS if fault.kind.service else partitions_of(fault.lane)
-                )
+                (self._system if fault.kind.service else team).await_progress()
                 self._tally.note_hit(fault, victim, time.monotonic() - healed)
                 return
         raise RunError(f'"{fault.kind.name}" missed its target {ATTEMPTS} times')

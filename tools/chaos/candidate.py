@@ -1,18 +1,22 @@
-"""A `balances` process that stands for some partitions, through all its restarts."""
+"""A `balances` process of a team, through all its restarts."""
 
 import re
-from collections.abc import Sequence
 
 from demo.bank import Bank
 from demo.program import Program
 
 from .network import Network
+from .roster import Roster
 
+OWNERSHIPS = ("zookeeper", "kafka")
 SESSION_SECONDS = 2
 SETTINGS = (
     f"zookeeper.session_timeout={SESSION_SECONDS}s",
+    f"group.session_timeout={SESSION_SECONDS}s",
     # Leaves the servers some CPU, yet a transaction is often open when a fault lands.
     "checkpoint.linger=50ms",
+    # So that a cache is often being written, too.
+    "cache.interval=500ms",
     # Outlasts any server's fault, so that running out of it means a hang.
     "shutdown.timeout=60s",
 )
@@ -22,25 +26,42 @@ RUNNING = re.compile(r"balances/(\d+): running in epoch (\d+)")
 
 
 class Candidate:
-    def __init__(self, name: str, partitions: Sequence[int], bank: Bank, network: Network) -> None:
+    def __init__(
+        self, name: str, roster: Roster, ownership: str, bank: Bank, network: Network
+    ) -> None:
+        role = roster.roles[name]
         self.name = name
-        self.partitions = partitions
+        self.guest = role.guest
+        # It takes effect at the next start.
+        self.ownership = ownership
+        self.state_folder = bank.state_folder / (role.state_folder or name)
         self.kafka = network.kafka[name]
         self.zookeeper = network.zookeeper[name]
         self._bank = bank
-        self._flags = [*network.flags(name), *(f"--set={setting}" for setting in SETTINGS)]
+        self._flags = [
+            *roster.flags,
+            *("--state-dir", str(self.state_folder)),
+            *role.flags,
+            *network.flags(name),
+            *(f"--set={setting}" for setting in SETTINGS),
+        ]
+        self._programs: list[Program] = []
         self._ended_on_purpose: set[Program] = set()
-        self.program = self._launch()
 
-    def restart(self) -> None:
-        self.program = self._launch()
+    @property
+    def program(self) -> Program:
+        return self._programs[-1]
+
+    def start(self) -> None:
+        ownership = f"--set=ownership={self.ownership}"
+        self._programs.append(self._bank.start_balances(self.name, *self._flags, ownership))
 
     def has_joined(self) -> bool:
         return self.program.find_line(" balances/") is not None
 
     def epochs(self) -> dict[int, int]:
         """The epoch in which this process last ran each partition."""
-        found = RUNNING.findall("\n".join(self.program.lines()))
+        found = RUNNING.findall("\n".join(self.program.lines())) if self._programs else []
         return {int(partition): int(epoch) for partition, epoch in found}
 
     def kill(self) -> None:
@@ -58,13 +79,10 @@ class Candidate:
             raise self.program.failure(f"ended with status {status} after SIGTERM")
 
     def require_alive(self) -> None:
-        program = self.program
-        if not program.running() and program not in self._ended_on_purpose:
-            raise program.failure(f"ended by itself, with status {program.wait_for_status()}")
+        for program in self._programs[-1:]:
+            if not program.running() and program not in self._ended_on_purpose:
+                raise program.failure(f"ended by itself, with status {program.wait_for_status()}")
 
     def _expect_end(self) -> None:
         self.require_alive()
         self._ended_on_purpose.add(self.program)
-
-    def _launch(self) -> Program:
-        return self._bank.start_balances(self.name, self.partitions, *self._flags)

@@ -14,8 +14,11 @@ def ends_transaction(request: bytes) -> bool:
     return int.from_bytes(request[4:6]) == END_TXN
 
 
-def _client_id(request: bytes) -> str:
-    return request[14 : 14 + int.from_bytes(request[12:14])].decode()
+def _software_name(api_versions: bytes) -> str:
+    """Of a connection's first request. Its client id would not do, as group members choose one."""
+    # After the client id come no tagged fields, and then the name's size plus one.
+    body = api_versions[15 + int.from_bytes(api_versions[12:14]) :]
+    return body[1 : body[0]].decode()
 
 
 class Network:
@@ -36,7 +39,7 @@ class Network:
         return [
             *("--brokers", addresses(relay.port for relay in self._kafka_relays)),
             *("--zookeeper", addresses(relay.port for relay in self._zookeeper_relays[name])),
-            *("--set", f"kafka.client.id={name}"),
+            *("--set", f"kafka.client.software.name={name}"),
         ]
 
     def close(self) -> None:
@@ -45,7 +48,7 @@ class Network:
                 relay.close()
 
     def _kafka_link(self, request: bytes) -> Link:
-        return self.kafka[_client_id(request)]
+        return self.kafka[_software_name(request)]
 
 
 def _zookeeper_relays(cluster: Cluster, link: Link) -> list[Relay]:

@@ -7,7 +7,6 @@ from collections.abc import Iterator, Sequence
 
 from cluster.kafka import Broker
 from cluster.wire import ask, string
-from demo.bank import OUTPUT
 
 from .waiting import Waiter
 
@@ -29,8 +28,9 @@ COMMIT = 1
 class Output:
     """Offsets would not do as a sign of progress, since aborted transactions move them too."""
 
-    def __init__(self, brokers: Sequence[Broker], partition: int) -> None:
-        self.partition = partition
+    def __init__(self, brokers: Sequence[Broker], topic: str, partition: int) -> None:
+        self._topic = topic
+        self._partition = partition
         self.leader = brokers[0]
         # The timestamp of the latest committed balance, which was worked out no earlier.
         self.latest = 0.0
@@ -40,6 +40,12 @@ class Output:
         self._offset = 0
         self._uncommitted: dict[int, float] = {}
         self._last_commit_seen: float | None = None
+
+    def __str__(self) -> str:
+        return f"partition {self._partition} of {self._topic}"
+
+    def await_balance(self, waiter: Waiter, since: float) -> None:
+        waiter.until(f"{self} to make progress", lambda: self.latest > since)
 
     def gap(self) -> float:
         """Seconds since a commit was last seen."""
@@ -58,8 +64,8 @@ class Output:
         """None unless the broker leads the partition."""
         request = (
             struct.pack(">iiiibi", -1, 0, 0, FETCH_BYTES, READ_COMMITTED, 1)
-            + string(OUTPUT)
-            + struct.pack(">iiqi", 1, self.partition, self._offset, FETCH_BYTES)
+            + string(self._topic)
+            + struct.pack(">iiqi", 1, self._partition, self._offset, FETCH_BYTES)
         )
         try:
             reply = ask(broker.ports.client, FETCH, request, REPLY_TIMEOUT_SECONDS)

@@ -9,21 +9,23 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 
 from cluster import Cluster, Options
-from demo.bank import INPUT, OUTPUT, Bank
+from demo.bank import Bank
+from demo.program import Program
 
 from .campaign import Campaign
 from .network import Network
+from .roster import PROCESSES, ROSTERS, Roster
 from .schedule import Fault
-from .system import PARTITIONS, PROCESSES, System
+from .system import System
 from .tally import Tally
+from .team import Team
 from .waiting import DEADLINE_SECONDS
 
 SERVERS = Options(brokers=3, zookeepers=3, relayed=True)
-ACCOUNTS = 1000
-PAYMENTS_PER_SECOND = 300
+PAYMENTS_PER_SECOND = 200
 
 
-def run(binaries: Path, schedule: Sequence[Fault], seed: int) -> None:
+def run(binaries: Path, schedule: Sequence[Fault], seed: int, ownership: str) -> None:
     started = time.monotonic()
     tally = Tally(len(schedule))
     print(f"Starting {SERVERS.brokers} brokers and {SERVERS.zookeepers} ZooKeepers", flush=True)
@@ -33,28 +35,40 @@ def run(binaries: Path, schedule: Sequence[Fault], seed: int) -> None:
         Bank(binaries, cluster) as bank,
         _logs_kept_on_failure(cluster, bank, tally),
     ):
-        bank.run_payments("create", INPUT, OUTPUT, "--partitions", len(PARTITIONS))
-        print(f"Starting {len(PROCESSES)} processes for {len(PARTITIONS)} partitions", flush=True)
-        system = System(cluster, bank, network)
-        # More than the run can use: it is stopped after the last fault.
-        payments = PAYMENTS_PER_SECOND * DEADLINE_SECONDS * (len(schedule) + 2)
-        load = bank.start_payments(
-            *("send", INPUT, "--count", payments, "--keys", ACCOUNTS),
-            *("--rate", PAYMENTS_PER_SECOND, "--seed", seed),
-        )
-        Campaign(system, schedule, tally).carry_out(load)
-        load.terminate()
-        load.wait_for_success()
+        loads = [_start_load(bank, roster, len(schedule), seed) for roster in ROSTERS]
+        print(f"Starting {len(ROSTERS)} apps, with ownership={ownership}", flush=True)
+        system = System(cluster, bank, network, ownership)
+        Campaign(system, schedule, tally).carry_out(loads)
+        for load in loads:
+            load.terminate()
+            load.wait_for_success()
         tally.print_summary(system.outputs)
-
-        bank.run_payments("check", INPUT, OUTPUT)
-        for candidate in system.candidates:
-            candidate.terminate()
-        for candidate in system.candidates:
-            candidate.require_orderly_end()
-        # Again, now that nothing can add an output behind the check's back.
-        print(*bank.run_payments("check", INPUT, OUTPUT), sep="\n")
+        for roster in ROSTERS:
+            _check_and_stop(bank, roster, system.teams[roster.name])
     print(f"Passed: {tally.hits()} faults in {time.monotonic() - started:.0f} s, with seed {seed}")
+
+
+def _start_load(bank: Bank, roster: Roster, faults: int, seed: int) -> Program:
+    bank.run_payments("create", roster.input, roster.output, "--partitions", roster.partitions)
+    send = (roster.input, "--keys", roster.accounts, "--seed", seed)
+    bank.run_payments("send", *send, "--count", roster.accounts, "--in-turn")
+    # The rows are made past the relays, which are slow.
+    bank.start_balances(
+        f"{roster.name} opening", *roster.flags, "--until-end", "--set=cache=off"
+    ).wait_for_success()
+    # More than the run can use: it is stopped after the last fault.
+    payments = PAYMENTS_PER_SECOND * DEADLINE_SECONDS * (faults + 2)
+    return bank.start_payments("send", *send, "--count", payments, "--rate", PAYMENTS_PER_SECOND)
+
+
+def _check_and_stop(bank: Bank, roster: Roster, team: Team) -> None:
+    bank.run_payments("check", roster.input, roster.output)
+    for member in team.members:
+        member.terminate()
+    for member in team.members:
+        member.require_orderly_end()
+    # Again, now that nothing can add an output behind the check's back.
+    print(f"{roster.name}:", *bank.run_payments("check", roster.input, roster.output))
 
 
 @contextmanager

@@ -1,13 +1,13 @@
 """Faults of a server that a working owner uses. Each returns which, once all are whole again."""
 
+import time
 from collections.abc import Callable
 from random import Random
 
 from cluster.server import Server
-from cluster.zookeeper import ZooKeeper
 
-from .candidate import Candidate
-from .system import PARTITIONS, System
+from .system import System
+from .team import Team
 
 # Up to a little more than it takes the other servers to give up on a silent one.
 BROKER_FREEZE_SECONDS = (1, 8)
@@ -15,51 +15,54 @@ ZOOKEEPER_FREEZE_SECONDS = (1, 6)
 PROBE_SECONDS = 0.25
 
 
-def kill_broker(system: System, partition: int, _random: Random) -> str | None:
-    with system.kafka_outage:
-        system.await_working_owner(partition)
-        broker = system.outputs[partition].leader
+def kill_broker(system: System, team: Team, partition: int, _random: Random) -> str | None:
+    output = team.outputs[partition]
+    with system.outages.kafka:
+        team.await_working_owner(partition)
+        broker = output.leader
         _kill(system, broker)
-        system.await_progress([partition])
+        output.await_balance(system.waiter, time.time())
     _revive(system, broker)
     _await_whole_kafka(system)
     return broker.name
 
 
-def freeze_broker(system: System, partition: int, random: Random) -> str | None:
-    with system.kafka_outage:
-        system.await_working_owner(partition)
-        broker = system.outputs[partition].leader
+def freeze_broker(system: System, team: Team, partition: int, random: Random) -> str | None:
+    with system.outages.kafka:
+        team.await_working_owner(partition)
+        broker = team.outputs[partition].leader
         _freeze(system, broker, random.uniform(*BROKER_FREEZE_SECONDS))
-        system.await_progress(PARTITIONS)
+        team.await_progress()
     _await_whole_kafka(system)
     return broker.name
 
 
-def kill_zookeeper(system: System, partition: int, _random: Random) -> str | None:
-    with system.zookeeper_outage:
-        server = _zookeeper_of(system, system.await_working_owner(partition))
-        if server is None:
-            return None
+def kill_zookeeper(system: System, team: Team, partition: int, _random: Random) -> str | None:
+    def kill_and_revive(server: Server) -> None:
         _kill(system, server)
         _revive(system, server)
-        _await_whole_zookeeper(system)
-    return server.name
+
+    return _strike_zookeeper(system, team, partition, kill_and_revive)
 
 
-def freeze_zookeeper(system: System, partition: int, random: Random) -> str | None:
-    with system.zookeeper_outage:
-        server = _zookeeper_of(system, system.await_working_owner(partition))
+def freeze_zookeeper(system: System, team: Team, partition: int, random: Random) -> str | None:
+    seconds = random.uniform(*ZOOKEEPER_FREEZE_SECONDS)
+    return _strike_zookeeper(
+        system, team, partition, lambda server: _freeze(system, server, seconds)
+    )
+
+
+def _strike_zookeeper(
+    system: System, team: Team, partition: int, strike: Callable[[Server], None]
+) -> str | None:
+    with system.outages.zookeeper:
+        in_use = team.await_working_owner(partition).zookeeper.server_names()
+        server = next((s for s in system.cluster.zookeeper_servers if s.name in in_use), None)
         if server is None:
             return None
-        _freeze(system, server, random.uniform(*ZOOKEEPER_FREEZE_SECONDS))
+        strike(server)
         _await_whole_zookeeper(system)
     return server.name
-
-
-def _zookeeper_of(system: System, owner: Candidate) -> ZooKeeper | None:
-    in_use = owner.zookeeper.server_names()
-    return next((s for s in system.cluster.zookeeper_servers if s.name in in_use), None)
 
 
 def _kill(system: System, server: Server) -> None:

@@ -19,7 +19,7 @@ class Tally:
         return sum(map(len, self._recoveries.values()))
 
     def note_aim(self, fault: Fault) -> None:
-        self._record(f'aiming "{fault.kind.name}" at partition {fault.partition}')
+        self._record(f'aiming "{fault.kind.name}" at {fault.team}/{fault.partition}')
 
     def note_hit(self, fault: Fault, victim: str, recovery_seconds: float) -> None:
         with self._lock:

@@ -22,6 +22,8 @@ class Cluster:
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder.resolve()
+        # A cache is of no use without its cluster, so they are deleted together.
+        self.state_folder = self.folder / "state"
         plan = Plan.load(self.folder)
         self.options = plan.options
         self.brokers = addresses(ports.client for ports in plan.brokers)
@@ -68,8 +70,7 @@ class Cluster:
             "KAFKA_BROKERS": self.brokers,
             "ZOOKEEPER_SERVERS": self.zookeeper,
             "PISTE_CLUSTER": str(self.folder),
-            # A cache is of no use without its cluster, so they are deleted together.
-            "PISTE_STATE_DIR": str(self.folder / "state"),
+            "PISTE_STATE_DIR": str(self.state_folder),
         }
         if self.options.secure:
             credentials = Credentials(self.folder)

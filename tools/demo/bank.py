@@ -3,7 +3,6 @@
 import os
 import sys
 from argparse import ArgumentParser, ArgumentTypeError
-from collections.abc import Iterable
 from pathlib import Path
 from types import TracebackType
 from typing import Self
@@ -40,6 +39,7 @@ class Bank:
     def __init__(self, binaries: Path, cluster: Cluster) -> None:
         self._binaries = binaries
         self._environment = os.environ | cluster.environment()
+        self.state_folder = cluster.state_folder
         self.programs: list[Program] = []
 
     def __enter__(self) -> Self:
@@ -57,8 +57,8 @@ class Bank:
                 print(f"Log of {program.name}:{program.tail()}", file=sys.stderr)
             program.kill()
 
-    def start_balances(self, name: str, partitions: Iterable[int], *flags: str) -> Program:
-        return self._start(name, "balances", "--partition", ",".join(map(str, partitions)), *flags)
+    def start_balances(self, name: str, *flags: object) -> Program:
+        return self._start(name, "balances", *flags)
 
     def start_payments(self, action: str, *arguments: object) -> Program:
         return self._start(f"`payments {action}`", "payments", action, *arguments)

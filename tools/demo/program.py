@@ -1,5 +1,6 @@
 """A running program whose output can be waited for."""
 
+import os
 import signal
 import subprocess
 import threading
@@ -74,7 +75,9 @@ class Program:
         self._process.terminate()
 
     def freeze(self) -> None:
+        """Returns when all its threads have stopped."""
         self._process.send_signal(signal.SIGSTOP)
+        os.waitid(os.P_PID, self.pid, os.WSTOPPED | os.WEXITED | os.WNOWAIT)
 
     def thaw(self) -> None:
         self._process.send_signal(signal.SIGCONT)

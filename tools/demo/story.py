@@ -33,16 +33,16 @@ def tell(binaries: Path) -> None:
 
 def _start_owners(bank: Bank) -> list[Program]:
     _step(f"Starting one `balances` process for each of {PARTITIONS} partitions")
-    owners = [bank.start_balances(f"owner {n}", [n]) for n in range(PARTITIONS)]
+    owners = [bank.start_balances(f"owner {n}", "--partition", n) for n in range(PARTITIONS)]
     for partition, owner in enumerate(owners):
         _echo(owner, f"balances/{partition}: running")
     return owners
 
 
 def _start_successor(bank: Bank) -> Program:
-    _step(f"Starting a second process for partition {VICTIM_PARTITION}, which has to wait")
-    successor = bank.start_balances("successor", [VICTIM_PARTITION])
-    _echo(successor, f"balances/{VICTIM_PARTITION}: waiting for")
+    _step(f"Starting a second process for partition {VICTIM_PARTITION}, which keeps a warm copy")
+    successor = bank.start_balances("successor", "--partition", VICTIM_PARTITION)
+    _echo(successor, f"balances/{VICTIM_PARTITION}: warm standby")
     return successor
 
 
@@ -73,9 +73,9 @@ def _kill_and_take_over(victim: Program, successor: Program, load: Program) -> N
     _step(f"Killing {victim.name} (pid {victim.pid}) with SIGKILL, in the middle of its work")
     killed_at = time.monotonic()
     victim.kill()
-    _detail("ZooKeeper frees the partition when the dead owner's session times out, after 6 s")
+    _detail("its watcher ends its ZooKeeper session at once, so nobody waits for the 6 s timeout")
     _echo(successor, running)
-    _detail(f"the takeover took {time.monotonic() - killed_at:.1f} s")
+    _detail(f"the takeover took {(time.monotonic() - killed_at) * 1000:.0f} ms")
 
 
 def _check_totals(bank: Bank, load: Program) -> None:
