@@ -14,7 +14,7 @@ SETTINGS = (
     f"zookeeper.session_timeout={SESSION_SECONDS}s",
     f"group.session_timeout={SESSION_SECONDS}s",
     # Leaves the servers some CPU, yet a transaction is often open when a fault lands.
-    "checkpoint.linger=50ms",
+    "checkpoint.linger=100ms",
     # So that a cache is often being written, too.
     "cache.interval=500ms",
     # Outlasts any server's fault, so that running out of it means a hang.

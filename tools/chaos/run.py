@@ -22,7 +22,7 @@ from .team import Team
 from .waiting import DEADLINE_SECONDS
 
 SERVERS = Options(brokers=3, zookeepers=3, relayed=True)
-PAYMENTS_PER_SECOND = 200
+PAYMENTS_PER_SECOND = 100
 
 
 def run(binaries: Path, schedule: Sequence[Fault], seed: int, ownership: str) -> None:

@@ -12,8 +12,9 @@ from .server import JAVA, Server
 
 LOGGER_VERSION = "1.7.36"
 INTERNAL_PARTITIONS = 3
-SMALL_HEAP = ("-Xms256m", "-Xmx768m")
-ROOMY_HEAP = ("-Xms4g", "-Xmx4g", "-XX:+AlwaysPreTouch")
+# In a short life, the optimising compiler takes more CPU than it saves.
+SMALL_JVM = ("-Xms256m", "-Xmx768m", "-XX:TieredStopAtLevel=1")
+ROOMY_JVM = ("-Xms4g", "-Xmx4g", "-XX:+AlwaysPreTouch")
 PLAIN_LOGIN = "org.apache.kafka.common.security.plain.PlainLoginModule"
 
 
@@ -68,9 +69,9 @@ class Broker(Server):
             run_checked(f"format the storage of {self.name}", command, self.folder)
 
     def command(self) -> list[str]:
-        heap = ROOMY_HEAP if self._plan.options.roomy else SMALL_HEAP
+        jvm = ROOMY_JVM if self._plan.options.roomy else SMALL_JVM
         return [
-            *self._java(*heap, "-XX:+UseG1GC", "-XX:MaxGCPauseMillis=20"),
+            *self._java(*jvm, "-XX:+UseG1GC", "-XX:MaxGCPauseMillis=20"),
             "kafka.Kafka",
             str(self.config),
         ]
