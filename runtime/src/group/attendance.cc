@@ -95,7 +95,9 @@ bool Attendance::needs_roll() const {
 
 bool Attendance::OwnRecordIsDue(Time now) const {
   if (leaving_ || !self_ || roll_.stay == 0) return false;
-  if (changed_ || sent_.empty() || sent_.back().expires != rebalancing_) return true;
+  // A newcomer could not work on a seat that it won without a lease.
+  if (sent_.empty()) return roll_.heard > now - timeout_ / 2;
+  if (changed_ || sent_.back().expires != rebalancing_) return true;
   const Time last = sent_.back().at;
   if (rebalancing_ && now >= last + timeout_ / kRenewalsPerTimeout) return true;
   // Reading back a record of our own proves that another's silence is not our own deafness.
