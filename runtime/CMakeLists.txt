@@ -2,6 +2,7 @@ add_library(piste STATIC
   src/codec/builtin_codecs.cc
   src/codec/times.cc
   src/disk/database.cc
+  src/disk/file_access.cc
   src/disk/key_space.cc
   src/disk/locked_folder.cc
   src/disk/merge_policy.cc
@@ -10,7 +11,6 @@ add_library(piste STATIC
   src/disk/sorted_rows.cc
   src/disk/store.cc
   src/disk/tuning.cc
-  src/disk/unsynced_env.cc
   src/engine/assignment.cc
   src/engine/cache_keeper.cc
   src/engine/call.cc

@@ -121,6 +121,16 @@ TEST_F(DiskDamage, ABitIsFlipped) {
   EXPECT_GT(noticed, 50);
 }
 
+TEST_F(DiskDamage, AFooterGivesAHugeSize) {
+  Fill(300, 40);
+  for (int from_end = 52; from_end > 48; --from_end) {
+    EXPECT_TRUE(Survives(Files(".sst").front(), [&](const fs::path& path) {
+      std::fstream file(path, std::ios::in | std::ios::out | std::ios::binary);
+      file.seekp(-from_end, std::ios::end) << "\xff\xff\xff\xff\xff\xff\xff\x01";
+    }));
+  }
+}
+
 TEST_F(DiskDamage, AScanNoticesDamageWhereOneFileOfARunLeadsToTheNext) {
   Fill(300, 40'000);
   {

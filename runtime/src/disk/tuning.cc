@@ -8,7 +8,7 @@
 #include <cstdarg>
 #include <memory>
 
-#include "disk/unsynced_env.h"
+#include "disk/file_access.h"
 
 namespace piste::disk {
 namespace {
@@ -56,7 +56,7 @@ rocksdb::BlockBasedTableOptions TableOptions(size_t memory_bytes) {
 
 rocksdb::Options DatabaseOptions(size_t memory_bytes) {
   rocksdb::Options options;
-  options.env = UnsyncedEnv();
+  options.env = FileAccess();
   options.info_log = std::make_shared<SilentLog>();
   options.stats_dump_period_sec = 0;
   options.stats_persist_period_sec = 0;
