@@ -35,7 +35,7 @@ class Piste(Contestant):
         return f"{job.name}.balances.journal"
 
     def own_topics(self, job: Job) -> list[str]:
-        return [self.changelog(job), f"{job.name}.claims"]
+        return [self.changelog(job), f"{job.name}.claims", f"{job.name}.fleet"]
 
 
 class PlainLoop(Contestant):
