@@ -17,6 +17,9 @@ add_library(piste STATIC
   src/engine/caller.cc
   src/engine/claims.cc
   src/engine/crew.cc
+  src/engine/database_keeper.cc
+  src/engine/database_progress.cc
+  src/engine/database_replay.cc
   src/engine/dead_letter.cc
   src/engine/end_watch.cc
   src/engine/ending.cc
@@ -83,6 +86,7 @@ add_library(piste STATIC
   src/state/journaled_rows.cc
   src/state/journaled_state.cc
   src/state/pages.cc
+  src/state/passed_records.cc
   src/state/record_queue.cc
   src/state/row_arena.cc
   src/state/row_backing.cc
@@ -102,6 +106,7 @@ add_library(piste::piste ALIAS piste)
 piste_add_protobuf(piste
   ../proto/piste_cache.proto
   ../proto/piste_claims.proto
+  ../proto/piste_database.proto
   ../proto/piste_fleet.proto
   ../proto/piste_group.proto
   ../proto/piste_journal.proto
@@ -123,7 +128,7 @@ set(piste_private_libraries
   absl::strings fmt::fmt piste::rdkafka piste::rocksdb piste::zookeeper spdlog::spdlog
   Threads::Threads)
 target_link_libraries(piste
-  PUBLIC absl::status absl::time protobuf::libprotobuf
+  PUBLIC absl::status absl::statusor absl::time protobuf::libprotobuf
   PRIVATE ${piste_private_libraries} "$<BUILD_INTERFACE:CLI11::CLI11>")
 
 # librdkafka allocates each record on one thread and frees it on another, at which glibc is slow.

@@ -44,6 +44,10 @@ expect_compile_error(INPUT_OF_THE_WRONG_TYPE "does not list the type of an input
 expect_compile_error(PUBLISH_OF_THE_WRONG_TYPE "no matching [^\n]*Publish")
 expect_compile_error(FLUSH_THAT_OVERRIDES_NOTHING "Declare it as public: absl::Status Flush")
 expect_compile_error(TABLE_WITHOUT_A_NAME "(no matching [^\n]*Table|initialize the member 'totals_')")
+expect_compile_error(DATABASE_RESTORE_WITHOUT_A_POSITION "(return type[^\n]*Restore|Restore[^\n]*return type)")
+expect_compile_error(DATABASE_FLUSH_THAT_OVERRIDES_NOTHING "A DatabaseProcessor needs each Process")
+expect_compile_error(DATABASE_WITH_A_TABLE "(could not convert|no matching)[^\n]*Table")
+expect_compile_error(DATABASE_WITH_TWO_INPUTS "A DatabaseProcessor has one input")
 
 find_package(Python3 REQUIRED)
 add_test(NAME Compile.Docs COMMAND_EXPAND_LISTS

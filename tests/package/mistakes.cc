@@ -31,6 +31,32 @@ class Balances : public piste::StreamProcessor<Payment> {
   piste::Topic<Balance> output_;
 };
 
+class Ledger : public piste::DatabaseProcessor<Payment> {
+ public:
+#ifdef DATABASE_RESTORE_WITHOUT_A_POSITION
+  absl::Status Restore(piste::Partition&) { return absl::OkStatus(); }
+#else
+  absl::StatusOr<std::string> Restore(piste::Partition&) override { return ""; }
+#endif
+  absl::Status Process(const Payment&, piste::Context&) override { return absl::OkStatus(); }
+#ifdef DATABASE_FLUSH_THAT_OVERRIDES_NOTHING
+  absl::Status Flush() { return absl::OkStatus(); }
+#else
+  absl::Status Flush(const piste::Checkpoint&) override { return absl::OkStatus(); }
+#endif
+#ifdef DATABASE_WITH_A_TABLE
+  piste::Table<Balance> totals{this, "totals"};
+#endif
+};
+
+void WireLedger(piste::App& app) {
+#ifdef DATABASE_WITH_TWO_INPUTS
+  app.Stream<Ledger>("ledger", {app.Register<Payment>("a"), app.Register<Payment>("b")});
+#else
+  app.Stream<Ledger>("ledger", {app.Register<Payment>("payments")});
+#endif
+}
+
 void Wire(piste::App& app) {
 #ifdef INPUT_OF_THE_WRONG_TYPE
   const auto input = app.Register<Balance>("payments");

@@ -3,6 +3,8 @@ add_executable(unit_tests
   assignment_test.cc
   attendance_test.cc
   checkpoint_test.cc
+  database_replay_test.cc
+  database_test.cc
   disk_contract_test.cc
   disk_damage_test.cc
   disk_user.cc

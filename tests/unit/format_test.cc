@@ -9,6 +9,7 @@
 
 #include "proto2_messages.pb.h"
 #include "proto3_messages.pb.h"
+#include "simulator/memory_database.h"
 #include "state/journal_keys.h"
 #include "unit/scene.h"
 
@@ -221,6 +222,49 @@ TEST_F(Format1, IsTakenOverWithItsStateAndPosition) {
       {"kept", "xend"}, {"large", std::string(262'144, 'x') + "end"}, {"new", "end"}};
   EXPECT_TRUE(state("notes") == notes);
   EXPECT_EQ(state("count").at(""), Encoded(4));
+}
+
+class DatabaseFormat1 : public Format1 {
+ protected:
+  // A tombstone, which fails, and then the amount.
+  void SendInput(int64_t amount) {
+    Send("x", std::nullopt);
+    Send("x", amount);
+  }
+
+  void Serve(const std::string& name, const Settings& settings = {}) {
+    const Wire wire = [this](App& app) {
+      app.Stream<simulator::DatabaseSums>("sums", {app.Register<int64_t>("in")},
+                                          app.Register<int64_t>("out"), &database);
+    };
+    Actor& actor = Start(name, wire, settings);
+    Stop(actor);
+    EXPECT_OK(actor.result());
+  }
+
+  static std::string SamplePosition() { return Sample("position.1.txt").at(0).key.value(); }
+
+  simulator::MemoryDatabase database;
+};
+
+TEST_F(DatabaseFormat1, IsWhatThisVersionWrites) {
+  SendInput(1);
+  Serve("A", {{"on_error", "skip"}});
+  EXPECT_EQ(database.shards[0].position, SamplePosition());
+  SendInput(2);
+  Serve("B", {{"on_error", "skip"}});
+  EXPECT_EQ(ByKey(kafka.Committed({"app.sums.journal", 0})),
+            ByKey(Sample("database_journal.1.txt")));
+}
+
+TEST_F(DatabaseFormat1, IsCaughtUpFrom) {
+  Load("database_journal.1.txt", "app.sums.journal");
+  database.shards[0] = {.position = SamplePosition(), .sums = {{"x", 1}}};
+  SendInput(1);
+  SendInput(2);
+  Serve("C");
+  EXPECT_EQ(database.shards[0].sums.at("x"), 3);
+  EXPECT_THAT(Read(), IsEmpty());
 }
 
 TEST_F(Format1, FingerprintTellsAnotherInput) {

@@ -12,6 +12,7 @@
 #include <vector>
 
 #include <piste/codec.h>
+#include <piste/internal/database_host.h>
 #include <piste/internal/wiring.h>
 #include <piste/processor.h>
 #include <piste/stream.h>
@@ -51,6 +52,16 @@ class App {
   StreamOptions Stream(std::string_view name, const std::vector<internal::InputFor<P>>& inputs,
                        Arguments... arguments) {
     return StreamOptions(AddStream(internal::WireStream<P>(name, inputs, std::move(arguments)...)));
+  }
+
+  // The same for a DatabaseProcessor.
+  template <std::derived_from<DatabaseState> P, size_t kInputs, class... Arguments>
+  StreamOptions Stream(std::string_view name,
+                       const internal::InputFor<internal::HostFor<P>> (&inputs)[kInputs],
+                       Arguments... arguments) {
+    static_assert(kInputs == 1, "A DatabaseProcessor has one input");
+    return StreamOptions(
+        AddStream(internal::WireDatabase<P>(name, inputs[0], std::move(arguments)...)));
   }
 
   // Shows every error to `observer`, at least once, before what follows from it is committed. It is

@@ -4,6 +4,7 @@
 #include <piste/app.h>
 #include <piste/codec.h>
 #include <piste/context.h>
+#include <piste/database.h>
 #include <piste/processor.h>
 #include <piste/state.h>
 #include <piste/timers.h>

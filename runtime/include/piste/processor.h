@@ -34,21 +34,24 @@ class Partition {
   int64_t epoch_;
 };
 
-// The checkpoint that is about to be cut.
+// The checkpoint that a Flush belongs to.
 class Checkpoint {
  public:
   using Offsets = std::map<std::string, int64_t>;
 
-  Checkpoint(Partition partition, Offsets offsets)
-      : partition_(partition), offsets_(std::move(offsets)) {}
+  Checkpoint(Partition partition, Offsets offsets, std::string position = "")
+      : partition_(partition), offsets_(std::move(offsets)), position_(std::move(position)) {}
 
   const Partition& partition() const { return partition_; }
   // For each input topic, the offset after the last record that was processed.
   const Offsets& offsets() const { return offsets_; }
+  // Opaque bytes, for a DatabaseProcessor to store with its state. Empty for other processors.
+  const std::string& position() const { return position_; }
 
  private:
   Partition partition_;
   Offsets offsets_;
+  std::string position_;
 };
 
 // What all processors share. An instance serves one partition for one spell of ownership, and is

@@ -6,6 +6,7 @@
 
 #include <concepts>
 #include <cstdint>
+#include <functional>
 #include <map>
 #include <memory>
 #include <optional>
@@ -33,6 +34,13 @@ struct Output {
   std::vector<Header> headers;
   absl::Time timestamp;
   int32_t partition;
+};
+
+// The database of an app's DatabaseProcessors.
+struct DatabaseAccess {
+  std::function<void()> clear;
+  // Its state as text, without the epochs and positions.
+  std::function<std::string()> dump;
 };
 
 // An App on the real engine, with Kafka and ZooKeeper in memory and a clock that moves only when
@@ -108,8 +116,9 @@ class TestApp : public App {
 
   // Gives all that has been sent, with each Advance, to two new copies of the app. One crashes
   // before and after the commit of every record; an error names the first output or row in which it
-  // differs from the other. This finds state that is kept in plain members and not saved.
-  absl::Status CheckCrashes();
+  // differs from the other. This finds state that is kept in plain members and not saved. With a
+  // DatabaseProcessor it needs `database`, and clears it before each copy runs.
+  absl::Status CheckCrashes(const DatabaseAccess& database = {});
 
   // These would use real servers.
   int Main() = delete;

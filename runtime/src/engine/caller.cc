@@ -48,6 +48,7 @@ bool Caller::Handle(Inputs::Input& input, const Record& record) {
     const Place place = input.feed.PlaceOf(record.offset);
     if ((called && !Undo({place}, status)) || !Settle(place, record, status)) return false;
     event_time = internal::kNoTimestamp;
+    if (passed_ != nullptr) passed_->push_back(record.offset);
   }
   if (time_ == nullptr) return true;
   if (event_time >= 0) {

@@ -3,6 +3,7 @@
 #include <absl/status/status.h>
 
 #include <optional>
+#include <vector>
 
 #include "engine/call.h"
 #include "engine/failures.h"
@@ -20,6 +21,7 @@ struct Trouble {
     kRetryLater,     // The same, after a wait.
     kRebuild,        // The local cache has failed.
     kDropAndStop,    // The partition stays at its last checkpoint.
+    kProveAndStop,   // The same, once a commit has shown that no later owner is the cause.
   };
 
   Remedy remedy;
@@ -39,6 +41,9 @@ class Caller {
   // These give whether the record or the row is done with.
   bool Handle(Inputs::Input& input, const Record& record);
   bool Fire(const Timekeeper::Due& due);
+
+  // From now on, adds the offset of each record that is dead-lettered or skipped.
+  void ListPassedIn(std::vector<int64_t>& offsets) { passed_ = &offsets; }
 
   Call& call() { return call_; }
   const Call& call() const { return call_; }
@@ -68,6 +73,7 @@ class Caller {
   RecordQueue& journal_;
   std::optional<Trouble>& trouble_;
   Call call_;
+  std::vector<int64_t>* passed_ = nullptr;
 
   Time now_;
   Timekeeper* time_ = nullptr;

@@ -78,6 +78,7 @@ size_t Failures::undo_limit() const {
 
 void Failures::Reset() {
   known_.clear();
+  unreplayable.clear();
   stopped_at_.reset();
   save_each_call = false;
   retry_at_ = Time::min();

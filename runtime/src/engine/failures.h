@@ -4,6 +4,7 @@
 
 #include <map>
 #include <optional>
+#include <set>
 #include <string>
 #include <utility>
 
@@ -63,6 +64,8 @@ class Failures {
   void OnFailedCall() { calls_since_failure_ = 0; }
   // A row could not be saved. Saving after every call finds the one that made it so.
   bool save_each_call = false;
+  // The offsets that have failed in a database's replay, and that `skip` names.
+  std::set<int64_t> unreplayable;
 
   // Another owner is to meet the failures anew.
   void Reset();

@@ -193,7 +193,7 @@ Time Slot::checkpoint_due() const {
 }
 
 void Slot::Cut(Time now, const std::string& writer, Transaction& transaction) {
-  if (stage_ == Stage::kClaimed) {
+  if (stage_ == Stage::kClaimed || task_->needs_proof()) {
     transaction.push_back(StartRecord(stream_, id_.number, writer));
     committing_ = {transaction.size() - 1};
   } else if (std::optional<stored::Anchor> position = task_->Cut(transaction)) {
@@ -212,8 +212,8 @@ absl::Status Slot::OnCommitted(const Receipt& receipt) {
     MoveTo(Stage::kRestoring);
     return absl::OkStatus();
   }
-  if (task_) {
-    task_->OnCommitted();
+  if (task_) task_->OnCommitted();
+  if (task_ && !share.position.value().empty()) {
     share.position.set_offset(receipt[share.journal_write]);
     copy_.replica()->OnCheckpoint(share.position);
   }
@@ -254,6 +254,8 @@ void Slot::StartTask(Time now) {
 
 bool Slot::RunTask(const Turn& turn) {
   const uint64_t before = world_.counters.records;
+  if (turn.leased)
+    advance_by_ = std::min(advance_by_, task_->TendDatabase(turn.now, turn.slice_over));
   if (turn.leased && wanted()) {
     task_->Run(turn.now, stalled() || !views_.ready() ? 0 : turn.room, turn.slice_over);
     advance_by_ = std::min(advance_by_, task_->run_by());
@@ -265,7 +267,7 @@ bool Slot::RunTask(const Turn& turn) {
 }
 
 void Slot::TendTask(Time now) {
-  const bool committed = !committing_ && task_->checkpoint_due() == Time::max();
+  const bool committed = Settled();
   const std::optional<Trouble>& trouble = task_->trouble();
   if (trouble && trouble->remedy == Trouble::kRebuild) {
     const absl::Status cause = trouble->cause;
@@ -281,6 +283,10 @@ void Slot::TendTask(Time now) {
     Drop();
   } else if (trouble && trouble->remedy == Trouble::kRetryLater) {
     failures_.NoteRetry(now, trouble->cause);
+    if (keeps_copy_ && !wanted() && task_->owes_flush()) {
+      stop_cause_ = absl::UnavailableError(fmt::format(
+          "{}: the database is left to the next owner: {}", id_.ToString(), Cause(trouble->cause)));
+    }
     world_.counters.undone_records += task_->uncut_records();
     Drop();
   } else if (trouble && (committed || trouble->remedy == Trouble::kDropAndStop)) {
@@ -323,8 +329,13 @@ void Slot::OnPublished(const std::string& topic) {
 }
 
 bool Slot::finished() const {
-  return !stop_cause_.ok() || (stage_ == Stage::kRunning && !committing_ && !task_->trouble() &&
-                               task_->reached_goal() && task_->checkpoint_due() == Time::max());
+  return !stop_cause_.ok() ||
+         (stage_ == Stage::kRunning && !task_->trouble() && task_->reached_goal() && Settled());
+}
+
+// All that the task has done is stored.
+bool Slot::Settled() const {
+  return !committing_ && task_->checkpoint_due() == Time::max() && !task_->owes_flush();
 }
 
 void Slot::MoveTo(Stage stage) {

@@ -110,6 +110,7 @@ class Slot {
   void StartTask(Time now);
   bool RunTask(const Turn& turn);
   void TendTask(Time now);
+  bool Settled() const;
   void Unclaim();
   void MoveTo(Stage stage);
   void Report(Severity severity, const std::string& message) const;

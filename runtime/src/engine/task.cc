@@ -32,14 +32,34 @@ Task::Task(const World& world, const Stream& stream, Partition partition, Instan
   const absl::Status restored = Guarded([&] {
     if (Timekeeper::IsNeededBy(instance))
       cut_clock_ = time_.emplace(world, instance, inputs_).clock().now();
-    return instance_.processor->Restore(partition);
+    if (stream.wiring.database == nullptr) return instance_.processor->Restore(partition);
+    database_.emplace(world, stream, partition, *instance.processor, *inputs_.begin(), failures);
+    caller_.ListPassedIn(database_->newly_passed());
+    return database_->Restore(journal_id_);
   });
-  if (!caller_.CacheFailed() && !restored.ok()) Fail("Restore", restored);
+  if (!caller_.CacheFailed() && !restored.ok()) Fail(Within("Restore failed", restored));
 }
 
-void Task::Fail(std::string_view callback, const absl::Status& cause) {
-  trouble_ = {IsWorthRetrying(cause) ? Trouble::kRetryLater : Trouble::kDropAndStop,
-              Within(fmt::format("{} failed", callback), cause)};
+void Task::Fail(const absl::Status& cause) {
+  const Trouble::Remedy stop = database_ ? Trouble::kProveAndStop : Trouble::kDropAndStop;
+  trouble_ = {IsWorthRetrying(cause) ? Trouble::kRetryLater : stop, cause};
+  if (!needs_proof()) return;
+  world_.report(Severity::kInfo,
+                fmt::format("{}/{}: {}. Checking for a later owner", stream_.wiring.name,
+                            partition_.number(), Cause(cause)));
+}
+
+Time Task::TendDatabase(Time now, SliceOver slice_over) {
+  if (!database_ || (trouble_ && trouble_->remedy != Trouble::kCommitAndStop)) return Time::max();
+  const absl::Status tended = Guarded([&] { return database_->Advance(now, slice_over); });
+  if (!caller_.CacheFailed() && !tended.ok()) Fail(tended);
+  return trouble_ ? Time::max() : database_->advance_by();
+}
+
+void Task::OnCommitted() {
+  may_process_ = true;
+  if (database_) database_->OnCommitted();
+  if (needs_proof()) trouble_->remedy = Trouble::kDropAndStop;
 }
 
 void Task::Run(Time now, size_t room, SliceOver slice_over) {
@@ -47,8 +67,10 @@ void Task::Run(Time now, size_t room, SliceOver slice_over) {
   caller_.CacheFailed();
   // Only the cache can throw here. What user code throws is caught nearer to it.
   const absl::Status ran = Guarded([&] {
-    while (!trouble_) {
-      if (absl::Status advanced = inputs_.Advance(); !advanced.ok()) {
+    while (!trouble_ && (!database_ || database_->level())) {
+      absl::Status advanced = inputs_.Advance();
+      if (database_) database_->NotePosition(uncut_records_);
+      if (!advanced.ok()) {
         trouble_ = {Trouble::kCommitAndStop, std::move(advanced)};
         break;
       }
@@ -122,6 +144,7 @@ void Task::StampChanges(Time now) {
 }
 
 Time Task::checkpoint_due() const {
+  if (needs_proof()) return Time::min();
   if (!changed_at_) {
     // An idle app writes nothing. The next owner can work out how far the clock has run on.
     const bool ran_on = time_ && time_->clock().now() != cut_clock_ && !trouble_;
@@ -131,6 +154,8 @@ Time Task::checkpoint_due() const {
     return *changed_at_;
   const Policy& policy = world_.plan.policy;
   const Time latest = *changed_at_ + policy.interval;
+  if (published_at_ && database_ && !policy.linger_with_flush)
+    return std::min(latest, std::max(*published_at_ + policy.linger, database_->rested_at()));
   if (!published_at_ || (stream_.wiring.overrides_flush && !policy.linger_with_flush))
     return latest;
   if (!has_published_)
@@ -148,7 +173,7 @@ std::optional<stored::Anchor> Task::Cut(Transaction& transaction) {
   const absl::Status flushed = Flush();
   if (caller_.CacheFailed()) return std::nullopt;
   if (!flushed.ok()) {
-    Fail("Flush", flushed);
+    Fail(Within("Flush failed", flushed));
     return std::nullopt;
   }
   if (absl::Status saved = instance_.state->SaveChanges(journal_); !saved.ok()) {
@@ -175,6 +200,7 @@ std::optional<stored::Anchor> Task::Cut(Transaction& transaction) {
 }
 
 absl::Status Task::Flush() {
+  if (database_) return database_->Cut(uncut_records_);
   if (uncut_records_ == 0 || !stream_.wiring.overrides_flush) return absl::OkStatus();
   Checkpoint::Offsets by_topic;
   for (const auto& [input, offset] : inputs_.offsets()) by_topic[input.topic] = offset;

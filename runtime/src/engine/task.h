@@ -6,6 +6,7 @@
 #include <string>
 
 #include "engine/caller.h"
+#include "engine/database_keeper.h"
 #include "engine/failures.h"
 #include "engine/inputs.h"
 #include "engine/instance.h"
@@ -38,7 +39,12 @@ class Task {
   // Adds this partition's part of a checkpoint, and gives its position record, unless that runs
   // into trouble.
   std::optional<stored::Anchor> Cut(Transaction& transaction);
-  void OnCommitted() { may_process_ = true; }
+  void OnCommitted();
+  // For a DatabaseProcessor: replays or flushes, if that is due. Gives when to call it again.
+  Time TendDatabase(Time now, SliceOver slice_over);
+  bool owes_flush() const { return database_ && database_->owes_flush(); }
+  // It wants any commit, to learn whether the writer is fenced.
+  bool needs_proof() const { return trouble_ && trouble_->remedy == Trouble::kProveAndStop; }
 
   const std::optional<Trouble>& trouble() const { return trouble_; }
   const Processor& processor() const { return *instance_.processor; }
@@ -53,7 +59,7 @@ class Task {
   void MoveGoal(const std::string& topic) { inputs_.MoveGoal(topic); }
 
  private:
-  void Fail(std::string_view callback, const absl::Status& cause);
+  void Fail(const absl::Status& cause);
   bool RunBatch(Time now, size_t output_limit, SliceOver slice_over);
   size_t FireDue(size_t output_limit, SliceOver slice_over);
   size_t HandleRecords(size_t output_limit, SliceOver slice_over);
@@ -74,6 +80,7 @@ class Task {
   RecordQueue journal_;
   std::optional<Trouble> trouble_;
   Caller caller_;
+  std::optional<DatabaseKeeper> database_;
 
   bool spoilt_ = false;
   bool backing_off_ = false;

@@ -88,7 +88,9 @@ absl::Status RunToEnd(Sandbox& sandbox, bool crash) {
   }
 }
 
-absl::StatusOr<Results> Replay(const Sandbox& original, bool crash) {
+absl::StatusOr<Results> Replay(const Sandbox& original, const DatabaseAccess& database,
+                               bool crash) {
+  if (database.clear) database.clear();
   Sandbox sandbox(original.blueprint());
   for (const auto& topic : original.plan().registered) {
     sandbox.CreateTopic(topic->name, original.plan().topics.at(topic->name).partitions);
@@ -103,6 +105,7 @@ absl::StatusOr<Results> Replay(const Sandbox& original, bool crash) {
     PISTE_RETURN_IF_ERROR(RunToEnd(sandbox, crash));
   }
   Results results;
+  if (database.dump) results["the database"] = database.dump();
   CollectOutputs(sandbox, results);
   for (const engine::Stream& stream : sandbox.plan().streams)
     PISTE_RETURN_IF_ERROR(CollectState(sandbox, stream, results));
@@ -111,13 +114,19 @@ absl::StatusOr<Results> Replay(const Sandbox& original, bool crash) {
 
 }  // namespace
 
-absl::Status CheckCrashes(Sandbox& original) {
+absl::Status CheckCrashes(Sandbox& original, const DatabaseAccess& database) {
   PISTE_RETURN_IF_ERROR(original.Provision());
   if (original.history().empty())
     return absl::FailedPreconditionError("there is nothing to check. Send some records first");
-  absl::StatusOr<Results> calm = Replay(original, false);
+  for (const engine::Stream& stream : original.plan().streams) {
+    if (stream.wiring.database == nullptr || (database.clear && database.dump)) continue;
+    return absl::FailedPreconditionError(fmt::format(
+        "\"{}\" has a database, so CheckCrashes needs functions to clear it and to dump it",
+        stream.wiring.name));
+  }
+  absl::StatusOr<Results> calm = Replay(original, database, false);
   if (!calm.ok()) return Within("without crashes", calm.status());
-  absl::StatusOr<Results> crashed = Replay(original, true);
+  absl::StatusOr<Results> crashed = Replay(original, database, true);
   if (!crashed.ok()) return Within("with crashes", crashed.status());
 
   for (const auto& [place, text] : *calm) crashed->try_emplace(place, "absent");

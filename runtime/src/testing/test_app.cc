@@ -101,7 +101,9 @@ std::map<std::string, std::string> TestApp::RawRows(std::string_view processor,
   return all;
 }
 
-absl::Status TestApp::CheckCrashes() { return testing::CheckCrashes(*sandbox_); }
+absl::Status TestApp::CheckCrashes(const DatabaseAccess& database) {
+  return testing::CheckCrashes(*sandbox_, database);
+}
 
 void TestApp::ThrowIfError(const absl::Status& status) {
   if (!status.ok()) throw std::invalid_argument(Cause(status));

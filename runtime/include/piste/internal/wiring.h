@@ -84,6 +84,8 @@ struct InputFor : InputWiring {
 
 using EventTimeOf = std::function<absl::Time(const void* message)>;
 
+struct DatabaseParts;
+
 struct StreamWiring {
   std::string name;
   std::vector<InputWiring> inputs;
@@ -91,7 +93,8 @@ struct StreamWiring {
   bool overrides_restore = false;
   bool overrides_flush = false;
   ErrorPolicy on_error = ErrorPolicy::kStop;
-  std::map<std::string, EventTimeOf> event_times;  // By input topic.
+  std::map<std::string, EventTimeOf> event_times;    // By input topic.
+  DatabaseParts& (*database)(Processor&) = nullptr;  // For a DatabaseProcessor.
 };
 
 struct Wiring {

@@ -1,0 +1,55 @@
+#pragma once
+
+#include <absl/status/statusor.h>
+
+#include "engine/failures.h"
+#include "engine/inputs.h"
+#include "engine/muted_call.h"
+#include "engine/plan.h"
+#include "piste_database.pb.h"
+#include "state/passed_records.h"
+
+namespace piste::engine {
+
+// Gives a DatabaseProcessor again, with publishing muted, the records that the journal has and its
+// database lacks.
+class DatabaseReplay {
+ public:
+  struct Span {
+    stored::DatabasePosition from;
+    stored::DatabasePosition to;
+  };
+
+  // Of `input` it uses all but the feed.
+  DatabaseReplay(const World& world, const PartitionId& owner, Span span,
+                 const Inputs::Input& input, state::PassedRecords passed, Failures& failures);
+
+  // Replays what has arrived, and gives whether it is complete.
+  absl::StatusOr<bool> Advance(SliceOver slice_over);
+  const stored::DatabasePosition& reached() const { return reached_; }
+
+ private:
+  absl::Status MeasureInput();
+  absl::Status ReplayBatch(std::span<const Record> batch, SliceOver slice_over);
+  absl::Status Replay(const Record& record);
+  bool Exhausted() const;
+  absl::Status CheckWhole() const;
+
+  const World& world_;
+  const Span span_;
+  const Inputs::Input& input_;
+  state::PassedRecords passed_;
+  Failures& failures_;
+
+  Feed feed_;
+  MutedCall call_;
+  Reply<absl::StatusOr<Extent>> extent_;
+  bool input_too_short_ = false;
+  stored::DatabasePosition reached_;
+};
+
+// Some of what the database lacks is gone from the input. That is an error, unless `skip` names
+// the place where the database stands.
+absl::Status MissingInput(const World& world, const Place& database_place);
+
+}  // namespace piste::engine
