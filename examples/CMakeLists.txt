@@ -15,3 +15,5 @@ target_link_libraries(orders_proto PUBLIC protobuf::libprotobuf)
 
 add_executable(order_book order_book/main.cc)
 target_link_libraries(order_book PRIVATE orders_proto piste::piste)
+
+add_subdirectory(ledger)

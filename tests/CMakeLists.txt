@@ -15,4 +15,5 @@ target_link_libraries(test_base INTERFACE piste_internals piste::testing payment
 add_subdirectory(unit)
 add_subdirectory(simulator)
 add_subdirectory(real)
+add_subdirectory(ledger)
 add_subdirectory(package)

@@ -10,6 +10,19 @@ add_executable(seat_holder support/seat_holder.cc)
 target_compile_options(seat_holder PRIVATE -O0)
 target_link_libraries(seat_holder PRIVATE piste_internals)
 
+add_library(real_support STATIC
+  support/bank.cc
+  support/child.cc
+  support/cluster.cc
+  support/kafka_client.cc
+  support/proxy.cc)
+target_include_directories(real_support PUBLIC .)
+target_link_libraries(real_support PUBLIC test_base absl::cleanup)
+target_compile_definitions(real_support PUBLIC
+  BALANCES_PROGRAM="$<TARGET_FILE:balances>"
+  CLUSTER_PROGRAM="${cluster}"
+  SCRIPTED_BANK_PROGRAM="$<TARGET_FILE:scripted_bank>")
+
 add_executable(real_tests
   dead_process_test.cc
   group_ownership_test.cc
@@ -23,21 +36,12 @@ add_executable(real_tests
   stopping_test.cc
   takeover_test.cc
   without_zookeeper_test.cc
-  zookeeper_ownership_test.cc
-  support/bank.cc
-  support/child.cc
-  support/cluster.cc
-  support/kafka_client.cc
-  support/proxy.cc)
+  zookeeper_ownership_test.cc)
 piste_add_protobuf(real_tests "${PROJECT_SOURCE_DIR}/examples/counter/count.proto")
-target_include_directories(real_tests PRIVATE .)
-target_link_libraries(real_tests PRIVATE test_base absl::cleanup GTest::gtest_main)
+target_link_libraries(real_tests PRIVATE real_support GTest::gtest_main)
 target_compile_definitions(real_tests PRIVATE
-  BALANCES_PROGRAM="$<TARGET_FILE:balances>"
-  CLUSTER_PROGRAM="${cluster}"
   COUNTER_PROGRAM="$<TARGET_FILE:counter>"
-  SEAT_HOLDER_PROGRAM="$<TARGET_FILE:seat_holder>"
-  SCRIPTED_BANK_PROGRAM="$<TARGET_FILE:scripted_bank>")
+  SEAT_HOLDER_PROGRAM="$<TARGET_FILE:seat_holder>")
 add_dependencies(real_tests balances counter scripted_bank seat_holder)
 
 set(run_alone "*ServerAway.*")

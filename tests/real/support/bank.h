@@ -22,6 +22,9 @@ using Flags = std::vector<std::string>;
 // Topics and an app name for examples/balances, and what it must publish for the payments made.
 class Bank : public ::testing::Test {
  protected:
+  // For each account, its count and cents after each payment.
+  using History = std::map<std::string, std::vector<std::pair<int64_t, int64_t>>>;
+
   static constexpr int kPartitions = 2;
   // The next owner need not wait long for one that has died.
   static constexpr const char* kShortSession = "--set=zookeeper.session_timeout=1500ms";
@@ -42,6 +45,9 @@ class Bank : public ::testing::Test {
   // Waits for the outputs. Each payment must have made one, in order, with the right total.
   void ExpectEachCountedOnce();
 
+  const History& expected() const { return expected_; }
+  size_t payments() const { return payments_; }
+  Flags Command(const char* program, const Flags& flags) const;
   std::string OwnerNode(int32_t partition) const;
   std::string Skip(int32_t partition, int64_t offset) const;
 
@@ -51,11 +57,6 @@ class Bank : public ::testing::Test {
   KafkaClient kafka_;
 
  private:
-  // For each account, its count and cents after each payment.
-  using History = std::map<std::string, std::vector<std::pair<int64_t, int64_t>>>;
-
-  Flags Command(const char* program, const Flags& flags) const;
-
   History expected_;
   size_t payments_ = 0;
 };
