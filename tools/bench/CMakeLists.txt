@@ -7,3 +7,6 @@ target_link_libraries(piste_job PRIVATE piste::piste payments_proto)
 
 add_custom_target(bench_programs)
 add_dependencies(bench_programs payments piste_job plain_loop)
+if(TARGET ledger)
+  add_dependencies(bench_programs ledger)
+endif()

@@ -9,18 +9,20 @@ from .contestant import Contestant, Job
 class Piste(Contestant):
     row_prefix = r"Rtotals\000"
     keeps_state_on_disk = True
+    program = "piste_job"
+    processor = "balances"
 
     def __init__(self, programs: Path, label: str = "piste", settings: Sequence[str] = ()) -> None:
         self.label = label
-        self._program = programs / "piste_job"
+        self.programs = programs
         self._settings = settings
 
     def with_settings(self, label: str, *settings: str) -> "Piste":
-        return Piste(self._program.parent, label, [*self._settings, *settings])
+        return Piste(self.programs, label, [*self._settings, *settings])
 
     def command(self, job: Job, records: int | None) -> list[str]:
         return [
-            str(self._program),
+            str(self.programs / self.program),
             *("--name", job.name),
             *("--set", f"app.input={job.input}"),
             *("--set", f"app.output={job.output}"),
@@ -32,7 +34,7 @@ class Piste(Contestant):
         return {"PISTE_STATE_DIR": str(job.folder)}
 
     def changelog(self, job: Job) -> str:
-        return f"{job.name}.balances.journal"
+        return f"{job.name}.{self.processor}.journal"
 
     def own_topics(self, job: Job) -> list[str]:
         return [self.changelog(job), f"{job.name}.claims", f"{job.name}.fleet"]
