@@ -28,6 +28,9 @@ class Balances : public piste::StreamProcessor<Payment> {
 #else
   piste::Table<Balance> totals_{this, "totals"};
 #endif
+#ifdef TIMERS_WITHOUT_AN_OVERLOAD
+  piste::Timers<Payment> timers_{this, "timers"};
+#endif
   piste::Topic<Balance> output_;
 };
 

@@ -29,12 +29,14 @@ add_executable(real_tests
   input_test.cc
   join_test.cc
   log_contract_test.cc
+  on_error_test.cc
   outage_test.cc
   ownership_contract_test.cc
   records_test.cc
   startup_test.cc
   stopping_test.cc
   takeover_test.cc
+  time_test.cc
   without_zookeeper_test.cc
   zookeeper_ownership_test.cc)
 piste_add_protobuf(real_tests "${PROJECT_SOURCE_DIR}/examples/counter/count.proto")

@@ -1,4 +1,5 @@
 add_executable(unit_tests
+  agenda_test.cc
   assignment_property_test.cc
   assignment_test.cc
   attendance_test.cc
@@ -14,6 +15,7 @@ add_executable(unit_tests
   join_test.cc
   memory_limit_test.cc
   merge_policy_test.cc
+  on_error_test.cc
   restore_test.cc
   rocks_disk_test.cc
   scene.cc

@@ -3,7 +3,7 @@
 
 #include <piste/testing.h>
 
-#include "unit/assertions.h"
+#include "unit/scene.h"
 
 namespace piste::test {
 namespace {
@@ -55,6 +55,7 @@ class Reminders : public StreamProcessor<int64_t, Due<std::string>> {
     return absl::OkStatus();
   }
   absl::Status Process(const Due<std::string>& due, Context& context) override {
+    if (context.key() == "doomed") return absl::InternalError("no good");
     return context.Publish(out_, context.key(), due.value);
   }
 
@@ -168,6 +169,152 @@ TEST_F(Time, RowsExpireAfterTheirLastChange) {
   EXPECT_EQ(app.Rows<int64_t>("recent", "sums"), (Rows{{"b", 2}}));
   ASSERT_OK(app.Advance(Seconds(20)));
   EXPECT_EQ(app.Rows<int64_t>("recent", "sums"), Rows());
+}
+
+TEST_F(Time, ExpiredRowsLeaveTheJournal) {
+  app.Stream<Recent>("recent", {in});
+  app.Send(in, "a", 1);
+  ASSERT_OK(app.Advance(Seconds(59)));
+  app.Crash();
+  EXPECT_EQ(app.Rows<int64_t>("recent", "sums").size(), 1U);
+  ASSERT_OK(app.Advance(Seconds(1)));
+  app.Crash();
+  EXPECT_THAT(app.Rows<int64_t>("recent", "sums"), IsEmpty());
+}
+
+class StrayTimestamp : public Time, public ::testing::WithParamInterface<int> {};
+
+TEST_P(StrayTimestamp, HarmsNoOtherKey) {
+  SumIn(Tumbling(Minutes(1)));
+  for (int place = 0; place < 8; ++place) {
+    if (place == GetParam()) Send("stray", 1, 10'000'000'000);
+    Send("a", 1, place);
+  }
+  ASSERT_OK(app.Drain());
+  EXPECT_THAT(Outputs(), IsEmpty());
+  ASSERT_OK(app.Advance(Minutes(1)));
+  EXPECT_EQ(Outputs(), Lines{"a 0-60=8"});
+}
+
+INSTANTIATE_TEST_SUITE_P(AtPlace, StrayTimestamp, ::testing::Values(0, 1, 2, 7));
+
+TEST_F(Time, TheClockNeverPassesTheWallClock) {
+  SumIn(Tumbling(Minutes(1)));
+  const int64_t now = absl::ToInt64Seconds(app.now() - origin);
+  Send("a", 1, now);
+  for (int i = 0; i < 9; ++i) Send("ahead", 1, now + 3600);
+  ASSERT_OK(app.Advance(Seconds(59)));
+  EXPECT_THAT(Outputs(), IsEmpty());
+  ASSERT_OK(app.Advance(Seconds(1)));
+  EXPECT_EQ(Outputs().size(), 1U);
+}
+
+TEST_F(Time, LateRecordsCanBeDropped) {
+  SumIn(Sessions{Seconds(10)}, {.drop_late = true});
+  for (const int64_t second : {100, 100, 100, 1, 95}) Send("a", 1, second);
+  ASSERT_OK(app.Advance(Minutes(1)));
+  EXPECT_EQ(Outputs(), Lines{"a 95-110=4"});
+  EXPECT_EQ(app.metrics().late_records, 1U);
+}
+
+TEST_F(Time, ALateRecordOpensALateSession) {
+  SumIn(Sessions{Seconds(10)}, {.grace = Seconds(5)});
+  for (const int64_t second : {1, 100, 100, 100, 2, 3}) Send("a", 1, second);
+  ASSERT_OK(app.Advance(Minutes(1)));
+  EXPECT_EQ(Outputs(), (Lines{"a 1-11=1", "a 2-13=2 late", "a 100-110=3"}));
+  EXPECT_OK(app.CheckCrashes());
+}
+
+TEST_F(Time, EventTimeCanComeFromTheMessage) {
+  app.Stream<WindowSums>("sums", {in}, out, origin, Tumbling(Minutes(1)), WindowOptions())
+      .EventTime(in, [this](int64_t number) { return origin + Seconds(number); });
+  for (const int64_t number : {1, 2, 61}) app.Send(in, "a", number);
+  ASSERT_OK(app.Advance(Minutes(2)));
+  EXPECT_EQ(Outputs(), (Lines{"a 0-60=3", "a 60-120=61"}));
+}
+
+TEST_F(Time, MistakesAreRefusedAtTheStart) {
+  SumIn(Hopping{Seconds(1), Seconds(2)});
+  EXPECT_ERROR(app.Drain(), "a window's size must be from 1 to 10000 hops");
+}
+
+TEST_F(Time, ATimerWhoseHandlerFailsStopsThePartitionAndIsKept) {
+  app.Stream<Reminders>("reminders", {in}, out, kPartitionClock);
+  Send("first", 5, 0);
+  Send("doomed", 10, 0);
+  EXPECT_ERROR(app.Advance(Minutes(1)), "a row of \"timers\" that was due at 2024-12-31T00:00:10");
+  EXPECT_EQ(Outputs(), Lines{"first 5"});
+  EXPECT_EQ(app.Rows<std::string>("reminders", "timers").size(), 1U);
+}
+
+TEST_F(Time, ATimerWhoseHandlerFailsCanBeDeadLettered) {
+  app.Stream<Reminders>("reminders", {in}, out, kPartitionClock).OnFailure(ErrorPolicy::kDeadLetter);
+  Send("doomed", 10, 0);
+  Send("next", 20, 0);
+  ASSERT_OK(app.Advance(Minutes(1)));
+  EXPECT_EQ(Outputs(), Lines{"next 20"});
+  const auto letters = app.DeadLetters("reminders");
+  ASSERT_EQ(letters.size(), 1U);
+  EXPECT_EQ(letters[0].value, "10");
+  EXPECT_THAT(letters[0].headers, Contains(Header{"piste.topic", "@timers"}));
+  EXPECT_THAT(app.Rows<std::string>("reminders", "timers"), IsEmpty());
+}
+
+TEST_F(Time, TimersThatAreSetAndCancelledOftenStillFireOnce) {
+  app.Stream<Reminders>("reminders", {in}, out, kPartitionClock);
+  for (int i = 0; i < 3000; ++i) Send("a", i % 2 == 0 ? 0 : 1 + i, 0);
+  ASSERT_OK(app.Advance(absl::Hours(1)));
+  EXPECT_EQ(Outputs(), Lines{"a 3000"});
+}
+
+class Quiet : public Scene {
+ protected:
+  Actor& StartSumming(const Settings& settings = {}) {
+    const auto wire = [](App& app) {
+      app.Stream<WindowSums>("sums", {app.Register<int64_t>("in")}, app.Register<std::string>("out"),
+                             absl::UnixEpoch(), Tumbling(Minutes(1)), WindowOptions());
+    };
+    return Start(fmt::format("P{}", ++processes_), wire, settings);
+  }
+  void Pass(int count) {
+    for (; count > 0; --count) {
+      kafka.now_ms += 1000;
+      Run(seconds(1));
+    }
+  }
+
+ private:
+  int processes_ = 0;
+};
+
+TEST_F(Quiet, IsNotAssumedWhileRecordsCannotBeFetched) {
+  kafka.now_ms = 1'000'000;
+  Actor& a = StartSumming();
+  Send("a", 1, {"in", 0}, 1000);
+  Pass(1);
+  a.fetches = false;
+  Send("a", 1, {"in", 0}, 2000);
+  Pass(120);
+  a.fetches = true;
+  Pass(1);
+  EXPECT_THAT(Read(), IsEmpty());
+  Pass(60);
+  EXPECT_EQ(Read(), Lines{"a=0-60=2"});
+}
+
+TEST_F(Quiet, WritesNothingAndStillCountsForTheNextOwner) {
+  kafka.now_ms = 1'000'000;
+  Actor& a = StartSumming();
+  Send("a", 1, {"in", 0}, 1000);
+  Pass(3);
+  TakeStory();
+  Pass(30);
+  EXPECT_THAT(TakeStory(), IsEmpty());
+  Kill(a);
+  Pass(30);
+  const Actor& b = StartSumming({{"until_end", "true"}});
+  EXPECT_TRUE(b.exited());
+  EXPECT_EQ(Read(), Lines{"a=0-60=1"});
 }
 
 }  // namespace
