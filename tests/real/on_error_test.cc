@@ -21,9 +21,11 @@ TEST_F(OnError, DeadLettersKeepEvenTheLargestRecordForEver) {
   kafka_.Send(input, {{"k", "good", 1}, {"k", large, 1, 0, {{"trace", "x"}}}, {{}, {}, 1}});
   for (int run = 0; run < 2; ++run) {
     App app(name_, until_end_);
-    app.Stream<Scripted>("p", {app.Register<std::string>(input)}, [](const std::string& value, Context&) {
-         return value == "good" ? absl::OkStatus() : absl::InternalError("bad");
-       }).OnFailure(ErrorPolicy::kDeadLetter);
+    app.Stream<Scripted>("p", {app.Register<std::string>(input)},
+                         [](const std::string& value, Context&) {
+                           return value == "good" ? absl::OkStatus() : absl::InternalError("bad");
+                         })
+        .OnFailure(ErrorPolicy::kDeadLetter);
     ASSERT_EQ(Run(app), absl::OkStatus());
   }
 
@@ -32,7 +34,8 @@ TEST_F(OnError, DeadLettersKeepEvenTheLargestRecordForEver) {
   ASSERT_EQ(letters.size(), 2U);
   EXPECT_TRUE(letters[0].value == large);
   EXPECT_EQ(letters[0].partition, 1);
-  EXPECT_THAT(letters[0].headers, ::testing::IsSupersetOf({Header{"trace", "x"}, Header{"piste.offset", "1"}}));
+  EXPECT_THAT(letters[0].headers,
+              ::testing::IsSupersetOf({Header{"trace", "x"}, Header{"piste.offset", "1"}}));
   EXPECT_EQ(letters[1].key, std::nullopt);
   EXPECT_EQ(letters[1].value, std::nullopt);
   EXPECT_THAT(kafka_.Settings(topic), Contains(Pair("retention.ms", "-1")));
@@ -51,11 +54,11 @@ TEST_F(OnError, ARetriedRecordHoldsUpOnlyItsOwnPartition) {
   std::atomic<bool> away = true;
   App app(name_, {"--set=log.level=error"});
   const auto out = app.Register<std::string>(output);
-  app.Stream<Scripted>("p", {app.Register<std::string>(input)},
-                       [&](const std::string& value, Context& context) {
-                         absl::Status published = context.Publish(out, "", value);
-                         return value == "slow" && away ? absl::UnavailableError("away") : published;
-                       });
+  app.Stream<Scripted>(
+      "p", {app.Register<std::string>(input)}, [&](const std::string& value, Context& context) {
+        absl::Status published = context.Publish(out, "", value);
+        return value == "slow" && away ? absl::UnavailableError("away") : published;
+      });
   Must(app.Start());
   kafka_.Send(input, {{"", "slow", 0}, {"", "after", 0}});
   Await("retries", [&] { return app.metrics().retries >= 3; });

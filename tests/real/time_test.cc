@@ -37,7 +37,8 @@ class Counts : public StreamProcessor<std::string, Due<int64_t>, Due<std::string
 class Time : public Embedded {
  protected:
   void Wire(App& app) {
-    app.Stream<Counts>("counts", {app.Register<std::string>(input_)}, app.Register<std::string>(output_));
+    app.Stream<Counts>("counts", {app.Register<std::string>(input_)},
+                       app.Register<std::string>(output_));
   }
 
   const std::string input_ = NewTopic();

@@ -11,7 +11,9 @@ namespace {
 TEST(Agenda, GivesWhatASortedSetWould) {
   for (unsigned seed = 0; seed < 20; ++seed) {
     std::mt19937_64 random(seed);
-    const auto of_any_scale = [&] { return static_cast<int64_t>(random() % (1ULL << random() % 36)); };
+    const auto of_any_scale = [&] {
+      return static_cast<int64_t>(random() % (1ULL << random() % 36));
+    };
     Agenda agenda;
     std::multiset<Agenda::Entry> model;
     int64_t now = 1'700'000'000'000;

@@ -202,6 +202,57 @@ TEST_F(Format1, IsWhatThisVersionWrites) {
   EXPECT_EQ(ByKey(kafka.Committed({"app.claims", 0})), ByKey(Sample("claims.1.txt")));
 }
 
+// Has one of each kind of timed state, and publishes what falls due.
+class Timed : public StreamProcessor<int64_t, Due<int64_t>> {
+ public:
+  static void Wire(App& app) {
+    app.Stream<Timed>("timed", {app.Register<int64_t>("in")}, app.Register<int64_t>("out"));
+  }
+  explicit Timed(Topic<int64_t> out) : out_(std::move(out)) {}
+
+  absl::Status Process(const int64_t& number, Context& context) override {
+    const auto add = [&](int64_t& sum) { sum += number; };
+    add(*recent_.Mutable(context.key()));
+    timers_.Set(context.key(), context.event_time() + absl::Seconds(20), number);
+    alarms_.Set(context.key(), context.wall_clock() + absl::Hours(1), number);
+    windows_.Update(context, add);
+    sessions_.Update(context, add);
+    return absl::OkStatus();
+  }
+  absl::Status Process(const Due<int64_t>& due, Context& context) override {
+    return context.Publish(out_, fmt::format("{} {}", due.name, absl::ToUnixMillis(due.end)),
+                           due.value);
+  }
+
+ private:
+  Topic<int64_t> out_;
+  Table<int64_t> recent_{this, "recent", Ttl{absl::Seconds(30)}};
+  Timers<int64_t> timers_{this, "timers"};
+  Timers<int64_t> alarms_{this, "alarms", kWallClock};
+  Windows<int64_t> windows_{this, "windows", Tumbling(absl::Seconds(10))};
+  Windows<int64_t> sessions_{this, "sessions", Sessions{absl::Seconds(1)},
+                             [](int64_t& earlier, int64_t later) { earlier += later; }};
+};
+
+TEST_F(Format1, OfTimedStateIsWhatThisVersionWrites) {
+  kafka.now_ms = 100'000;
+  Send("k", 1, {"in", 0}, 1000);
+  Send("k", 2, {"in", 0}, 3000);
+  Stop(Start("A", Timed::Wire));
+  EXPECT_EQ(ByKey(kafka.Committed({"app.timed.journal", 0})), ByKey(Sample("timed-journal.1.txt")));
+}
+
+TEST_F(Format1, OfTimedStateFallsDueForTheNextOwner) {
+  Load("timed-journal.1.txt", "app.timed.journal");
+  Send("k", 1, {"in", 0}, 1000);
+  Send("k", 2, {"in", 0}, 3000);
+  kafka.now_ms = 200'000;
+  Start("B", Timed::Wire);
+  Run(seconds(1));
+  EXPECT_EQ(Read(),
+            (Lines{"sessions 2000=1", "sessions 4000=2", "windows 10000=3", "timers 23000=2"}));
+}
+
 TEST_F(Format1, IsTakenOverWithItsStateAndPosition) {
   Load("journal.1.txt", "app.notes.journal");
   Load("claims.1.txt", "app.claims");

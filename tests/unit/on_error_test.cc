@@ -29,7 +29,8 @@ TEST(DeadLetters, KeepTheRecordAndSayWhereAndWhyItFailed) {
   const auto out = app.Register<int64_t>("out");
   app.Stream<Sums>("sums", {in}, out, FailIfNegative);
   app.Send(in, "a", 1);
-  app.Send(in, "a", -5, {.headers = {{"trace", "x"}, {"null", {}}}, .timestamp = absl::FromUnixMillis(7)});
+  app.Send(in, "a", -5,
+           {.headers = {{"trace", "x"}, {"null", {}}}, .timestamp = absl::FromUnixMillis(7)});
   app.SendRaw("in", kNoKey, "short");
   app.Send(in, "a", 2);
   ASSERT_OK(app.Step(3));
@@ -72,14 +73,16 @@ TEST(OnError, IsChosenForEachProcessorAndSettingsOverrideTheCode) {
   Lines errors;
   app.OnError([&](const Error& error) {
     errors.push_back(fmt::format("{} {}:{} {} {}", error.processor, error.topic, error.offset,
-                                 error.key, error.outcome == Error::kSkipped ? "skipped" : "stopped"));
+                                 error.key,
+                                 error.outcome == Error::kSkipped ? "skipped" : "stopped"));
     throw std::runtime_error("an observer's own failure changes nothing");
   });
   app.Send(in, "a", -1);
   app.Send(in, "a", 2);
   EXPECT_ERROR(app.Drain(), "overridden/0 stopped");
   EXPECT_EQ(app.Rows<int64_t>("skips", "sums"), (Numbers{{"a", 2}}));
-  EXPECT_THAT(errors, ::testing::UnorderedElementsAre("skips in:0 a skipped", "overridden in:0 a stopped"));
+  EXPECT_THAT(errors,
+              ::testing::UnorderedElementsAre("skips in:0 a skipped", "overridden in:0 a stopped"));
   EXPECT_EQ(app.metrics().skipped_records, 1U);
 }
 
@@ -210,9 +213,11 @@ TEST_F(Retries, BackOffWhileOtherPartitionsRunOn) {
   bool away = true;
   int attempts = 0;
   Actor& a = Start("A", WithSums([&](int64_t amount, Context&) {
-    if (amount != 10 || !away) return absl::OkStatus();
-    return ++attempts % 2 == 0 ? absl::UnavailableError("away") : absl::DeadlineExceededError("slow");
-  }), {{"on_error", "dead_letter"}});
+                     if (amount != 10 || !away) return absl::OkStatus();
+                     return ++attempts % 2 == 0 ? absl::UnavailableError("away")
+                                                : absl::DeadlineExceededError("slow");
+                   }),
+                   {{"on_error", "dead_letter"}});
   for (const int64_t amount : {1, 10, 100}) Send("x", amount);
   Run(seconds(1));
   Send("y", 2, {"in", 1});
@@ -230,8 +235,8 @@ TEST_F(Retries, BackOffWhileOtherPartitionsRunOn) {
 
 TEST_F(Retries, DoNotHoldUpAHandover) {
   Actor& a = Start("A", WithSums([](int64_t amount, Context&) {
-    return amount == 10 ? absl::UnavailableError("away") : absl::OkStatus();
-  }));
+                     return amount == 10 ? absl::UnavailableError("away") : absl::OkStatus();
+                   }));
   for (const int64_t amount : {1, 10}) Send("x", amount);
   Run(seconds(1));
   Stop(a);

@@ -248,7 +248,8 @@ TEST_F(Time, ATimerWhoseHandlerFailsStopsThePartitionAndIsKept) {
 }
 
 TEST_F(Time, ATimerWhoseHandlerFailsCanBeDeadLettered) {
-  app.Stream<Reminders>("reminders", {in}, out, kPartitionClock).OnFailure(ErrorPolicy::kDeadLetter);
+  app.Stream<Reminders>("reminders", {in}, out, kPartitionClock)
+      .OnFailure(ErrorPolicy::kDeadLetter);
   Send("doomed", 10, 0);
   Send("next", 20, 0);
   ASSERT_OK(app.Advance(Minutes(1)));
@@ -271,8 +272,9 @@ class Quiet : public Scene {
  protected:
   Actor& StartSumming(const Settings& settings = {}) {
     const auto wire = [](App& app) {
-      app.Stream<WindowSums>("sums", {app.Register<int64_t>("in")}, app.Register<std::string>("out"),
-                             absl::UnixEpoch(), Tumbling(Minutes(1)), WindowOptions());
+      app.Stream<WindowSums>("sums", {app.Register<int64_t>("in")},
+                             app.Register<std::string>("out"), absl::UnixEpoch(),
+                             Tumbling(Minutes(1)), WindowOptions());
     };
     return Start(fmt::format("P{}", ++processes_), wire, settings);
   }

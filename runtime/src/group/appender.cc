@@ -15,10 +15,7 @@ absl::Status Appender::Connect() {
   auto opened = kafka::Producer::Open(
       site_, {{topic_, {.partitions = 1, .max_record_bytes = kMaxRecordBytes}}}, "");
   if (!opened.ok()) return opened.status();
-  // Each answer makes the producer ask for its id. Newer librdkafkas drop their connection after
-  // the first, and would wait 500 ms to ask again.
-  for (int round = 0; round < 2; ++round)
-    PISTE_RETURN_IF_ERROR(site_.Persist([&] { return (*opened)->LearnTopics(); }));
+  PISTE_RETURN_IF_ERROR((*opened)->PrepareToAppend());
   producer_ = *std::move(opened);
   return absl::OkStatus();
 }

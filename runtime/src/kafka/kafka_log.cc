@@ -100,7 +100,7 @@ absl::Status KafkaLog::OpenAppender() {
   if (appender_ != nullptr) return absl::OkStatus();
   auto opened = Producer::Open(site_, {*plan_.topics.find(plan_.claims.topic)}, "");
   if (!opened.ok()) return opened.status();
-  PISTE_RETURN_IF_ERROR(site_.Persist([&] { return (*opened)->LearnTopics(); }));
+  PISTE_RETURN_IF_ERROR((*opened)->PrepareToAppend());
   appender_ = *std::move(opened);
   return absl::OkStatus();
 }

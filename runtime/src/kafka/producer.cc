@@ -100,6 +100,14 @@ absl::Status Producer::LearnTopics() {
   return absl::OkStatus();
 }
 
+// Each answer makes the producer ask for its id. Newer librdkafkas drop their connection after the
+// first, and would wait 500 ms to ask again.
+absl::Status Producer::PrepareToAppend() {
+  for (int round = 0; round < 2; ++round)
+    PISTE_RETURN_IF_ERROR(site_.Persist([&] { return LearnTopics(); }));
+  return absl::OkStatus();
+}
+
 absl::StatusOr<engine::Receipt> Producer::Commit(engine::Transaction transaction) {
   // Keys must follow an output topic that has grown, as other clients' do.
   if (steady_clock::now() >= relearn_at_) LearnTopics().IgnoreError();

@@ -28,6 +28,8 @@ class Producer {
   absl::Status InitTransactions();
   // Learns the topics' partitions and leaders, ahead of the first write.
   absl::Status LearnTopics();
+  // The same with patience, for a producer that has no transactional id.
+  absl::Status PrepareToAppend();
 
   // After an error from either of these, the producer is fit only to be destroyed.
   absl::StatusOr<engine::Receipt> Commit(engine::Transaction transaction);
