@@ -57,6 +57,7 @@ absl::Status Feed::Advance() {
   if (absl::IsAborted(inbox_->error)) {
     retries_ = 0;
     Read(position_.has_last_record());
+    return absl::OkStatus();
   }
   if (!IsTransient(inbox_->error)) return inbox_->error;
   // Opening it again finds out whether records are gone.

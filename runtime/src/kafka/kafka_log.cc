@@ -21,8 +21,13 @@ absl::StatusOr<std::unique_ptr<KafkaLog>> KafkaLog::Open(Site& site, Admin& admi
 }
 
 absl::Status KafkaLog::OpenReaders() {
+  const engine::Policy& policy = plan_.policy;
+  size_t partitions = policy.partitions.size();
+  if (partitions == 0)
+    partitions = std::ranges::max(plan_.streams, {}, &engine::Stream::partitions).partitions;
+  const Reader::Load load{policy.inbox_bytes, partitions / policy.workers};
   const auto open = [&](Reader::Purpose purpose, std::unique_ptr<Reader>& reader) {
-    auto opened = Reader::Open(site_, purpose, wake_, plan_.policy.inbox_bytes);
+    auto opened = Reader::Open(site_, purpose, wake_, load);
     if (!opened.ok()) return opened.status();
     reader = *std::move(opened);
     return absl::OkStatus();

@@ -25,24 +25,30 @@ constexpr std::chrono::milliseconds kMostRest(8);
 constexpr std::chrono::seconds kCommitPatience(15);
 constexpr std::chrono::seconds kRelearnEvery(60);
 
+// Few enough to stay in the CPU's cache, unless that would leave each partition tiny batches.
+int32_t QueuedRecords(int32_t partitions) { return std::clamp(partitions, 64, 256) * 250; }
+
 Client::Role ProducerRole(const engine::Topics& topics, const std::string& transactional_id) {
   size_t least = 1'000'000;
   size_t most = least;
+  int32_t partitions = 0;
   for (const auto& [name, facts] : topics) {
     least = std::min(least, facts.max_record_bytes);
     most = std::max(most, facts.max_record_bytes);
+    partitions = std::max(partitions, facts.partitions);
   }
-  Client::Role role{.type = RD_KAFKA_PRODUCER,
-                    .defaults = {{"compression.type", "lz4"},
-                                 {"linger.ms", "2"},
-                                 {"retry.backoff.ms", "20"},
-                                 {"batch.size", std::to_string(std::max<size_t>(least, 1))},
-                                 {"message.max.bytes",
-                                  std::to_string(std::min<size_t>(most + 1024, 1'000'000'000))},
-                                 {"queue.buffering.max.messages", "16000"},
-                                 {"queue.buffering.max.kbytes",
-                                  std::to_string(std::max<size_t>(16 << 10, most >> 9))}},
-                    .fixed = {{"enable.idempotence", "true"}}};
+  Client::Role role{
+      .type = RD_KAFKA_PRODUCER,
+      .defaults = {{"compression.type", "lz4"},
+                   {"linger.ms", "2"},
+                   {"retry.backoff.ms", "20"},
+                   {"batch.size", std::to_string(std::max<size_t>(least, 1))},
+                   {"message.max.bytes",
+                    std::to_string(std::min<size_t>(most + 1024, 1'000'000'000))},
+                   {"queue.buffering.max.messages", std::to_string(QueuedRecords(partitions))},
+                   {"queue.buffering.max.kbytes",
+                    std::to_string(std::max<size_t>(16 << 10, most >> 9))}},
+      .fixed = {{"enable.idempotence", "true"}}};
   if (transactional_id.empty()) {
     role.defaults["message.timeout.ms"] = "10000";
   } else {

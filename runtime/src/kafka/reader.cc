@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <set>
 
 #include "errors.h"
 
@@ -22,6 +23,16 @@ constexpr std::chrono::milliseconds kLongestSilence(500);
 // The engine opens a failed inbox again at once, so a broker's error is held back for a while.
 constexpr std::chrono::milliseconds kErrorDelay(200);
 constexpr size_t kBytesInAnyInbox = size_t{256} << 10;
+
+constexpr size_t kLeastFetchBytes = size_t{256} << 10;
+constexpr size_t kFetchBytesPerPartition = size_t{8} << 10;
+
+// A small fetch stays in the CPU's cache, but each costs something for every partition that it
+// names. Unpacked, it takes many times its size.
+size_t FetchBytes(const Reader::Load& load) {
+  return std::max(kLeastFetchBytes,
+                  std::min(load.partitions * kFetchBytesPerPartition, load.inbox_bytes / 12));
+}
 
 bool HasQueueBackoff() { return rd_kafka_version() >= 0x02020000; }
 
@@ -54,6 +65,7 @@ struct Reader::Tap final : engine::Inbox {
   Reader& reader;
   rd_kafka_topic_t* topic;
   int32_t partition;
+  int32_t broker = -1;  // From which it last heard.
   bool fetching = false;
   absl::Status held_error;
   engine::Time held_until;
@@ -61,14 +73,13 @@ struct Reader::Tap final : engine::Inbox {
 };
 
 absl::StatusOr<std::unique_ptr<Reader>> Reader::Open(Site& site, Purpose purpose,
-                                                     std::function<void()> wake,
-                                                     size_t inbox_bytes) {
+                                                     std::function<void()> wake, Load load) {
   const int long_poll_ms = purpose == kClaims ? kClaimsLongPollMs : kLongPollMs;
-  std::unique_ptr<Reader> reader(new Reader(std::move(wake), inbox_bytes));
+  std::unique_ptr<Reader> reader(new Reader(std::move(wake), load.inbox_bytes));
   Client::Role role{.type = RD_KAFKA_CONSUMER,
                     .defaults = {{"fetch.wait.max.ms", std::to_string(long_poll_ms)},
                                  {"fetch.error.backoff.ms", "20"},
-                                 {"fetch.max.bytes", "262144"},
+                                 {"fetch.max.bytes", std::to_string(FetchBytes(load))},
                                  {"receive.message.max.bytes", "1000001024"},
                                  {"queued.min.messages", "2000"},
                                  {"queued.max.messages.kbytes", "1024"}},
@@ -82,19 +93,20 @@ absl::StatusOr<std::unique_ptr<Reader>> Reader::Open(Site& site, Purpose purpose
   if (purpose == kWatch) role.fixed["fetch.wait.max.ms"] = std::to_string(kWatchLongPollMs);
   if (HasQueueBackoff()) role.defaults["fetch.queue.backoff.ms"] = "2";
   role.on_response = [self = reader.get()](int16_t api_key) {
-    if (api_key == kFetchApiKey) self->OnFetchResponse();
+    if (api_key == kFetchApiKey) self->contact_.OnFetchResponse(steady_clock::now());
   };
   // librdkafka does not tell of a fetch that found its topic gone, but it asks for metadata.
   role.on_request = [self = reader.get(), purpose](int16_t api_key) {
-    if (api_key == kMetadataApiKey && purpose == kInputs) self->lost_touch_ = true;
+    if (api_key == kMetadataApiKey && purpose == kInputs) self->contact_.Lose();
   };
   auto client = Client::Open(site, std::move(role));
   if (!client.ok()) return client.status();
 
   reader->client_ = *std::move(client);
   if (purpose == kInputs) {
-    reader->longest_silence_ = kLongestSilence + std::chrono::milliseconds(NumberProperty(
-                                                     *reader->client_, "fetch.wait.max.ms"));
+    const std::chrono::milliseconds long_poll(
+        NumberProperty(*reader->client_, "fetch.wait.max.ms"));
+    reader->contact_.set_longest_silence(kLongestSilence + long_poll);
   }
   reader->queue_limit_records_ = NumberProperty(*reader->client_, "queued.min.messages");
   reader->queue_limit_bytes_ =
@@ -114,8 +126,7 @@ std::unique_ptr<engine::Inbox> Reader::Read(const engine::TopicPartition& partit
   auto tap = std::make_unique<Tap>(*this, client_->Topic(partition.topic), partition.partition);
   tap->next_offset = from;
   if (std::ranges::none_of(taps_, [](const auto& other) { return other.second->fetching; })) {
-    const std::lock_guard lock(silence_mutex_);
-    last_fetched_ = steady_clock::now();
+    contact_.Begin(steady_clock::now());
   }
   tap->fetching = tap->topic != nullptr &&
                   rd_kafka_consume_start_queue(tap->topic, tap->partition, from, queue_.get()) == 0;
@@ -130,6 +141,7 @@ bool Reader::Poll() {
   bool any_ended = false;
   for (const auto& [key, tap] : taps_) any_ended |= Regulate(*tap);
   client_->Serve();
+  last_tap_ = nullptr;
   polled_records_ = polled_bytes_ = 0;
   fetchers_woken_ = HasQueueBackoff();
   // This empties the queue at a stroke, so the next fetch overlaps with the work on this one.
@@ -145,13 +157,14 @@ void Reader::Receive(const rd_kafka_message_t& message) {
   ++polled_records_;
   polled_bytes_ += message.len;
   WakeFetchersIfStalled();
-  if (lost_touch_) [[unlikely]]
+  if (contact_.TakeLoss()) [[unlikely]]
     InterruptAll();
   if (last_tap_ == nullptr || last_tap_->topic != message.rkt ||
       last_tap_->partition != message.partition) {
     const auto found = taps_.find(TapKey(message.rkt, message.partition));
     if (found == taps_.end()) return;
     last_tap_ = found->second;
+    last_tap_->broker = rd_kafka_message_broker_id(&message);
   }
   Tap& tap = *last_tap_;
   if (!tap.error.ok() || !tap.held_error.ok()) return;
@@ -216,19 +229,8 @@ bool Reader::Regulate(Tap& tap) {
   return true;
 }
 
-// While we were not fetching, a topic may have been deleted and made again, and librdkafka would
-// read on at the old offset. Opening an inbox again lets the engine check.
-void Reader::OnFetchResponse() {
-  const std::lock_guard lock(silence_mutex_);
-  const engine::Time now = steady_clock::now();
-  const engine::Duration silence = now - std::exchange(last_fetched_, now);
-  // On a slow link every fetch is late, and interrupting each would stall the input.
-  if (silence > std::max(longest_silence_, 2 * recent_silence_)) lost_touch_ = true;
-  recent_silence_ = std::max(silence, recent_silence_ * 7 / 8);
-}
-
+// Opening an inbox again lets the engine check that its topic is still the same.
 void Reader::InterruptAll() {
-  lost_touch_ = false;
   for (const auto& [key, tap] : taps_) {
     // The engine checks a tap's first record in any case.
     const bool fresh = tap->unread == INT64_MAX && !tap->ends_in_record;
@@ -249,7 +251,9 @@ void Reader::WakeFetchersIfStalled() {
     return;
   fetchers_woken_ = true;
   const PartitionList list = NewPartitionList();
+  std::set<int32_t> brokers;
   for (const auto& [key, tap] : taps_) {
+    if (tap->broker >= 0 && !brokers.insert(tap->broker).second) continue;
     rd_kafka_topic_partition_list_add(list.get(), rd_kafka_topic_name(tap->topic), tap->partition)
         ->offset = RD_KAFKA_OFFSET_END;
   }

@@ -3,15 +3,14 @@
 #include <absl/container/flat_hash_map.h>
 #include <absl/status/statusor.h>
 
-#include <atomic>
 #include <functional>
 #include <memory>
-#include <mutex>
 #include <string>
 #include <utility>
 
 #include "engine/log.h"
 #include "kafka/client.h"
+#include "kafka/contact.h"
 
 namespace piste::kafka {
 
@@ -22,11 +21,17 @@ class Reader {
   // kWatch is for one partition that is read for good, and so can wait long for its records.
   enum Purpose { kInputs, kJournals, kClaims, kWatch };
 
-  // `wake` is called, on another thread, when there is something new to Poll. An inbox grows
-  // while the engine waits for something else, and `inbox_bytes` bounds them all together.
+  struct Load {
+    // An inbox grows while the engine waits for something else. This bounds them all together.
+    size_t inbox_bytes;
+    // About how many will be read at once.
+    size_t partitions;
+  };
+
+  // `wake` is called, on another thread, when there is something new to Poll.
   static absl::StatusOr<std::unique_ptr<Reader>> Open(Site& site, Purpose purpose,
                                                       std::function<void()> wake,
-                                                      size_t inbox_bytes = size_t{1} << 20);
+                                                      Load load = {size_t{1} << 20, 1});
   Reader(const Reader&) = delete;
   Reader& operator=(const Reader&) = delete;
   ~Reader();
@@ -50,18 +55,13 @@ class Reader {
   void EstimateUnread(Tap& tap);
   // Gives whether it has ended the tap.
   bool Regulate(Tap& tap);
-  void OnFetchResponse();
   void InterruptAll();
   void StopFetching(Tap& tap);
   void WakeFetchersIfStalled();
 
   std::function<void()> wake_;
   size_t inbox_bytes_;
-  engine::Duration longest_silence_ = engine::Duration::max();
-  std::mutex silence_mutex_;
-  engine::Time last_fetched_;
-  engine::Duration recent_silence_{};
-  std::atomic<bool> lost_touch_ = false;
+  Contact contact_;
   std::unique_ptr<Client> client_;
   Queue queue_;
   absl::flat_hash_map<TapKey, Tap*> taps_;
