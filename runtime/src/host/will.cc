@@ -11,7 +11,8 @@ using engine::Severity;
 Will::Will(Terms terms, engine::Report report)
     : terms_(std::move(terms)), report_(std::move(report)) {
   if (terms_.folder.empty()) return;
-  successor_ = std::jthread([this](const std::stop_token& stop) { EndPredecessors(stop); });
+  if (terms_.folder != kNowhere)
+    successor_ = std::jthread([this](const std::stop_token& stop) { EndPredecessors(stop); });
   auto watcher = Watcher::Start(terms_.kind, terms_.directions);
   if (watcher.ok()) {
     watcher_ = *std::move(watcher);
@@ -27,6 +28,7 @@ Will::Will(Terms terms, engine::Report report)
 void Will::Cover(const std::string& credentials) {
   if (terms_.folder.empty() || std::exchange(credentials_, credentials) == credentials) return;
   if (watcher_ != nullptr) watcher_->Entrust(credentials);
+  if (terms_.folder == kNowhere) return;
   file_.reset();
   auto file = SessionFile::Write(terms_.folder, terms_.servers, credentials);
   if (file.ok()) {

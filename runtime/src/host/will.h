@@ -21,6 +21,9 @@ namespace piste::host {
 // It lives on the thread that keeps the session.
 class Will {
  public:
+  // As the folder: nothing is left for a successor, but a watcher runs.
+  static constexpr std::string_view kNowhere = "/dev/null";
+
   struct Terms {
     std::string_view kind;  // As given to Watcher::Serve.
     // Without one, the will does nothing.

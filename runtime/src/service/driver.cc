@@ -11,6 +11,7 @@
 #include "errors.h"
 #include "group/group_ownership.h"
 #include "host/state_folder.h"
+#include "host/will.h"
 #include "service/blueprint.h"
 #include "zookeeper/brokers.h"
 #include "zookeeper/ephemeral_ownership.h"
@@ -62,25 +63,21 @@ absl::Status Driver::Connect() {
 
 void Driver::OpenDisk() {
   absl::StatusOr<std::filesystem::path> folder = host::StateFolder(settings_.state_dir, draft_.app);
+  sessions_folder_ = folder.ok() ? *folder / "sessions" : host::Will::kNowhere;
+  if (!settings_.cache) return;
   if (!folder.ok()) {
     return report_(
         engine::Severity::kWarning,
         "going on without local state, so a restart is slower and tables cannot spill: " +
             Cause(folder.status()));
   }
-  state_folder_ = *std::move(folder);
-  if (!settings_.cache) return;
-  disk_ = std::make_unique<disk::RocksDisk>(state_folder_, draft_.policy.cache_bytes, report_,
+  disk_ = std::make_unique<disk::RocksDisk>(*std::move(folder), draft_.policy.cache_bytes, report_,
                                             [this] { WakeAll(); });
-}
-
-std::filesystem::path Driver::SessionsFolder() const {
-  return state_folder_.empty() ? state_folder_ : state_folder_ / "sessions";
 }
 
 absl::Status Driver::ConnectToZooKeeper() {
   zookeeper::Options options = settings_.zookeeper;
-  options.sessions_folder = SessionsFolder();
+  options.sessions_folder = sessions_folder_;
   auto ownership =
       zookeeper::EphemeralOwnership::Open(options, draft_.app, report_, [this] { WakeAll(); });
   if (!ownership.ok()) return ownership.status();
@@ -110,7 +107,7 @@ absl::Status Driver::ConnectToKafka(engine::Plan& plan) {
 
   auto ownership = group::GroupOwnership::Open(
       *site_, *admin_, plan.app, settings_.group_session_timeout, report_, [this] { WakeAll(); },
-      SessionsFolder());
+      sessions_folder_);
   if (!ownership.ok()) return ownership.status();
   const std::lock_guard lock(mutex_);
   ownership_ = *std::move(ownership);

@@ -57,7 +57,6 @@ class Driver {
   };
 
   void OpenDisk();
-  std::filesystem::path SessionsFolder() const;
   absl::Status ConnectToZooKeeper();
   absl::Status ConnectToKafka(engine::Plan& plan);
   absl::Status PrepareShift(engine::Plan plan);
@@ -74,7 +73,7 @@ class Driver {
   Alarm supervisor_;
   std::deque<Alarm> alarms_;  // One for each worker.
 
-  std::filesystem::path state_folder_;  // Empty if there is none.
+  std::filesystem::path sessions_folder_;
   std::unique_ptr<engine::Disk> disk_;
   std::mutex mutex_;  // For setting the next two, which Abandon uses.
   std::unique_ptr<kafka::Site> site_;
