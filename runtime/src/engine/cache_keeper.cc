@@ -25,14 +25,13 @@ bool IsPartial(const state::JournaledRows& member) { return member.rows().backin
 }  // namespace
 
 CacheKeeper::CacheKeeper(const World& world, PartitionId id, state::JournaledState& state,
-                         const Progress& progress, Disk::Contents contents)
+                         const Progress& progress, Opening opening)
     : world_(world),
       id_(std::move(id)),
       state_(state),
       progress_(progress),
-      account_(world.crew.memory()) {
-  if (world_.disk != nullptr) opening_ = world_.disk->Open(id_, contents);
-}
+      account_(world.crew.memory()),
+      opening_(std::move(opening)) {}
 
 bool CacheKeeper::Open() {
   if (!opening_.ready()) return !opening_.asked();
@@ -80,6 +79,7 @@ Time CacheKeeper::Advance(const Moment& moment) {
   if (account_.excess() > 0 && account_.bytes() >= evict_from_bytes_) {
     Evict();
     Account(moment.rank);
+    fill_from_room_ = 2 * account_.RoomBelow(kFillUpTo);
   }
   if (!moment.changing && (sweeping_ || ShouldSweep(moment))) {
     SweepBatch();
@@ -155,12 +155,14 @@ void CacheKeeper::OnCommitted() {
 }
 
 bool CacheKeeper::may_fill() const {
-  return std::ranges::any_of(state_.members(), IsPartial) && account_.pressure() < kFillUpTo &&
-         state_.cache_failure().ok();
+  return std::ranges::any_of(state_.members(), IsPartial) &&
+         account_.RoomBelow(kFillUpTo) > fill_from_room_ && state_.cache_failure().ok();
 }
 
 void CacheKeeper::Fill(size_t rows) {
-  if (may_fill()) std::ranges::find_if(state_.members(), IsPartial)->rows().Fill(rows);
+  if (!may_fill()) return;
+  state::RowStore& table = std::ranges::find_if(state_.members(), IsPartial)->rows();
+  table.Fill(rows, table.arena().bytes() + account_.RoomBelow(kFillUpTo));
 }
 
 bool CacheKeeper::up_to_date() const {

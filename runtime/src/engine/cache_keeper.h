@@ -34,8 +34,11 @@ class CacheKeeper {
     bool closing = false;
   };
 
+  // The request for the cache. Without one, it only accounts for the memory.
+  using Opening = Reply<absl::StatusOr<std::unique_ptr<Cache>>>;
+
   CacheKeeper(const World& world, PartitionId id, state::JournaledState& state,
-              const Progress& progress, Disk::Contents contents);
+              const Progress& progress, Opening opening);
 
   // Gives whether the state has been given what the cache holds, if anything. All else waits.
   bool Open();
@@ -76,7 +79,7 @@ class CacheKeeper {
   const Progress& progress_;
   MemoryBudget::Account account_;
 
-  Reply<absl::StatusOr<std::unique_ptr<Cache>>> opening_;
+  Opening opening_;
   std::unique_ptr<Cache> cache_;
   bool writable_ = false;
   stored::CacheMark found_;
@@ -97,6 +100,8 @@ class CacheKeeper {
   size_t batch_bytes_ = 0;
   // After an eviction that fell short, another is of no use until the state has grown to this.
   size_t evict_from_bytes_ = 0;
+  // Evicting a large row leaves room, and filling that would only bring the row back.
+  size_t fill_from_room_ = 0;
 };
 
 }  // namespace piste::engine

@@ -56,6 +56,11 @@ void LocalCopy::NoteViews(bool warm) {
   if (std::exchange(views_warm_, warm) != warm) Announce();
 }
 
+void LocalCopy::OnCheckpoint(const stored::Anchor& anchor) {
+  replica_->OnCheckpoint(anchor);
+  failed_caches_ = 0;
+}
+
 void LocalCopy::Renew() {
   absl::StatusOr<Instance> fresh = MakeInstance(stream_.wiring);
   if (!fresh.ok()) return Drop();  // Making the next replica reports it.
@@ -68,12 +73,19 @@ void LocalCopy::Drop() {
 }
 
 bool LocalCopy::DropWithCache(const absl::Status& cause) {
-  const bool suspect = replica_->from_cache() || !replica_->instance().state->cache_failure().ok();
+  const bool failed = !replica_->instance().state->cache_failure().ok();
+  const bool suspect = failed || replica_->from_cache();
   if (suspect) {
     world_.report(Severity::kWarning,
                   fmt::format("{}: reading the whole journal, as the local cache is stale, foreign "
                               "or damaged ({})",
                               id_.ToString(), Cause(cause)));
+  }
+  if (failed && ++failed_caches_ == kMostFailures) {
+    world_.report(Severity::kWarning,
+                  id_.ToString() +
+                      ": going on without the local cache, which fails again and again, so "
+                      "tables cannot spill. Check the disk");
   }
   next_contents_ = Disk::kWipe;
   Drop();
@@ -86,8 +98,10 @@ absl::Status LocalCopy::Make() {
   if (replica_) return absl::OkStatus();
   absl::StatusOr<Instance> instance = MakeInstance(stream_.wiring);
   if (!instance.ok()) return instance.status();
-  replica_.emplace(world_, stream_, id_.number, *std::move(instance),
-                   std::exchange(next_contents_, Disk::kKeep));
+  CacheKeeper::Opening opening;
+  if (world_.disk != nullptr && failed_caches_ < kMostFailures)
+    opening = world_.disk->Open(id_, std::exchange(next_contents_, Disk::kKeep));
+  replica_.emplace(world_, stream_, id_.number, *std::move(instance), std::move(opening));
   return absl::OkStatus();
 }
 

@@ -24,6 +24,7 @@ class LocalCopy {
   void NoteViews(bool warm);
   bool warm() const { return replica_ && replica_->warm() && views_warm_; }
 
+  void OnCheckpoint(const stored::Anchor& anchor);
   // A task has ended, and left nothing uncommitted in the replica.
   void Renew();
   void Drop();
@@ -49,6 +50,7 @@ class LocalCopy {
   // In a row, and not counting those that the cache may have caused.
   int failed_follows_ = 0;
   int failed_restores_ = 0;
+  int failed_caches_ = 0;  // Since the last checkpoint.
   Warmth announced_ = Warmth::kCold;
   bool views_warm_ = false;
   bool warned_of_memory_ = false;

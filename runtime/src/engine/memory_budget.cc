@@ -13,6 +13,12 @@ constexpr size_t kStandbyPart = 8;
 // Tables keep this part, however large the views are.
 constexpr size_t kTablesPart = 8;
 
+size_t Beyond(size_t bytes, size_t limit) { return bytes - std::min(bytes, limit); }
+
+size_t PartOf(size_t bytes, double part) {
+  return static_cast<size_t>(static_cast<double>(bytes) * part);
+}
+
 }  // namespace
 
 MemoryBudget::Account::Account(MemoryBudget& budget) : budget_(budget) {
@@ -41,12 +47,15 @@ double MemoryBudget::Account::pressure() const {
          static_cast<double>(budget_.LimitOf(rank_));
 }
 
+size_t MemoryBudget::Account::RoomBelow(double pressure) const {
+  return Beyond(PartOf(budget_.LimitOf(rank_), pressure), budget_.pools_[rank_].bytes);
+}
+
 size_t MemoryBudget::Account::excess() const {
   if (pressure() <= kEvictFrom) return 0;
   const Pool& pool = budget_.pools_[rank_];
-  const auto goal = static_cast<size_t>(static_cast<double>(budget_.LimitOf(rank_)) * kEvictTo);
-  const auto beyond = [](size_t bytes, size_t limit) { return bytes - std::min(bytes, limit); };
-  return std::min(beyond(bytes_, goal / pool.accounts), beyond(pool.bytes, goal));
+  const size_t goal = PartOf(budget_.LimitOf(rank_), kEvictTo);
+  return std::min(Beyond(bytes_, goal / pool.accounts), Beyond(pool.bytes, goal));
 }
 
 size_t MemoryBudget::LimitOf(Rank rank) const {

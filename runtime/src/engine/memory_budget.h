@@ -25,6 +25,8 @@ class MemoryBudget {
     size_t bytes() const { return bytes_; }
     // How much of its rank's memory is in use, with 1 for all.
     double pressure() const;
+    // What may be added before the pressure is that high.
+    size_t RoomBelow(double pressure) const;
     // What it should give back. Only those that have more than an equal share are asked.
     size_t excess() const;
 

@@ -28,12 +28,13 @@ absl::Status Replaced() { return absl::DataLossError("it is not the one that was
 }  // namespace
 
 Replica::Replica(const World& world, const Stream& stream, int32_t number, Instance instance,
-                 Disk::Contents contents)
+                 CacheKeeper::Opening opening)
     : world_(world),
       stream_(stream),
       number_(number),
       instance_(std::move(instance)),
-      keeper_(world, {stream.wiring.name, number}, *instance_.state, progress_, contents) {}
+      keeper_(world, {stream.wiring.name, number}, *instance_.state, progress_,
+              std::move(opening)) {}
 
 absl::Status Replica::Follow(Time now) {
   const std::optional<int64_t> before = next_offset_;
@@ -41,8 +42,10 @@ absl::Status Replica::Follow(Time now) {
   if (!scan_) return absl::OkStatus();
   const int64_t unread = scan_->unread();
   if (unread > kColdBeyond && unread != INT64_MAX) warm_ = false;
-  // A cache may hold rows from beyond its anchor, so it adds up only from its end on.
-  const bool comparable = at_checkpoint_ && (unread == 0 || *next_offset_ >= progress_.end_offset);
+  // A cache may hold rows from beyond its anchor, so it adds up only from its end on. Before
+  // the end, a start record may have outlived the position records that came before it.
+  const bool comparable =
+      at_checkpoint_ && (unread == 0 || (has_position_ && *next_offset_ >= progress_.end_offset));
   if (unread > kWarmWithin || !comparable || (warm_ && next_offset_ == before))
     return absl::OkStatus();
   absl::Status verified = Verify({});

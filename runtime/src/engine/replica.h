@@ -22,7 +22,7 @@ namespace piste::engine {
 class Replica {
  public:
   Replica(const World& world, const Stream& stream, int32_t number, Instance instance,
-          Disk::Contents contents);
+          CacheKeeper::Opening opening);
   Replica(const Replica&) = delete;
   Replica& operator=(const Replica&) = delete;
 

@@ -153,12 +153,15 @@ bool Slot::KeepCopy(const Turn& turn) {
   advance_by_ = Time::max();
   Replica* replica = copy_.replica();
   if (replica == nullptr) return false;
+  const bool was_stalled = replica->keeper().stalled();
   advance_by_ = copy_.Keep({.now = turn.now,
                             .rank = tenure_ != 0 ? MemoryBudget::kOwned : MemoryBudget::kStandby,
                             .changing = task_ && !task_->intact(),
                             .committing = task_ && committing_,
                             .caught_up = task_ ? task_->inputs().caught_up() : replica->caught_up(),
                             .closing = turn.closing});
+  // The records that have waited bring no news of their own.
+  if (was_stalled && !replica->keeper().stalled()) return true;
   if (duty_ == Duty::kNone || !replica->keeper().may_fill() || turn.slice_over()) return false;
   replica->keeper().Fill(kFilledRowsPerTurn);
   return true;
@@ -215,7 +218,7 @@ absl::Status Slot::OnCommitted(const Receipt& receipt) {
   if (task_) task_->OnCommitted();
   if (task_ && !share.position.value().empty()) {
     share.position.set_offset(receipt[share.journal_write]);
-    copy_.replica()->OnCheckpoint(share.position);
+    copy_.OnCheckpoint(share.position);
   }
   if (tenure_ != 0) copier_.Note(stream_.group, share.offsets);
   if (provenance_.journal_id.empty() && !share.position.journal_id().empty()) {

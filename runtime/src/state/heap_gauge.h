@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <bit>
 #include <cstddef>
 #include <cstdint>
@@ -34,6 +35,8 @@ class HeapGauge {
  private:
   static constexpr size_t kLeastEncodedBytes = 4;
   static constexpr size_t kSampleEveryBytes = size_t{16} << 10;
+  // A value that has been emptied may keep its capacity, which says nothing of the others.
+  static constexpr double kMostExpansion = 64;
 
   static Weight WeightOf(size_t bytes) {
     const auto exponent = static_cast<size_t>(std::bit_width(bytes >> 4));
@@ -42,8 +45,9 @@ class HeapGauge {
 
   // Sampling by bytes lets no large row slip by.
   void Sample(const internal::RowType& type, const void* value, size_t encoded_bytes) {
-    const double seen = static_cast<double>(type.heap_bytes(value, encoded_bytes)) /
-                        static_cast<double>(encoded_bytes);
+    const double seen = std::min(static_cast<double>(type.heap_bytes(value, encoded_bytes)) /
+                                     static_cast<double>(encoded_bytes),
+                                 kMostExpansion);
     expansion_ = bytes_until_sample_ == 0 ? seen : (3 * expansion_ + seen) / 4;
     bytes_until_sample_ = encoded_bytes + kSampleEveryBytes;
   }

@@ -22,11 +22,11 @@ RowId RowBacking::Fetch(RowArena& arena, std::string_view key, uint32_t hash, bo
   return Admit(arena, key, hash, to_replace ? std::string_view() : value_);
 }
 
-void RowBacking::Fill(RowArena& arena, size_t rows) {
+void RowBacking::Fill(RowArena& arena, size_t rows, size_t bytes) {
   if (!partial_) return;
   bool more = false;
   ScanAbsent(arena, fill_from_, [&](std::string_view key, std::string_view value) {
-    more = rows-- == 0;
+    more = rows-- == 0 || arena.bytes() >= bytes;
     if (more) {
       fill_from_ = key;
     } else {

@@ -30,8 +30,8 @@ class RowBacking {
   // Brings in a row that is not in memory, or gives kNoRow. It is not decoded if it is only
   // `to_replace`.
   RowId Fetch(RowArena& arena, std::string_view key, uint32_t hash, bool to_replace);
-  // Brings in up to so many further rows.
-  void Fill(RowArena& arena, size_t rows);
+  // Brings in up to so many further rows, until the arena has `bytes`.
+  void Fill(RowArena& arena, size_t rows, size_t bytes);
 
   // Shows the rows from the key `from` on that are only in the cache, as long as `visit` says.
   void ScanAbsent(const RowArena& arena, std::string_view from, RowSource::Visit visit);

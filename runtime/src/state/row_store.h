@@ -66,10 +66,12 @@ class RowStore final : public internal::Rows {
   // The local cache, between calls of user code. RowBacking explains these.
   const RowBacking& backing() const { return backing_; }
   void Attach(RowSource& source, size_t rows);
-  void Fill(size_t rows) { backing_.Fill(arena_, rows); }
+  void Fill(size_t rows, size_t bytes = SIZE_MAX) { backing_.Fill(arena_, rows, bytes); }
   void StartSweep() { backing_.StartSweep(); }
   absl::StatusOr<bool> Sweep(size_t bytes, RecordQueue& batch) {
-    return backing_.Sweep(arena_, bytes, batch);
+    absl::StatusOr<bool> complete = backing_.Sweep(arena_, bytes, batch);
+    PackIfSparse();
+    return complete;
   }
   void Evict(size_t bytes);
 
