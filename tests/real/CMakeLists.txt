@@ -24,7 +24,9 @@ target_compile_definitions(real_support PUBLIC
   SCRIPTED_BANK_PROGRAM="$<TARGET_FILE:scripted_bank>")
 
 add_executable(real_tests
+  cache_test.cc
   dead_process_test.cc
+  fleet_test.cc
   group_ownership_test.cc
   input_test.cc
   join_test.cc

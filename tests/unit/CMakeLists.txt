@@ -3,6 +3,7 @@ add_executable(unit_tests
   assignment_property_test.cc
   assignment_test.cc
   attendance_test.cc
+  cache_test.cc
   checkpoint_test.cc
   database_replay_test.cc
   database_test.cc
@@ -21,6 +22,8 @@ add_executable(unit_tests
   scene.cc
   settings_test.cc
   state_folder_test.cc
+  sharing_test.cc
+  spill_test.cc
   state_test.cc
   takeover_test.cc
   test_kit_test.cc

@@ -325,6 +325,38 @@ TEST_F(Format1, FingerprintTellsAnotherInput) {
   EXPECT_ERROR(Start("C", WireNotes).result(), "deleted and made again");
 }
 
+TEST_F(Format1, CacheIsWhatThisVersionWrites) {
+  SendFirstInput();
+  SendSecondInput();
+  Stop(Start("A", WireNotes, {}, {&files}));
+  auto& cache = files.partitions[{"notes", 0}];
+  // A sample can repeat only one byte.
+  std::string& large = cache.rows.at(std::string("notes\0large", 11));
+  ASSERT_TRUE(large.ends_with("end"));
+  large.replace(large.size() - 3, 3, "xxx");
+  Records written(cache.rows.begin(), cache.rows.end());
+  written.emplace("mark", cache.mark);
+  EXPECT_TRUE(written == ByKey(Sample("cache.1.txt"))) << absl::CEscape(cache.mark);
+}
+
+TEST_F(Format1, MemberIsReadAndWritten) {
+  const engine::Member member{
+      .host = "worker-3",
+      .pid = 4711,
+      .workers = 2,
+      .processors = {{"notes", 4}},
+      .pinned = {1, 3},
+      .copies = {{{"notes", 1}, engine::Warmth::kWarm}, {{"notes", 3}, engine::Warmth::kWarming}},
+      .leaving = true,
+      .full = true};
+  const std::string json = Sample("member.1.txt").at(0).value.value();
+  EXPECT_EQ(engine::DecodeMember(json), member);
+  EXPECT_EQ(engine::EncodeMember(member), json);
+  EXPECT_EQ(engine::DecodeMember(R"({"later":[1],)" + json.substr(1)), member);
+  for (const std::string other : {"", "{}", "[]", R"({"workers":-1})"})
+    EXPECT_EQ(engine::DecodeMember(other), std::nullopt) << other;
+}
+
 TEST_F(Format1, ClaimsRememberTheJournal) {
   Load("claims.1.txt", "app.claims");
   EXPECT_ERROR(Start("C", WireNotes).result(), "deleted or replaced");

@@ -11,6 +11,21 @@ namespace {
 constexpr milliseconds kHeartbeat(500);
 constexpr int kMostRoundsAtOnce = 100'000;
 
+class ActorsLog : public simulator::NarratedLog {
+ public:
+  ActorsLog(testing::MemoryKafka& kafka, simulator::Narrator narrator, Actor& actor)
+      : NarratedLog(kafka, std::move(narrator)), actor_(actor) {}
+
+  std::unique_ptr<engine::Inbox> ReadInternal(const engine::TopicPartition& partition,
+                                              int64_t from) override {
+    if (partition != actor_.plan.claims) actor_.journal_reads.push_back(from);
+    return NarratedLog::ReadInternal(partition, from);
+  }
+
+ private:
+  Actor& actor_;
+};
+
 }  // namespace
 
 Wire WithSums(const Sums::Hook& hook, const std::string& name) {
@@ -43,20 +58,29 @@ absl::StatusOr<engine::Plan> Scene::Plan(const Wire& wire, const Settings& setti
   return simulator::MakePlan(kafka, wire, settings);
 }
 
-Actor& Scene::Launch(const std::string& name, const Wire& wire, const Settings& settings) {
+Actor& Scene::Launch(const std::string& name, const Wire& wire, const Settings& settings,
+                     const Host& host) {
   Actor& actor = actors_.emplace_back();
   actor.plan = Plan(wire, settings).value();
+  if (host.table_bytes != 0) actor.plan.policy.table_bytes = host.table_bytes;
   const auto tell = [this, name](const std::string& line) { story_.push_back(name + " " + line); };
   actor.process.emplace(
-      actor.plan, name, std::make_unique<simulator::NarratedLog>(kafka, tell), zookeeper,
-      [tell](engine::Severity, const std::string& message) { tell("logs " + message); });
+      actor.plan, name, std::make_unique<ActorsLog>(kafka, tell, actor), zookeeper,
+      [tell](engine::Severity, const std::string& message) { tell("logs " + message); },
+      host.files);
   return actor;
 }
 
-Actor& Scene::Start(const std::string& name, const Wire& wire, const Settings& settings) {
-  Actor& actor = Launch(name, wire, settings);
+Actor& Scene::Start(const std::string& name, const Wire& wire, const Settings& settings,
+                    const Host& host) {
+  Actor& actor = Launch(name, wire, settings, host);
   Run();
   return actor;
+}
+
+void Scene::Leave(Actor& actor, engine::Duration patience) {
+  actor.process->worker.Leave(now_ + patience);
+  Run();
 }
 
 void Scene::Stop(Actor& actor) {
@@ -80,6 +104,10 @@ void Scene::Run(engine::Duration duration) {
     now_ = std::min({end, next_wish_, now_ + kHeartbeat});
     zookeeper.ExpireSilentSessions(now_);
   }
+}
+
+bool Scene::Nudge(Actor& actor) {
+  return actor.process->worker.Step(now_, [] { return false; }).step_by <= now_;
 }
 
 void Scene::RunUntil(const std::string& line) {
@@ -113,8 +141,10 @@ bool Scene::Serve(Actor& actor) {
     for (; !actor.stalled.contains(lane) && log.busy(lane); news = true) log.Advance(lane);
   }
   for (size_t inbox = 0; actor.fetches && inbox < log.inboxes(); ++inbox) {
-    news |= log.Fetch(inbox, SIZE_MAX);
+    news |= log.Fetch(inbox, actor.records_per_fetch);
   }
+  if (actor.process->disk && actor.reaches_disk) news |= actor.process->disk->Settle();
+  if (actor.on_round) actor.on_round();
   return news;
 }
 
@@ -125,6 +155,12 @@ int64_t Scene::Send(std::string_view key, std::optional<int64_t> value,
   const engine::Record record{
       .key = key, .value = value ? bytes : std::string_view(), .timestamp_ms = timestamp_ms};
   return kafka.Produce("", to, record).value();
+}
+
+Lines Scene::Told(std::string_view text) const {
+  Lines lines = story_;
+  std::erase_if(lines, [&](const std::string& line) { return line.find(text) == line.npos; });
+  return lines;
 }
 
 Lines Scene::Read(const std::string& topic) const {

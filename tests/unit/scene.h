@@ -3,11 +3,13 @@
 
 #include <chrono>
 #include <deque>
+#include <functional>
 #include <optional>
 #include <set>
 #include <string>
 #include <string_view>
 #include <utility>
+#include <vector>
 
 #include "simulator/planning.h"
 #include "testing/memory_process.h"
@@ -27,17 +29,30 @@ Wire WithSums(const Sums::Hook& hook = nullptr, const std::string& name = "sums"
 Wire WithTotal(const Total::Hooks& hooks = {});
 Wire WithCopy();
 
+// What a process finds where it runs.
+struct Host {
+  testing::MemoryFiles* files = nullptr;  // Without them it has no local cache.
+  size_t table_bytes = 0;                 // 0 for as much as the settings give.
+};
+
 struct Actor {
   uint64_t records() const { return process->counters.records; }
   absl::Status result() const { return process->worker.result(); }
   bool exited() const { return process->worker.finished(); }
+  size_t table_bytes() { return process->crew.memory().used(); }
 
   engine::Plan plan;
   std::optional<testing::MemoryProcess> process;
+  // The offset from which each read of a journal began.
+  std::vector<int64_t> journal_reads;
 
   bool frozen = false;
   bool reaches_zookeeper = true;
   bool fetches = true;
+  size_t records_per_fetch = SIZE_MAX;
+  bool reaches_disk = true;
+  // Called after each round of answers.
+  std::function<void()> on_round;
   // Requests on these lanes get nowhere.
   std::set<MemoryLog::Lane> stalled;
 };
@@ -48,17 +63,21 @@ class Scene : public ::testing::Test {
   absl::StatusOr<engine::Plan> Plan(const Wire& wire, const Settings& settings = {});
   // A process that has not taken a step yet.
   Actor& Launch(const std::string& name, const Wire& wire = WithSums(),
-                const Settings& settings = {});
+                const Settings& settings = {}, const Host& host = {});
   // The same, and Run.
   Actor& Start(const std::string& name, const Wire& wire = WithSums(),
-               const Settings& settings = {});
-  // SIGTERM, and Run.
+               const Settings& settings = {}, const Host& host = {});
+  // SIGTERM, and Run. It waits so long for the next owners to be warm.
+  void Leave(Actor& actor, engine::Duration patience);
+  // The same, without waiting.
   void Stop(Actor& actor);
   // SIGKILL, and the end of its session.
   void Kill(Actor& actor);
 
   // Lets all happen that can, while so much time passes.
   void Run(engine::Duration duration = {});
+  // One step that nothing has prompted. Gives whether the process asks for another at once.
+  bool Nudge(Actor& actor);
   // One step of each process and one round of answers at a time, until the story has this line.
   void RunUntil(const std::string& line);
 
@@ -69,9 +88,12 @@ class Scene : public ::testing::Test {
   Lines Read(const std::string& topic = "out") const;
   // What the processes have asked of Kafka, and logged, since the last call.
   Lines TakeStory() { return std::exchange(story_, {}); }
+  // Those of its lines that hold the text.
+  Lines Told(std::string_view text) const;
 
   testing::MemoryKafka kafka;
   testing::MemoryZooKeeper zookeeper;
+  testing::MemoryFiles files;
   bool markers_held = false;
 
  private:

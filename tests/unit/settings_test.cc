@@ -81,6 +81,44 @@ TEST_F(Flags, AMistakeSaysWhatWasExpected) {
   EXPECT_ERROR(Apply({"--brokers"}), "--help lists the flags");
 }
 
+TEST_F(Flags, ReachTheFleetAndTheCache) {
+  ASSERT_OK(ApplyVariable("PISTE_STATE_DIR", "/variable"));
+  EXPECT_EQ(settings.state_dir, "/variable");
+  ASSERT_OK(Apply({"--threads", "3", "--state-dir", "/flag", "--set=standbys=2", "--set=cache=off",
+                   "--set=cache.interval=1m", "--set=memory=2GiB", "--set=ownership=kafka",
+                   "--set=group.session_timeout=10s"}));
+  EXPECT_EQ(settings.policy.workers, 3);
+  EXPECT_EQ(settings.state_dir, "/flag");
+  EXPECT_EQ(settings.policy.standbys, 2);
+  EXPECT_FALSE(settings.cache);
+  EXPECT_EQ(settings.policy.cache_interval, seconds(60));
+  EXPECT_EQ(settings.memory_bytes, size_t{2} << 30);
+  EXPECT_TRUE(settings.owned_through_kafka);
+  EXPECT_EQ(settings.group_session_timeout, seconds(10));
+}
+
+TEST_F(Flags, AMistakeAboutTheFleetOrTheCacheSaysWhatWasExpected) {
+  for (const std::string value : {"0", "257", "-1", "many", ""})
+    EXPECT_ERROR(Apply({"--threads", value}), "threads: expected a number from 1 to 256");
+  for (const std::string value : {"512", "95MiB", "-1GiB", "50%", ""})
+    EXPECT_ERROR(Set("memory=" + value), "memory: expected a size from 96MiB to 64TiB");
+  EXPECT_ERROR(Set("standbys=-1"), "expected a number from 0 to 16");
+  EXPECT_ERROR(Set("ownership=etcd"), "expected zookeeper or kafka");
+  EXPECT_ERROR(Set("cache=true"), "expected on or off");
+  EXPECT_ERROR(Set("cache.interval=0s"), "expected a duration from 1ms");
+  EXPECT_ERROR(Set("state_dir="), "expected a folder");
+}
+
+TEST_F(Flags, MemoryDefaultsToAShareOfTheLimit) {
+  constexpr size_t kLimit = size_t{3} << 30;
+  engine::Policy by_default = settings.policy;
+  ASSERT_OK(service::Apportion(settings, kLimit, by_default));
+  ASSERT_OK(Set("memory=2GiB"));
+  engine::Policy given = settings.policy;
+  ASSERT_OK(service::Apportion(settings, 10 * kLimit, given));
+  EXPECT_EQ(by_default.table_bytes, given.table_bytes);
+}
+
 TEST_F(Flags, APropertyThatWouldBreakTheGuaranteeIsRefusedByName) {
   for (const std::string name :
        {"acks", "topic.acks", "request.required.acks", "enable.idempotence", "transactional.id",
@@ -160,6 +198,24 @@ TEST_F(Wired, ProcessorsNeedOwnNamesAndInputs) {
 TEST_F(Wired, SettingsMustFitTheApp) {
   EXPECT_ERROR(Refusal(WithSums(), {{"app.inptu", "x"}}), "unknown setting \"app.inptu\"");
   EXPECT_ERROR(Refusal(WithSums(), {{"partition", "1"}}), "--partition 1 does not exist");
+}
+
+TEST_F(Wired, MemoryCoversTablesBuffersAndEveryProcessorsPrefetch) {
+  constexpr int kProcessors = 20;
+  const Wire many = [](App& app) {
+    for (int i = 0; i < kProcessors; ++i) WithSums(nullptr, "p" + std::to_string(i))(app);
+  };
+  const engine::Policy policy = Plan(many, {{"memory", "256MiB"}, {"threads", "2"}}).value().policy;
+  const size_t worker = 2 * policy.buffer_bytes + (kProcessors + 1) * policy.inbox_bytes;
+  EXPECT_LT(policy.table_bytes + policy.cache_bytes + 2 * worker, size_t{256} << 20);
+  EXPECT_GT(policy.table_bytes, size_t{100} << 20);
+}
+
+TEST_F(Wired, MemoryMustLeaveRoomForTables) {
+  EXPECT_ERROR(Refusal(WithSums(), {{"memory", "96MiB"}, {"threads", "16"}}),
+               "`memory` is 96 MiB, and the buffers of 16 threads alone");
+  EXPECT_ERROR(Refusal(WithSums(), {{"memory", "96MiB"}, {"checkpoint.buffer", "64MiB"}}),
+               "lower --threads or checkpoint.buffer");
 }
 
 class TwoValues : public StreamProcessor<int64_t> {
