@@ -17,3 +17,10 @@ add_executable(order_book order_book/main.cc)
 target_link_libraries(order_book PRIVATE orders_proto piste::piste)
 
 add_subdirectory(ledger)
+
+add_library(alerts_proto STATIC)
+piste_add_protobuf(alerts_proto fraud/alerts.proto)
+target_link_libraries(alerts_proto PUBLIC protobuf::libprotobuf)
+
+add_executable(fraud fraud/main.cc)
+target_link_libraries(fraud PRIVATE alerts_proto payments_proto piste::piste)

@@ -30,7 +30,8 @@ add_executable(unit_tests
   time_test.cc
   view_test.cc
   ../../examples/balances/balances_test.cc
+  ../../examples/fraud/fraud_test.cc
   ../../examples/order_book/matcher_test.cc)
 target_compile_definitions(unit_tests PRIVATE PISTE_SAMPLES="${CMAKE_CURRENT_SOURCE_DIR}/samples")
-target_link_libraries(unit_tests PRIVATE test_base orders_proto GTest::gtest_main)
+target_link_libraries(unit_tests PRIVATE test_base alerts_proto orders_proto GTest::gtest_main)
 gtest_discover_tests(unit_tests DISCOVERY_MODE PRE_TEST PROPERTIES LABELS unit)

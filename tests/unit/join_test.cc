@@ -57,6 +57,20 @@ TEST(Join, AViewSeesWhatWasSentBeforeTheInputThroughCrashes) {
   }
 }
 
+TEST(Join, ARecordThatAsksForAnUnreadableValueFollowsOnError) {
+  Joined app({"--set=on_error=dead_letter"});
+  WithConvert()(app);
+  app.SendRaw("rates", "x", "?");
+  app.Send(app.in, "x", 10);
+  ASSERT_OK(app.Drain());
+  app.Send(app.rates, "x", 2);
+  app.Send(app.in, "x", 20);
+  ASSERT_OK(app.Drain());
+  EXPECT_EQ(app.DeadLetters("convert").size(), 1U);
+  ASSERT_EQ(app.Read(app.out).size(), 1U);
+  EXPECT_EQ(app.Read(app.out)[0].value, 40);
+}
+
 TEST(Join, TwoKnownHashesAreRefusedThoughNoKeyIsInBoth) {
   Joined app;
   WithConvert()(app);
