@@ -143,18 +143,19 @@ TEST_P(EitherView, WaitsForADeletedTopicAndLoadsTheNewOne) {
   EXPECT_OK(a.result());
 }
 
-TEST_P(EitherView, ForgetsATopicThatWasMadeAgainLonger) {
+TEST_P(EitherView, ForgetsATopicThatWasMadeAgainLongerOrShorter) {
   SetRate("old", 2);
   Actor& a = Start("A", convert_);
-  kafka.DeleteTopic("rates");
-  CreateRates();
-  SetRate("new", 3);
-  SetRate("newer", 4);
-  a.process->log->InterruptInputs();
-  Run();
+  for (const int64_t records : {3, 2, 1}) {
+    kafka.DeleteTopic("rates");
+    CreateRates();
+    for (int64_t i = 0; i < records; ++i) SetRate("new", records);
+    a.process->log->InterruptInputs();
+    Run();
+    Pay("new");
+  }
   Pay("old");
-  Pay("new");
-  EXPECT_EQ(Read(), (Lines{"old=-1", "new=3"}));
+  EXPECT_EQ(Read(), (Lines{"new=3", "new=2", "new=1", "old=-1"}));
 }
 
 TEST_P(EitherView, FailsOnlyTheRecordsThatAskForAnUnreadableValue) {

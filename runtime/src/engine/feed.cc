@@ -40,6 +40,7 @@ absl::Status Feed::Advance() {
   if (extent_.ready()) {
     const absl::StatusOr<Extent> extent = extent_.Take();
     if (extent.ok()) {
+      if (doubts_end_ && !verified_ && position_.next_offset() > extent->end) inbox_.reset();
       if (inbox_ == nullptr) PISTE_RETURN_IF_ERROR(Open(*extent));
       if (std::exchange(needs_goal_, false) && world_.plan.policy.until_end) goal_ = extent->end;
     } else if (IsTransient(extent.status())) {
@@ -126,6 +127,7 @@ absl::Status Feed::Open(const Extent& extent) {
 void Feed::Read(bool verify) {
   inbox_.reset();
   verified_ = !verify;
+  doubts_end_ = false;
   inbox_ = world_.log.ReadInput(
       processor_, partition_, verify ? position_.last_record().offset() : position_.next_offset());
 }
@@ -146,6 +148,9 @@ absl::Status Feed::VerifyLastRecord() {
     inbox_->records.Pop(first);
   }
   verified_ = inbox_->next_offset >= position_.next_offset();
+  // A new topic that ends just where the record was gives neither a record nor an error.
+  if (!verified_ && inbox_->unread == 0 && !std::exchange(doubts_end_, true))
+    extent_ = world_.log.Measure(partition_);
   return absl::OkStatus();
 }
 

@@ -63,6 +63,7 @@ class Feed {
   int64_t retried_at_ = 0;
   int retries_ = 0;
   bool verified_ = false;
+  bool doubts_end_ = false;  // The inbox has ended before the position.
   int64_t goal_ = INT64_MAX;
   // Merely opening the input again must not move the goal, or a live input would never end.
   bool needs_goal_ = true;

@@ -42,7 +42,7 @@ absl::Status KafkaLog::OpenReaders() {
     for (const auto& input : stream.wiring.inputs) reader->Expect(input.topic);
     for (const engine::ViewPlan& view : stream.views) {
       std::unique_ptr<Reader>& view_reader = input_readers_[view.ReaderFor(stream.wiring.name)];
-      if (view_reader == nullptr) PISTE_RETURN_IF_ERROR(open(Reader::kInputs, view_reader));
+      if (view_reader == nullptr) PISTE_RETURN_IF_ERROR(open(Reader::kViews, view_reader));
       view_reader->Expect(view.name());
     }
   }

@@ -76,6 +76,8 @@ absl::StatusOr<std::unique_ptr<Reader>> Reader::Open(Site& site, Purpose purpose
                                                      std::function<void()> wake, Load load) {
   const int long_poll_ms = purpose == kClaims ? kClaimsLongPollMs : kLongPollMs;
   std::unique_ptr<Reader> reader(new Reader(std::move(wake), load.inbox_bytes));
+  const bool foreign = purpose == kInputs || purpose == kViews;
+  reader->checks_at_once_ = purpose == kViews;
   Client::Role role{.type = RD_KAFKA_CONSUMER,
                     .defaults = {{"fetch.wait.max.ms", std::to_string(long_poll_ms)},
                                  {"fetch.error.backoff.ms", "20"},
@@ -96,14 +98,14 @@ absl::StatusOr<std::unique_ptr<Reader>> Reader::Open(Site& site, Purpose purpose
     if (api_key == kFetchApiKey) self->contact_.OnFetchResponse(steady_clock::now());
   };
   // librdkafka does not tell of a fetch that found its topic gone, but it asks for metadata.
-  role.on_request = [self = reader.get(), purpose](int16_t api_key) {
-    if (api_key == kMetadataApiKey && purpose == kInputs) self->contact_.Lose();
+  role.on_request = [self = reader.get(), foreign](int16_t api_key) {
+    if (api_key == kMetadataApiKey && foreign) self->contact_.Lose();
   };
   auto client = Client::Open(site, std::move(role));
   if (!client.ok()) return client.status();
 
   reader->client_ = *std::move(client);
-  if (purpose == kInputs) {
+  if (foreign) {
     const std::chrono::milliseconds long_poll(
         NumberProperty(*reader->client_, "fetch.wait.max.ms"));
     reader->contact_.set_longest_silence(kLongestSilence + long_poll);
@@ -138,6 +140,7 @@ bool Reader::Poll() {
   static constexpr auto kReceive = [](rd_kafka_message_t* message, void* self) {
     static_cast<Reader*>(self)->Receive(*message);
   };
+  if (checks_at_once_ && contact_.TakeLoss()) InterruptAll();
   bool any_ended = false;
   for (const auto& [key, tap] : taps_) any_ended |= Regulate(*tap);
   client_->Serve();

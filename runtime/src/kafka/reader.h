@@ -19,7 +19,7 @@ namespace piste::kafka {
 class Reader {
  public:
   // kWatch is for one partition that is read for good, and so can wait long for its records.
-  enum Purpose { kInputs, kJournals, kClaims, kWatch };
+  enum Purpose { kInputs, kViews, kJournals, kClaims, kWatch };
 
   struct Load {
     // An inbox grows while the engine waits for something else. This bounds them all together.
@@ -62,6 +62,8 @@ class Reader {
   std::function<void()> wake_;
   size_t inbox_bytes_;
   Contact contact_;
+  // An input can be checked when its next record comes. A view is in use meanwhile.
+  bool checks_at_once_ = false;
   std::unique_ptr<Client> client_;
   Queue queue_;
   absl::flat_hash_map<TapKey, Tap*> taps_;
