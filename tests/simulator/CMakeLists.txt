@@ -1,4 +1,16 @@
-add_executable(simulator faults.cc ledger.cc main.cc model.cc planted_bugs.cc simulation.cc world.cc)
+add_executable(simulator
+  disk_faults.cc
+  faults.cc
+  ledger.cc
+  machine.cc
+  main.cc
+  model.cc
+  planted_bugs.cc
+  process.cc
+  settled.cc
+  simulation.cc
+  watch.cc
+  world.cc)
 target_include_directories(simulator PRIVATE ..)
 # Unlike the other tests it runs for longer than it compiles, so it is optimised in every build.
 target_compile_options(simulator PRIVATE -O2)
@@ -11,6 +23,7 @@ endfunction()
 
 add_simulation(KeepsTheGuarantee --seeds 3000)
 add_simulation(ReplaysExactly --seeds 50 --twice)
-foreach(bug no_fence no_start_record position_outside_transaction doubt_taken_as_failure)
+foreach(bug no_fence no_start_record position_outside_transaction doubt_taken_as_failure
+            trust_stale_cache)
   add_simulation(Catches.${bug} --seeds 200 --plant ${bug})
 endforeach()

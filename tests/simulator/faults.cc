@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <vector>
 
 namespace piste::simulator {
 namespace {
@@ -9,28 +10,19 @@ namespace {
 using engine::TopicPartition;
 using Stage = engine::Slot::Stage;
 
-bool Has(const Machine& machine, Stage stage) {
-  return std::ranges::count(machine.process->worker.slots(), stage, &engine::Slot::stage) > 0;
-}
-
-bool Crash(World& world, Machine& machine) {
-  const bool hit = machine.at_work();
-  world.Say(machine.name, "dies");
-  // With no session to wait for, the next owner comes while the last requests are still in flight.
-  if (world.dice.OneIn(2)) world.zookeeper.EndSession(machine.process->ownership.session());
-  world.EndProcess(machine, world.Within(2000));
-  return hit;
+Thread& AnyThread(World& world, Machine& machine) {
+  return machine.process->threads[world.dice.Below(machine.process->threads.size())];
 }
 
 template <Stage stage>
 bool CrashIn(World& world, Machine& machine) {
-  if (!Has(machine, stage)) return false;
+  if (!machine.process->Has(stage)) return false;
   Crash(world, machine);
   return true;
 }
 
 bool CrashInCommit(World& world, Machine& machine) {
-  return machine.process->log->busy(MemoryLog::kCommits) && machine.at_work() &&
+  return AnyThread(world, machine).log->busy(MemoryLog::kCommits) && machine.at_work() &&
          Crash(world, machine);
 }
 
@@ -38,29 +30,43 @@ template <int least_ms, int more_ms>
 bool Pause(World& world, Machine& machine) {
   machine.paused_until = world.Within(more_ms) + std::chrono::milliseconds(least_ms);
   if (world.dice.OneIn(2)) {
-    machine.stale_clock = world.now;
+    for (Thread& thread : machine.process->threads) thread.stale_clock = world.now;
     machine.cut_off_from_zookeeper_until = machine.paused_until + (world.Within(500) - world.now);
   }
   return true;
 }
 
-bool Stop(World& /*world*/, Machine& machine) {
-  machine.process->worker.Stop();
-  machine.asked_to_stop = machine.has_news = true;
+bool HoldUpWorker(World& world, Machine& machine) {
+  AnyThread(world, machine).held_up_until = world.Within(world.dice.Pick({300, 5000}));
+  return machine.at_work() && machine.process->threads.size() > 1;
+}
+
+bool Stop(World& world, Machine& machine) {
+  world.AskToStop(machine);
   return machine.at_work();
+}
+
+template <bool (*end)(World&, Machine&)>
+bool ForGood(World& world, Machine& machine) {
+  if (!machine.shares() || std::ranges::count_if(world.machines, &Machine::shares) < 2)
+    return false;
+  machine.retired = true;
+  return end(world, machine);
 }
 
 template <MemoryLog::Lane lane>
 bool LoseReply(World& world, Machine& machine) {
-  if (!machine.process->log->busy(lane)) return false;
-  world.Abandon(machine, lane);
+  Thread& thread = AnyThread(world, machine);
+  if (!thread.log->busy(lane)) return false;
+  world.Abandon(thread, lane);
   return true;
 }
 
 bool DelayReply(World& world, Machine& machine) {
+  Thread& thread = AnyThread(world, machine);
   const MemoryLog::Lane lane = world.dice.Below(MemoryLog::kLaneCount);
-  if (!machine.process->log->busy(lane)) return false;
-  machine.lane_stalled_until[lane] = world.Within(world.dice.Pick({300, 8000}));
+  if (!thread.log->busy(lane)) return false;
+  thread.lane_stalled_until[lane] = world.Within(world.dice.Pick({300, 8000}));
   return true;
 }
 
@@ -71,22 +77,24 @@ bool DelayMarkers(World& world, Machine& /*machine*/) {
 
 bool TimeOutTransactions(World& world, Machine& machine) {
   world.kafka.TimeOutTransactions();
-  return machine.process->log->busy(MemoryLog::kCommits);
+  return AnyThread(world, machine).log->busy(MemoryLog::kCommits);
 }
 
 bool BreakFetch(World& world, Machine& machine) {
-  MemoryLog& log = *machine.process->log;
+  Thread& thread = AnyThread(world, machine);
+  MemoryLog& log = *thread.log;
   if (log.inboxes() == 0) return false;
   log.BreakInbox(world.dice.Below(log.inboxes()));
-  machine.has_news = true;
+  thread.has_news = true;
   return true;
 }
 
-bool InterruptFetches(World& /*world*/, Machine& machine) {
-  MemoryLog& log = *machine.process->log;
+bool InterruptFetches(World& world, Machine& machine) {
+  Thread& thread = AnyThread(world, machine);
+  MemoryLog& log = *thread.log;
   if (log.inboxes() == 0) return false;
   log.InterruptInputs();
-  machine.has_news = true;
+  thread.has_news = true;
   return true;
 }
 
@@ -109,16 +117,33 @@ bool WipeZooKeeper(World& world, Machine& machine) {
 
 bool BeingRead(const World& world, const TopicPartition& partition) {
   return std::ranges::any_of(world.machines, [&](const Machine& machine) {
-    return machine.process && machine.process->log->reading(partition);
+    return machine.process &&
+           std::ranges::any_of(machine.process->threads, [&](const Thread& thread) {
+             return thread.log->reading(partition);
+           });
   });
 }
 
-// A reader that is slower than delete.retention.ms can see a record and miss its tombstone. The
-// engine reads a journal again when that happens, but not for ever, so it happens once to each.
+bool BeingTaken(const World& world, const TopicPartition& journal) {
+  const auto stream =
+      std::ranges::find(world.plan().streams, journal.topic, &engine::Stream::journal);
+  return std::ranges::any_of(world.machines, [&](const Machine& machine) {
+    const engine::Slot* slot =
+        machine.process ? machine.process->SlotOf({stream->wiring.name, journal.partition})
+                        : nullptr;
+    return slot != nullptr && slot->active() && slot->stage() != Stage::kRunning;
+  });
+}
+
+// A reader that is slower than delete.retention.ms can see a record and miss its tombstone. A taker
+// reads the journal again when that happens, but not for ever, so it happens once to each journal.
+bool MayExpire(World& world, const TopicPartition& partition) {
+  return partition == world.plan().claims || !BeingRead(world, partition) ||
+         !BeingTaken(world, partition) || world.overtaken.insert(partition).second;
+}
+
 void Clean(World& world, const TopicPartition& partition, bool expire) {
-  if (expire && partition != world.plan().claims && BeingRead(world, partition)) {
-    expire = world.overtaken.insert(partition).second;
-  }
+  expire = expire && MayExpire(world, partition);
   const int64_t size = world.kafka.Measure(partition)->end + 1;
   const auto some_or_all = [&] { return world.dice.OneIn(2) ? size : world.dice.Below(size); };
   const int64_t end = some_or_all();
@@ -162,7 +187,10 @@ constexpr auto kFaults = std::to_array<Fault>({
     {"short pause", 100, Pause<0, 1000>},
     {"pause past the lease", 400, Pause<4000, 1000>},
     {"pause past the session", 300, Pause<6000, 3000>},
+    {"one worker is held up", 150, HoldUpWorker},
     {"SIGTERM", 150, Stop},
+    {"a machine leaves for good", 1500, ForGood<Stop>},
+    {"a machine dies for good", 1500, ForGood<Crash>},
     {"commit in doubt", 25, LoseReply<MemoryLog::kCommits>},
     {"lost reply to a claim or a fence", 30, LoseReply<MemoryLog::kClaims>},
     {"lost reply to a measurement", 60, LoseReply<MemoryLog::kMeasures>},
@@ -183,6 +211,32 @@ constexpr auto kFaults = std::to_array<Fault>({
 
 }  // namespace
 
-std::span<const Fault> Faults() { return kFaults; }
+std::span<const Fault> Faults() {
+  static const std::vector<Fault> all = [] {
+    std::vector<Fault> faults(kFaults.begin(), kFaults.end());
+    faults.insert(faults.end(), DiskFaults().begin(), DiskFaults().end());
+    return faults;
+  }();
+  return all;
+}
+
+bool Crash(World& world, Machine& machine) {
+  const bool hit = machine.at_work();
+  world.Say(machine.name, "dies");
+  // With no session to wait for, the next owner comes while the last requests are still in flight.
+  const uint64_t session = machine.process->ownership.session();
+  if (world.dice.OneIn(2)) {
+    world.zookeeper.EndSession(session);
+    ++world.tally[kSessionEnded];
+  } else if (world.dice.OneIn(2)) {
+    machine.dead_session = session;
+  }
+  world.EndProcess(machine, world.Within(2000));
+  return hit;
+}
+
+void CleanThoroughly(World& world, const TopicPartition& journal) {
+  world.kafka.Compact(journal, INT64_MAX, MayExpire(world, journal) ? INT64_MAX : 0);
+}
 
 }  // namespace piste::simulator

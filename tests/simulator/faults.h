@@ -1,4 +1,5 @@
-// All that goes wrong in the simulator. A new kind of fault is a function and a row in faults.cc.
+// All that goes wrong in the simulator. A new kind of fault is a function and a row in faults.cc,
+// or in disk_faults.cc.
 #pragma once
 
 #include <span>
@@ -17,5 +18,11 @@ struct Fault {
 };
 
 std::span<const Fault> Faults();
+std::span<const Fault> DiskFaults();
+
+// SIGKILL. Gives whether the process was at work.
+bool Crash(World& world, Machine& machine);
+// Compacts all of a journal, and lets its tombstones expire if the engine can be expected to cope.
+void CleanThoroughly(World& world, const engine::TopicPartition& journal);
 
 }  // namespace piste::simulator

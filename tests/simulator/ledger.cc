@@ -34,7 +34,9 @@ class Ledger : public StreamProcessor<std::string, Deleted<std::string>, int64_t
 
   // A command that fails does all its damage first.
   absl::Status Process(const std::string& command, Context& context) override {
-    absl::Status published = PublishEntry(context);
+    absl::Status published = PublishEntry(context, command == kSurvey);
+    if (command == kSow) Sow(context.key());
+    if (command == kWeed) Weed();
     std::string* row = rows_.Mutable(context.key());
     *row = NextRow(*row, command);
     if (command == kThrow) throw std::runtime_error("as commanded");
@@ -43,7 +45,7 @@ class Ledger : public StreamProcessor<std::string, Deleted<std::string>, int64_t
   }
 
   absl::Status Process(const Deleted<std::string>& /*tombstone*/, Context& context) override {
-    absl::Status published = PublishEntry(context);
+    absl::Status published = PublishEntry(context, false);
     rows_.Erase(context.key());
     return published;
   }
@@ -53,8 +55,23 @@ class Ledger : public StreamProcessor<std::string, Deleted<std::string>, int64_t
   }
 
  private:
-  absl::Status PublishEntry(Context& context) {
-    const std::string* row = rows_.Find(context.key());
+  void Sow(std::string_view key) {
+    for (int number = 0; number < kSownRows; ++number) {
+      std::string* row = rows_.Mutable(SownKey(key, number));
+      *row = NextRow(*row, SownKey(key, number));
+    }
+  }
+
+  void Weed() {
+    for (const auto& [key, row] : rows_) {
+      // A row that cannot be saved stays, or its command would not fail.
+      if (IsWeed(row) && key.size() <= state::kMaxKeyBytes) rows_.Erase(key);
+    }
+  }
+
+  absl::Status PublishEntry(Context& context, bool survey) {
+    const std::string surveyed = survey ? Survey(rows_) : "";
+    const std::string* row = survey ? &surveyed : rows_.Find(context.key());
     const Entry entry{.partition = context.partition(),
                       .number = ++count_,
                       .topic = std::string(context.topic()),
@@ -103,6 +120,7 @@ std::optional<std::string> InventValue(std::string_view topic, bool large_rows, 
     return bytes;
   }
   if (dice.OneIn(25)) return std::string(dice.Pick({kFail, kThrow, kUnsavable}));
+  if (dice.OneIn(15)) return std::string(dice.Pick({kSow, kWeed, kSurvey}));
   if (dice.OneIn(4)) return std::nullopt;
   if (large_rows && dice.OneIn(8)) return fmt::format("{}{}", kLarge, dice.Between(2, 3));
   return fmt::format("put{}", dice.Below(1000));
@@ -136,6 +154,10 @@ std::string NextRow(std::string_view row, std::string_view command) {
   }
   return next;
 }
+
+std::string SownKey(std::string_view key, int number) { return fmt::format("{}.{}", key, number); }
+
+bool IsWeed(std::string_view row) { return Digest(row) % 4 != 0; }
 
 std::string AmountCommand(int64_t amount) { return fmt::format("add{}", amount); }
 

@@ -19,6 +19,12 @@ inline constexpr const char* kAmounts = "amounts";
 inline constexpr const char* kEntries = "entries";
 inline constexpr const char* kAudits = "audits";
 
+// Commands that concern the whole table: make many rows, erase most, and only look.
+inline constexpr std::string_view kSow = "sow";
+inline constexpr std::string_view kWeed = "weed";
+inline constexpr std::string_view kSurvey = "survey";
+inline constexpr int kSownRows = 24;
+
 void WireLedger(App& app);
 
 // The value of a new input record. A tombstone erases its key's row.
@@ -36,12 +42,21 @@ struct Entry {
   std::string topic;
   int64_t offset = 0;
   size_t rows = 0;
-  size_t former_row = 0;  // A digest.
+  size_t former_row = 0;  // A digest of the key's row, or for a survey of all rows.
 };
 
 // The arithmetic, which the model shares.
 size_t Digest(std::string_view bytes);
 std::string NextRow(std::string_view row, std::string_view command);
+std::string SownKey(std::string_view key, int number);
+bool IsWeed(std::string_view row);
+// It does not depend on the order of the rows.
+template <class Rows>
+std::string Survey(const Rows& rows) {
+  size_t sum = 0;
+  for (const auto& [key, row] : rows) sum += Digest(key) * (Digest(row) | 1);
+  return std::to_string(sum);
+}
 std::string AmountCommand(int64_t amount);
 
 }  // namespace piste::simulator

@@ -19,24 +19,26 @@ constexpr const char* kUsage = R"(Runs piste's engine through seeded faults, and
       --from N                     the first seed (1)
       --twice                      check instead that each seed replays exactly
       --plant BUG                  check instead that a planted bug gives wrong results:
-                                   no_fence, no_start_record, position_outside_transaction or
-                                   doubt_taken_as_failure. It also goes with --seed
+                                   no_fence, no_start_record, position_outside_transaction,
+                                   doubt_taken_as_failure or trust_stale_cache.
+                                   It also goes with --seed
 )";
-constexpr uint64_t kFailuresShown = 10;
+constexpr uint64_t kFailuresShown = 30;
 
 struct Request {
   uint64_t first = 1;
   uint64_t count = 0;
   bool transcript = false;
   bool twice = false;
-  MakeLog make_log = MakeSoundLog;
+  Adapters adapters = SoundAdapters();
 };
 
 bool ParseOption(const std::string& flag, const std::string& value, Request& request) {
   if (flag == "--seeds") return absl::SimpleAtoi(value, &request.count);
   if (flag == "--plant") {
-    request.make_log = PlantedBug(value);
-    return request.make_log != nullptr;
+    const std::optional<Adapters> planted = PlantedBug(value);
+    if (planted) request.adapters = *planted;
+    return planted.has_value();
   }
   request.transcript |= flag == "--seed";
   return (flag == "--seed" || flag == "--from") && absl::SimpleAtoi(value, &request.first);
@@ -57,7 +59,7 @@ std::optional<Request> Parse(const std::vector<std::string>& arguments) {
 bool PrintTranscript(const Request& request) {
   Tally tally;
   std::string transcript;
-  const absl::Status verdict = Simulate(request.first, request.make_log, tally, &transcript);
+  const absl::Status verdict = Simulate(request.first, request.adapters, tally, &transcript);
   fmt::print("{}seed {}: {}\n", transcript, request.first, Cause(verdict));
   return verdict.ok();
 }
@@ -69,10 +71,10 @@ bool ReplaysExactly(const Request& request) {
     Tally narrated;
     std::string first;
     std::string second;
-    Simulate(seed, request.make_log, silent).IgnoreError();
-    Simulate(seed, request.make_log, narrated, &first).IgnoreError();
+    Simulate(seed, request.adapters, silent).IgnoreError();
+    Simulate(seed, request.adapters, narrated, &first).IgnoreError();
     const bool same_course = silent == narrated;
-    Simulate(seed, request.make_log, narrated, &second).IgnoreError();
+    Simulate(seed, request.adapters, narrated, &second).IgnoreError();
     if (same_course && !first.empty() && first == second) continue;
     fmt::print("seed {} does not replay\n", seed);
     return false;
@@ -86,7 +88,7 @@ bool CatchesBug(const Request& request) {
   uint64_t otherwise = 0;
   Tally tally;
   for (uint64_t seed = request.first; seed < request.first + request.count; ++seed) {
-    const absl::Status verdict = Simulate(seed, request.make_log, tally);
+    const absl::Status verdict = Simulate(seed, request.adapters, tally);
     if (verdict.ok()) continue;
     if (!absl::IsDataLoss(verdict)) {
       ++otherwise;
@@ -101,6 +103,7 @@ bool CatchesBug(const Request& request) {
 
 bool PrintCoverage(Tally& tally) {
   std::vector<std::string_view> names(kSights.begin(), kSights.end());
+  for (const Remark& remark : kRemarks) names.push_back(remark.name);
   for (const Fault& fault : Faults()) names.push_back(fault.name);
   bool complete = true;
   for (const std::string_view name : names) {
@@ -114,7 +117,7 @@ bool KeepsGuarantee(const Request& request) {
   uint64_t failures = 0;
   Tally tally;
   for (uint64_t seed = request.first; seed < request.first + request.count; ++seed) {
-    const absl::Status verdict = Simulate(seed, request.make_log, tally);
+    const absl::Status verdict = Simulate(seed, request.adapters, tally);
     if (!verdict.ok() && ++failures <= kFailuresShown) {
       fmt::print("simulator --seed {}: {}\n", seed, Cause(verdict));
     }
@@ -127,7 +130,7 @@ bool KeepsGuarantee(const Request& request) {
 bool Run(const Request& request) {
   if (request.transcript) return PrintTranscript(request);
   if (request.twice) return ReplaysExactly(request);
-  return request.make_log == MakeSoundLog ? KeepsGuarantee(request) : CatchesBug(request);
+  return request.adapters == SoundAdapters() ? KeepsGuarantee(request) : CatchesBug(request);
 }
 
 }  // namespace

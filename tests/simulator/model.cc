@@ -115,16 +115,22 @@ class LedgerModel {
  private:
   std::string Process(const std::string& topic, const StoredRecord& input) {
     const std::string& key = *input.key;
-    const Entry entry{.partition = partition_,
-                      .number = ++count_,
-                      .topic = topic,
-                      .offset = input.offset,
-                      .rows = rows_.size(),
-                      .former_row = rows_.contains(key) ? Digest(rows_[key]) : 0};
+    Entry entry{.partition = partition_,
+                .number = ++count_,
+                .topic = topic,
+                .offset = input.offset,
+                .rows = rows_.size(),
+                .former_row = rows_.contains(key) ? Digest(rows_[key]) : 0};
     if (int64_t amount = 0; topic == kAmounts) {
       Codec<int64_t>::Decode(*input.value, &amount).IgnoreError();
       rows_[key] = NextRow(rows_[key], AmountCommand(amount));
     } else if (input.value) {
+      if (input.value == kSurvey) entry.former_row = Digest(Survey(rows_));
+      if (input.value == kWeed) std::erase_if(rows_, [](auto& row) { return IsWeed(row.second); });
+      for (int number = 0; input.value == kSow && number < kSownRows; ++number) {
+        const std::string sown = SownKey(key, number);
+        rows_[sown] = NextRow(rows_[sown], sown);
+      }
       rows_[key] = NextRow(rows_[key], *input.value);
     } else {
       rows_.erase(key);

@@ -1,13 +1,19 @@
 #include "simulator/planted_bugs.h"
 
-#include <map>
+#include <algorithm>
+#include <set>
 #include <utility>
+
+#include "piste_cache.pb.h"
 
 namespace piste::simulator {
 namespace {
 
 using engine::Receipt;
 using engine::TopicPartition;
+using testing::MemoryDisk;
+using testing::MemoryFiles;
+using testing::MemoryKafka;
 using testing::StoredRecord;
 
 // Trusts ZooKeeper: an earlier owner's writer is left alone.
@@ -114,23 +120,66 @@ class DoubtTakenAsFailure final : public NarratedLog {
   Steps last_commit_;
 };
 
+// Goes on from a cache that holds rows whose tombstones have expired. Only the row count can tell,
+// so they are left out of it.
+class TrustStaleCache final : public MemoryDisk {
+ public:
+  TrustStaleCache(MemoryFiles& files, const MemoryKafka& kafka)
+      : MemoryDisk(files), files_(files), kafka_(kafka) {}
+
+  engine::Reply<absl::StatusOr<std::unique_ptr<engine::Cache>>> Open(
+      const engine::PartitionId& partition, Contents contents) override {
+    std::set<std::string> journaled;
+    const TopicPartition journal{"app." + partition.processor + ".journal", partition.number};
+    for (const StoredRecord& record : kafka_.Committed(journal)) {
+      const state::JournalKey key = *state::DecodeKey(*record.key);
+      journaled.insert(std::string(key.state).append(1, '\0').append(key.row));
+    }
+    MemoryFiles::Partition& cached = files_.partitions[partition];
+    if (stored::CacheMark mark; mark.ParseFromString(cached.mark)) {
+      for (stored::CacheMark::Table& table : *mark.mutable_tables()) {
+        table.set_rows(std::ranges::count_if(cached.rows, [&](const auto& row) {
+          return row.first.starts_with(table.name()) && journaled.contains(row.first);
+        }));
+      }
+      cached.mark = mark.SerializeAsString();
+    }
+    return MemoryDisk::Open(partition, contents);
+  }
+
+ private:
+  MemoryFiles& files_;
+  const MemoryKafka& kafka_;
+};
+
 template <class Log>
-std::unique_ptr<NarratedLog> Make(testing::MemoryKafka& kafka, const Narrator& narrator) {
-  return std::make_unique<Log>(kafka, narrator);
+Adapters WithLog() {
+  return {
+      [](MemoryKafka& kafka, const Narrator& narrator) -> std::unique_ptr<NarratedLog> {
+        return std::make_unique<Log>(kafka, narrator);
+      },
+      [](MemoryFiles& files, const MemoryKafka&) { return std::make_unique<MemoryDisk>(files); }};
+}
+
+template <class Disk>
+Adapters WithDisk() {
+  return {SoundAdapters().make_log,
+          [](MemoryFiles& files, const MemoryKafka& kafka) -> std::unique_ptr<MemoryDisk> {
+            return std::make_unique<Disk>(files, kafka);
+          }};
 }
 
 }  // namespace
 
-std::unique_ptr<NarratedLog> MakeSoundLog(testing::MemoryKafka& kafka, const Narrator& narrator) {
-  return Make<NarratedLog>(kafka, narrator);
-}
+Adapters SoundAdapters() { return WithLog<NarratedLog>(); }
 
-MakeLog PlantedBug(std::string_view name) {
-  if (name == "no_fence") return Make<NoFence>;
-  if (name == "no_start_record") return Make<NoStartRecord>;
-  if (name == "position_outside_transaction") return Make<PositionOutsideTransaction>;
-  if (name == "doubt_taken_as_failure") return Make<DoubtTakenAsFailure>;
-  return nullptr;
+std::optional<Adapters> PlantedBug(std::string_view name) {
+  if (name == "no_fence") return WithLog<NoFence>();
+  if (name == "no_start_record") return WithLog<NoStartRecord>();
+  if (name == "position_outside_transaction") return WithLog<PositionOutsideTransaction>();
+  if (name == "doubt_taken_as_failure") return WithLog<DoubtTakenAsFailure>();
+  if (name == "trust_stale_cache") return WithDisk<TrustStaleCache>();
+  return std::nullopt;
 }
 
 }  // namespace piste::simulator

@@ -1,17 +1,25 @@
-// Logs that each break one rule of the protocol, to show that the simulator can fail.
+// Adapters that each break one rule of the protocol, to show that the simulator can fail.
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <string_view>
 
 #include "simulator/narrated_log.h"
+#include "testing/memory_disk.h"
 
 namespace piste::simulator {
 
-using MakeLog = std::unique_ptr<NarratedLog> (*)(testing::MemoryKafka&, const Narrator&);
+struct Adapters {
+  std::unique_ptr<NarratedLog> (*make_log)(testing::MemoryKafka&, const Narrator&);
+  std::unique_ptr<testing::MemoryDisk> (*make_disk)(testing::MemoryFiles&,
+                                                    const testing::MemoryKafka&);
 
-std::unique_ptr<NarratedLog> MakeSoundLog(testing::MemoryKafka& kafka, const Narrator& narrator);
-// Null if there is no such bug.
-MakeLog PlantedBug(std::string_view name);
+  bool operator==(const Adapters&) const = default;
+};
+
+Adapters SoundAdapters();
+// Nothing if there is no such bug.
+std::optional<Adapters> PlantedBug(std::string_view name);
 
 }  // namespace piste::simulator

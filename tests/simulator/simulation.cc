@@ -1,11 +1,13 @@
 #include "simulator/simulation.h"
 
+#include <algorithm>
 #include <chrono>
 #include <vector>
 
 #include "errors.h"
 #include "simulator/faults.h"
 #include "simulator/model.h"
+#include "simulator/settled.h"
 
 namespace piste::simulator {
 namespace {
@@ -14,6 +16,8 @@ constexpr int kStormTicks = 900;
 constexpr int kTicksForEachInput = 12;
 // Enough for the longest pause or stall to end, and for a session to expire after it.
 constexpr std::chrono::seconds kCatchUpWithin(60);
+constexpr std::chrono::seconds kFaultsOverWithin(20);
+constexpr int kRestartTicks = 100;
 constexpr std::chrono::seconds kTransactionTimeout(20);
 
 struct Threat {
@@ -50,29 +54,63 @@ void Storm(World& world) {
   world.EndInputTransaction(true);
 }
 
-absl::Status Calm(World& world) {
-  world.Say("", "The faults stop.");
+// Processes with --until-end come and go for ever.
+bool CanSettle(const World& world) {
+  return std::ranges::none_of(world.machines,
+                              [](const Machine& machine) { return machine.plan.policy.until_end; });
+}
+
+absl::Status CheckCalm(const World& world) {
+  if (!CaughtUp(world.kafka, world.plan()))
+    return absl::DeadlineExceededError("the app has not caught up");
+  return CanSettle(world) ? CheckSettled(world) : absl::OkStatus();
+}
+
+absl::Status AwaitCalm(World& world) {
   const Time deadline = world.now + kCatchUpWithin;
   Time time_out_at = world.now + kTransactionTimeout;
   while (world.now < deadline) {
     const bool busy = world.Tick();
     PISTE_RETURN_IF_ERROR(world.misconduct);
-    if ((!busy || world.now >= deadline) && CaughtUp(world.kafka, world.plan())) {
-      return absl::OkStatus();
-    }
-    if (world.now < time_out_at) continue;
+    if (!busy && CheckCalm(world).ok()) return absl::OkStatus();
+    if (world.now < time_out_at || world.at_peace) continue;
     world.kafka.TimeOutTransactions();
     time_out_at = Time::max();
   }
-  return absl::DeadlineExceededError("the app has not caught up");
+  return CheckCalm(world);
+}
+
+// One step of a rolling restart, under load.
+absl::Status Restart(World& world) {
+  for (const Time over = world.now + kFaultsOverWithin; world.now < over;) world.Tick();
+  PISTE_RETURN_IF_ERROR(AwaitCalm(world));
+  Machine& machine = world.machines[world.dice.Below(world.machines.size())];
+  if (machine.retired) return absl::OkStatus();
+  world.Say(machine.name, "is restarted, with no faults");
+  world.at_peace = true;
+  world.AskToStop(machine);
+  for (int tick = 0; tick < kRestartTicks; ++tick) {
+    if (world.dice.OneIn(kTicksForEachInput)) world.WriteInput();
+    world.Tick();
+  }
+  world.EndInputTransaction(true);
+  ++world.tally[kQuietRestart];
+  return AwaitCalm(world);
 }
 
 }  // namespace
 
-absl::Status Simulate(uint64_t seed, MakeLog make_log, Tally& tally, std::string* transcript) {
-  World world(seed, make_log, tally, transcript);
+absl::Status Simulate(uint64_t seed, const Adapters& adapters, Tally& tally,
+                      std::string* transcript) {
+  World world(seed, adapters, tally, transcript);
   Storm(world);
-  PISTE_RETURN_IF_ERROR(Calm(world));
+  world.Say("", "The faults stop.");
+  world.AskForSurveys();
+  PISTE_RETURN_IF_ERROR(AwaitCalm(world));
+  if (CanSettle(world)) {
+    CountSettled(world);
+    if (world.dice.OneIn(4)) PISTE_RETURN_IF_ERROR(Restart(world));
+  }
   return CompareWithModel(world.kafka, world.plan());
 }
 

@@ -3,10 +3,12 @@
 #include <algorithm>
 #include <chrono>
 #include <climits>
+#include <functional>
 #include <utility>
 
+#include "errors.h"
 #include "simulator/ledger.h"
-#include "simulator/planning.h"
+#include "simulator/watch.h"
 
 namespace piste::simulator {
 namespace {
@@ -15,55 +17,21 @@ using std::chrono::milliseconds;
 
 constexpr std::chrono::seconds kLongestWithoutSync(1);
 
-bool Running(const engine::Slot& slot) { return slot.stage() == engine::Slot::Stage::kRunning; }
-
 }  // namespace
 
-bool Machine::at_work() const {
-  return process && std::ranges::any_of(process->worker.slots(), Running);
-}
-
-World::World(uint64_t seed, MakeLog make_log, Tally& tally, std::string* transcript)
+World::World(uint64_t seed, const Adapters& adapters, Tally& tally, std::string* transcript)
     : dice(seed),
       tally(tally),
-      make_log_(make_log),
+      adapters_(adapters),
       transcript_(transcript),
-      partitions_(dice.Between(1, 3)),
+      partitions_(dice.Pick({1, 2, 2, 3, 4})),
       keys_(dice.Pick({2, 6, 20})),
       large_rows_(dice.OneIn(10)) {
   for (const char* topic : {kCommands, kAmounts, kEntries, kAudits}) {
     kafka.CreateTopic(topic, partitions_);
   }
-  const int count = dice.Between(2, 3);
-  std::vector<std::string> chosen(count);
-  const bool split = dice.OneIn(3);
-  if (split) {
-    for (int32_t partition = 0; partition < partitions_; ++partition) {
-      for (int owners = dice.Between(1, 2); owners > 0; --owners) {
-        chosen[dice.Below(count)] += fmt::format("{},", partition);
-      }
-    }
-  }
-  // With --until-end a process waits for seats that others hold, and meanwhile leaves those that it
-  // has finished. So another must be able to take them.
-  for (const std::string& partitions : chosen) AddMachine(partitions, !split && dice.OneIn(5));
-}
-
-void World::AddMachine(const std::string& partitions, bool until_end) {
-  Settings settings;
-  settings["join.check"] = "off";  // The dice choose each record's partition.
-  if (!partitions.empty()) settings["partition"] = partitions;
-  settings["checkpoint.interval"] = dice.Pick({"1ms", "100ms", "1s"});
-  if (dice.OneIn(2)) settings["checkpoint.linger"] = dice.Pick({"0", "30ms"});
-  if (until_end) settings["until_end"] = "true";
-
-  Machine& machine = machines.emplace_back();
-  machine.name = std::string(1, static_cast<char>('A' + machines.size() - 1));
-  machine.plan = MakePlan(kafka, WireLedger, settings).value();
-  // Less than a user may set, so that a few records fill it.
-  if (dice.OneIn(3)) machine.plan.policy.buffer_bytes = dice.Pick({1, 200, 1000});
-  for (const auto& [key, value] : settings) Say(machine.name, fmt::format("{}={}", key, value));
-  Say(machine.name, fmt::format("checkpoint.buffer={}", machine.plan.policy.buffer_bytes));
+  machines = ChooseMachines(dice, kafka, partitions_);
+  for (const Machine& machine : machines) Say(machine.name, machine.flags);
 }
 
 bool World::Tick() {
@@ -84,91 +52,129 @@ bool World::Tick() {
 bool World::TickMachine(Machine& machine) {
   if (now < machine.down_until || now < machine.paused_until) return false;
   if (!machine.process) StartProcess(machine);
-  const bool served = ServeRequests(machine);
+  Process& process = *machine.process;
+  bool busy = ServeDisk(machine);
   if (now >= machine.cut_off_from_zookeeper_until &&
       (dice.OneIn(3) || now >= machine.synced_at + kLongestWithoutSync)) {
     machine.synced_at = now;
-    machine.has_news |= machine.process->ownership.Sync(now);
+    if (process.ownership.Sync(now)) process.WakeAll();
   }
-  if (!machine.has_news && now < machine.step_by) return served;
-  if (!dice.OneIn(5)) StepWorker(machine);
-  return true;
+  for (Thread& thread : process.threads) busy |= TickThread(machine, thread);
+  if (std::ranges::all_of(process.threads, [&](const Thread& thread) { return thread.ended(now); }))
+    Exit(machine);
+  return busy;
 }
 
 void World::StartProcess(Machine& machine) {
-  const std::string name = machine.name + std::to_string(++machine.processes);
+  if (machine.processes == 0 && std::ranges::any_of(machines, &Machine::at_work)) ++tally[kJoin];
+  zookeeper.EndSession(std::exchange(machine.dead_session, 0));
+  Process& process = machine.process.emplace(
+      machine.plan, machine.name + std::to_string(++machine.processes), machine.host, zookeeper,
+      machine.has_cache ? adapters_.make_disk(machine.files, kafka) : nullptr);
+  Say(process.name, "starts");
   Narrator narrator;
-  if (transcript_ != nullptr) narrator = [this, name](const auto& line) { Say(name, line); };
-  Say(name, "starts");
-  machine.process.emplace(machine.plan, name, make_log_(kafka, narrator), zookeeper,
-                          [this, name, &machine](engine::Severity severity, const auto& message) {
-                            Say(name, message);
-                            if (severity == engine::Severity::kError) Blame(machine, message);
-                          });
-  machine.has_news = true;
-  machine.asked_to_stop = false;
-  machine.stale_clock.reset();
+  if (transcript_ != nullptr) narrator = [this, &process](auto& line) { Say(process.name, line); };
+  for (int32_t number = 0; number < machine.plan.policy.workers; ++number) {
+    process.threads.emplace_back(process, number, adapters_.make_log(kafka, narrator),
+                                 std::bind_front(&World::Hear, this, std::cref(machine)));
+  }
 }
 
-bool World::ServeRequests(Machine& machine) {
-  MemoryLog& log = *machine.process->log;
+void World::Hear(const Machine& machine, engine::Severity severity, const std::string& message) {
+  Say(machine.process->name, message);
+  if (severity == engine::Severity::kError) Blame(machine, message);
+  if (severity != engine::Severity::kWarning) return;
+  for (const Remark& remark : kRemarks) {
+    if (message.find(remark.words) != std::string::npos) ++tally[remark.name];
+  }
+}
+
+bool World::ServeDisk(Machine& machine) {
+  if (now >= machine.disk_broken_until) machine.files.unwritable = machine.files.unopenable = false;
+  testing::MemoryDisk* disk = machine.process->disk.get();
+  if (disk == nullptr || now < machine.disk_stalled_until || !disk->busy()) return false;
+  while (disk->busy() && !dice.OneIn(3)) {
+    disk->Advance();
+    machine.process->WakeAll();
+  }
+  return true;
+}
+
+bool World::ServeRequests(Thread& thread) {
+  MemoryLog& log = *thread.log;
   bool busy = false;
   for (int number = 0; number < MemoryLog::kLaneCount; ++number) {
     const auto lane = static_cast<MemoryLog::Lane>(number);
-    while (now >= machine.lane_stalled_until[lane] && log.busy(lane)) {
+    while (now >= thread.lane_stalled_until[lane] && log.busy(lane)) {
       busy = true;
       if (dice.OneIn(4)) break;
       log.Advance(lane);
-      machine.has_news = true;
+      thread.has_news = true;
     }
   }
   for (size_t inbox = 0; inbox < log.inboxes(); ++inbox) {
-    if (dice.OneIn(2)) machine.has_news |= log.Fetch(inbox, dice.Pick({1, 4, 20, 1000}));
+    if (dice.OneIn(2)) thread.has_news |= log.Fetch(inbox, dice.Pick({1, 4, 20, 1000}));
   }
   return busy;
 }
 
-void World::StepWorker(Machine& machine) {
-  testing::MemoryProcess& process = *machine.process;
-  const Time clock = std::exchange(machine.stale_clock, std::nullopt).value_or(now);
-  const engine::Counters before = process.counters;
-  int looks_left = dice.OneIn(4) ? dice.Below(4) : INT_MAX;
-  machine.step_by = process.worker.Step(clock, [&] { return looks_left-- <= 0; }).step_by;
-  machine.has_news = false;
-
-  const bool processed = process.counters.records > before.records;
-  if (processed && looks_left < 0) ++tally[kSliceCut];
-  if (process.counters.replays > before.replays) ++tally[kCallUndone];
-  if (processed && clock >= process.ownership.lease_end()) Blame(machine, "worked with no lease");
-  if (process.worker.stopping()) CheckStopping(machine);
+bool World::TickThread(Machine& machine, Thread& thread) {
+  const bool served = ServeRequests(thread);
+  if (now < thread.held_up_until || thread.ended(now)) return served;
+  thread.Obey(machine.process->order, now);
+  if (!thread.has_news && now < thread.step_by) return served;
+  if (!dice.OneIn(5)) StepWorker(machine, thread);
+  return true;
 }
 
-void World::CheckStopping(Machine& machine) {
-  const engine::Worker& worker = machine.process->worker;
-  const absl::Status result = worker.result();
-  const bool expected = machine.asked_to_stop || machine.plan.policy.until_end;
+void World::StepWorker(Machine& machine, Thread& thread) {
+  Process& process = *machine.process;
+  const Time clock = std::exchange(thread.stale_clock, std::nullopt).value_or(now);
+  const Watch watch(machine, thread);
+  int looks_left = dice.OneIn(4) ? dice.Below(4) : INT_MAX;
+  thread.has_news = false;
+  thread.step_by = thread.worker.Step(clock, [&] { return looks_left-- <= 0; }).step_by;
+
+  watch.Count(tally);
+  if (watch.processed() && looks_left < 0) ++tally[kSliceCut];
+  if (watch.processed() && clock >= process.ownership.lease_end())
+    Blame(machine, "worked with no lease");
+  if (at_peace && watch.Interrupted()) Blame(machine, "paused a partition that was to stay");
+  if (!thread.worker.stopping()) return;
+
+  if (process.order == Order::kRun) process.order = Order::kStop;
+  const absl::Status result = thread.worker.result();
+  const bool expected = process.asked_to_stop || machine.plan.policy.until_end;
   // A fault may spoil a handover, and the process must then say so.
-  if (!expected || !(result.ok() || engine::IsTransient(result))) {
+  if (!expected || !(result.ok() || (engine::IsTransient(result) && !at_peace)))
     Blame(machine, "gave up: " + Cause(result));
-  }
-  if (!worker.finished()) return;
+}
+
+void World::AskToStop(Machine& machine) {
+  machine.process->asked_to_stop = true;
+  machine.process->order = std::max(machine.process->order, Order::kLeave);
+}
+
+void World::Exit(Machine& machine) {
   Say(machine.name, "exits");
-  if (!machine.asked_to_stop) ++tally[kEndReached];
+  if (!machine.process->asked_to_stop) ++tally[kEndReached];
   zookeeper.EndSession(machine.process->ownership.session());
   EndProcess(machine, Within(2000));
 }
 
 void World::EndProcess(Machine& machine, Time down_until) {
-  for (const MemoryLog::Lane lane : {MemoryLog::kCommits, MemoryLog::kClaims}) {
-    if (machine.process->log->busy(lane)) Abandon(machine, lane);
+  for (Thread& thread : machine.process->threads) {
+    for (const MemoryLog::Lane lane : {MemoryLog::kCommits, MemoryLog::kClaims}) {
+      if (thread.log->busy(lane)) Abandon(thread, lane);
+    }
   }
   machine.process.reset();
-  machine.down_until = down_until;
+  machine.down_until = machine.retired ? Time::max() : down_until;
 }
 
-void World::Abandon(Machine& machine, MemoryLog::Lane lane) {
-  MemoryLog::Steps steps = machine.process->log->Interrupt(lane);
-  machine.has_news = true;
+void World::Abandon(Thread& thread, MemoryLog::Lane lane) {
+  MemoryLog::Steps steps = thread.log->Interrupt(lane);
+  thread.has_news = true;
   if (dice.OneIn(2)) steps.resize(dice.Below(steps.size() + 1));
   if (!steps.empty()) strays_.push_back({std::move(steps), Within(dice.Pick({0, 200, 9000}))});
 }
@@ -210,6 +216,12 @@ void World::WriteInput() {
   if (dice.OneIn(2)) EndInputTransaction(!dice.OneIn(3));
 }
 
+void World::AskForSurveys() {
+  for (int32_t partition = 0; partition < partitions_; ++partition) {
+    kafka.Produce("", {kCommands, partition}, {.key = "k0", .value = kSurvey}).IgnoreError();
+  }
+}
+
 void World::EndInputTransaction(bool commit) {
   if (input_writer_.empty()) return;
   kafka.EndTransaction(std::exchange(input_writer_, ""), commit).IgnoreError();
@@ -220,10 +232,12 @@ void World::CountOwners() {
   uint64_t owned = 0;
   for (Machine& machine : machines) {
     if (!machine.process || now >= machine.process->ownership.lease_end()) continue;
-    for (const engine::Slot& slot : machine.process->worker.slots()) {
-      if (!Running(slot) || slot.id().processor != "ledger") continue;
-      const uint64_t bit = uint64_t{1} << slot.id().number;
-      if ((std::exchange(owned, owned | bit) & bit) != 0) ++tally[kTwoOwners];
+    for (const Thread& thread : machine.process->threads) {
+      for (const engine::Slot& slot : thread.worker.slots()) {
+        if (slot.processor() == nullptr || slot.id().processor != "ledger") continue;
+        const uint64_t bit = uint64_t{1} << slot.id().number;
+        if ((std::exchange(owned, owned | bit) & bit) != 0) ++tally[kTwoOwners];
+      }
     }
   }
 }
