@@ -11,6 +11,7 @@ add_executable(unit_tests
   disk_damage_test.cc
   disk_user.cc
   failed_call_test.cc
+  following_test.cc
   format_test.cc
   input_test.cc
   join_test.cc

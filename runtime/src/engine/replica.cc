@@ -50,8 +50,11 @@ absl::Status Replica::Follow(Time now) {
     return absl::OkStatus();
   absl::Status verified = Verify({});
   warm_ = verified.ok();
+  // Rows that compaction has taken from this checkpoint are still to come.
+  const bool lacks_rows = instance_.state->rows() < instance_.position.rows();
+  const bool at_end = unread <= (lacks_rows ? 0 : kAtEndWithin);
   // It is no fault of the copy if another version of the app wrote the journal.
-  return absl::IsDataLoss(verified) && unread <= kAtEndWithin ? verified : absl::OkStatus();
+  return absl::IsDataLoss(verified) && at_end ? verified : absl::OkStatus();
 }
 
 absl::StatusOr<bool> Replica::Restore(Time now, int64_t epoch, const Provenance& provenance) {
@@ -125,7 +128,8 @@ void Replica::Load(std::span<const Record> records) {
     const bool position = HasKind(record, JournalKey::kPosition);
     if (!has_position_ && from_cache() && record.offset == latest_.offset())
       foreign_ |= !position || record.value != latest_.value();
-    at_checkpoint_ = position || HasKind(record, JournalKey::kStart);
+    // A start record ends no checkpoint: compaction may have taken the position record before it.
+    if (!HasKind(record, JournalKey::kStart)) at_checkpoint_ = position;
     if (!position) continue;
     latest_.set_offset(record.offset);
     latest_.set_value(std::string(record.value));
