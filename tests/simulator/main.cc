@@ -23,7 +23,7 @@ constexpr const char* kUsage = R"(Runs piste's engine through seeded faults, and
                                    doubt_taken_as_failure or trust_stale_cache.
                                    It also goes with --seed
 )";
-constexpr uint64_t kFailuresShown = 30;
+constexpr uint64_t kFailuresShown = 10;
 
 struct Request {
   uint64_t first = 1;

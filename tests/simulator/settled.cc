@@ -48,6 +48,16 @@ absl::Status CheckStandbys(const World& world, const PartitionId& id, const Mach
                      : Unsettled(fmt::format("it has {} standbys, not {}", warm, due));
 }
 
+absl::Status CheckMemory(Machine& machine) {
+  // Less is taken up by the tables themselves, with no rows.
+  constexpr size_t kLeastBudget = 6000;
+  const size_t budget = machine.plan.policy.table_bytes;
+  const size_t used = machine.process->crew.memory().used();
+  const bool can_spill = machine.has_cache && machine.disk_broken_until == Time();
+  if (!can_spill || budget < kLeastBudget || used <= budget) return absl::OkStatus();
+  return Unsettled(fmt::format("{}'s tables take {} bytes of {}", machine.name, used, budget));
+}
+
 // Each sharer has its part by workers, to within one partition.
 absl::Status CheckShares(const Counts& owned) {
   int partitions = 0;
@@ -81,12 +91,13 @@ absl::Status CheckStream(const World& world, const engine::Stream& stream, Count
 
 }  // namespace
 
-absl::Status CheckSettled(const World& world) {
-  for (const Machine& machine : world.machines) {
+absl::Status CheckSettled(World& world) {
+  for (Machine& machine : world.machines) {
     const bool up = machine.process && machine.process->order == Order::kRun &&
                     world.now < machine.synced_at + testing::MemoryZooKeeper::kSessionTimeout / 2;
     if (machine.retired ? machine.process.has_value() : !up)
       return Unsettled(machine.name + " is still coming or going");
+    if (up) PISTE_RETURN_IF_ERROR(CheckMemory(machine));
   }
   Counts totals;
   for (const engine::Stream& stream : world.plan().streams)

@@ -60,7 +60,7 @@ bool CanSettle(const World& world) {
                               [](const Machine& machine) { return machine.plan.policy.until_end; });
 }
 
-absl::Status CheckCalm(const World& world) {
+absl::Status CheckCalm(World& world) {
   if (!CaughtUp(world.kafka, world.plan()))
     return absl::DeadlineExceededError("the app has not caught up");
   return CanSettle(world) ? CheckSettled(world) : absl::OkStatus();
@@ -77,7 +77,8 @@ absl::Status AwaitCalm(World& world) {
     world.kafka.TimeOutTransactions();
     time_out_at = Time::max();
   }
-  return CheckCalm(world);
+  PISTE_RETURN_IF_ERROR(CheckCalm(world));
+  return CanSettle(world) ? absl::DeadlineExceededError("a worker never rests") : absl::OkStatus();
 }
 
 // One step of a rolling restart, under load.

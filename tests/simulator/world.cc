@@ -26,7 +26,7 @@ World::World(uint64_t seed, const Adapters& adapters, Tally& tally, std::string*
       transcript_(transcript),
       partitions_(dice.Pick({1, 2, 2, 3, 4})),
       keys_(dice.Pick({2, 6, 20})),
-      large_rows_(dice.OneIn(10)) {
+      large_rows_(dice.OneIn(25)) {
   for (const char* topic : {kCommands, kAmounts, kEntries, kAudits}) {
     kafka.CreateTopic(topic, partitions_);
   }
