@@ -55,6 +55,21 @@ TEST_F(Following, GoesPastACheckpointThatTheCleanerHasTakenRowsFrom) {
   EXPECT_TRUE(GetsWarm(1));
 }
 
+TEST_F(Following, IsTriedAgainLaterIfTheJournalDoesNotAddUp) {
+  Start("A");
+  Checkpoint({"x"});
+  const std::string stray("Rsums\0stray", 11);
+  ASSERT_OK(kafka.Produce("", kJournal, {.key = stray, .value = Encoded(1)}).status());
+  Checkpoint({"x"});
+  Start("B");
+  Run(seconds(5));
+  EXPECT_THAT(TakeStory(), Not(Contains(HasSubstr("warm standby"))));
+  ASSERT_OK(kafka.Produce("", kJournal, {.key = stray}).status());
+  Checkpoint({"x"});
+  Run(seconds(30));
+  EXPECT_THAT(TakeStory(), Contains("B logs sums/0: warm standby, with 1 rows"));
+}
+
 TEST_F(Following, GoesOnOnceItsRowsHaveSpilled) {
   Start("A");
   for (int key = 0; key < 40; ++key) Send(std::to_string(key), 1);

@@ -9,6 +9,8 @@ namespace piste::engine {
 namespace {
 
 constexpr int kMostFailures = 3;
+// For a journal that keeps failing to add up. It may yet be mended.
+constexpr std::chrono::seconds kRestFromFollowing(30);
 
 }  // namespace
 
@@ -16,11 +18,12 @@ LocalCopy::LocalCopy(const World& world, const Stream& stream, int32_t number)
     : world_(world), stream_(stream), id_{stream.wiring.name, number} {}
 
 absl::Status LocalCopy::Follow(Time now) {
-  if (failed_follows_ >= kMostFailures) return absl::OkStatus();
+  if (now < follow_from_) return absl::OkStatus();
   PISTE_RETURN_IF_ERROR(Make());
   absl::Status followed = replica_->Follow(now);
   if (absl::IsDataLoss(followed)) {
-    if (!DropWithCache(followed)) ++failed_follows_;
+    if (!DropWithCache(followed) && ++failed_follows_ >= kMostFailures)
+      follow_from_ = now + kRestFromFollowing;
     return Follow(now);
   }
   if (replica_->warm()) failed_follows_ = 0;

@@ -31,7 +31,10 @@ class LocalCopy {
   // Gives whether the cache may be to blame.
   bool DropWithCache(const absl::Status& cause);
   // Earlier failures to add up may have been a later owner's doing.
-  void ForgetDoubts() { failed_follows_ = failed_restores_ = 0; }
+  void ForgetDoubts() {
+    failed_follows_ = failed_restores_ = 0;
+    follow_from_ = Time::min();
+  }
   // The journal alone has failed to add up so often that it is not just changing under the reader.
   bool hopeless() const;
 
@@ -50,6 +53,7 @@ class LocalCopy {
   // In a row, and not counting those that the cache may have caused.
   int failed_follows_ = 0;
   int failed_restores_ = 0;
+  Time follow_from_ = Time::min();
   int failed_caches_ = 0;  // Since the last checkpoint.
   Warmth announced_ = Warmth::kCold;
   bool views_warm_ = false;
