@@ -216,8 +216,12 @@ public final class StreamsJob {
           return null;
         });
     // Closing commits what is left. Leaving the group spares the others the session timeout.
-    var leave = CloseOptions.groupMembershipOperation(GroupMembershipOperation.LEAVE_GROUP);
-    Runtime.getRuntime().addShutdownHook(new Thread(() -> streams.close(leave)));
+    var membership =
+        Boolean.getBoolean("leave.group")
+            ? GroupMembershipOperation.LEAVE_GROUP
+            : GroupMembershipOperation.DEFAULT;
+    var closing = CloseOptions.groupMembershipOperation(membership);
+    Runtime.getRuntime().addShutdownHook(new Thread(() -> streams.close(closing)));
     streams.start();
     if (properties.containsKey("num.standby.replicas")) {
       Roles.logChanges(streams, TABLE);

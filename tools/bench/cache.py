@@ -1,6 +1,7 @@
 """What the local cache costs in throughput, when the state fits in memory."""
 
 from .arena import Arena, progress
+from .phases import drain_in_phases
 from .plan import Plan
 from .report import Findings, Table, Target
 from .workload import Backlog
@@ -10,22 +11,21 @@ def measure(arena: Arena, plan: Plan) -> Findings:
     if not plan.piste:
         return Findings([])
     table = Table(
-        "Thousands of records a second, with the local cache and without",
-        ["", "cache=off", "cache=on"],
+        "The local cache, with no output",
+        ["", "Keys", "Thousands of records a second", "Seconds to exit"],
     )
     findings = Findings([table])
     for keys in sorted({case.keys for case in plan.cases}):
-        case = f"{keys:,} keys, no output"
         rates = []
-        for setting in table.header[1:]:
+        for setting in ("cache=off", "cache=on"):
             piste = plan.piste.with_settings(f"piste, {setting}", setting)
             # With no output, the cache has the largest share of the work.
-            ending = arena.drain(piste, Backlog(keys, plan.records), publishes=False)
-            rates.append(piste.cost(plan.records, ending).per_second)
-            progress(f"{piste.label}, {case}: {rates[-1]:,.0f} a second")
+            run = drain_in_phases(arena, piste, Backlog(keys, plan.records), publishes=False)
+            rates.append(run.per_second)
+            figures = [f"{run.per_second / 1000:,.0f}", f"{run.exit_seconds:.2f}"]
+            table.rows.append([piste.label, f"{keys:,}", *figures])
+            progress(f"{piste.label}, {keys:,} keys: {run.per_second:,.0f} a second")
         off, on = rates
-        table.rows.append([case, f"{off / 1000:,.0f}", f"{on / 1000:,.0f}"])
-        findings.targets.append(
-            Target(f"Records a second, {case}", "itself with cache=off", on / off, "above", 0.9)
-        )
+        name = f"Records a second, {keys:,} keys, no output"
+        findings.targets.append(Target(name, "itself with cache=off", on / off, "above", 0.9))
     return findings

@@ -1,23 +1,12 @@
 """Throughput and threads, when one process has many partitions in place of few."""
 
-import time
-from dataclasses import dataclass
-
 from .arena import Arena, progress
-from .contestant import Contestant
+from .phases import drain_in_phases
 from .plan import Plan
 from .report import Findings, Table, Target
 from .workload import FEW_KEYS, PARTITIONS, Backlog
 
 MANY_PARTITIONS = 256
-POLL_SECONDS = 0.01
-
-
-@dataclass(frozen=True)
-class Drain:
-    start_seconds: float
-    per_second: float
-    threads: int
 
 
 def measure(arena: Arena, plan: Plan) -> Findings:
@@ -25,39 +14,33 @@ def measure(arena: Arena, plan: Plan) -> Findings:
         return Findings([])
     table = Table(
         f"Partitions in one process, {FEW_KEYS:,} keys, with output",
-        ["Partitions", "Seconds to start", "Thousands of records a second", "Most threads"],
+        [
+            "Partitions",
+            "Seconds to start",
+            "Thousands of records a second",
+            "Seconds to exit",
+            "Most threads",
+        ],
     )
-    drains = []
+    runs = []
     for partitions in (PARTITIONS, MANY_PARTITIONS):
-        drain = _drain(arena, plan.piste, Backlog(FEW_KEYS, plan.records, partitions))
-        drains.append(drain)
-        figures = [f"{drain.start_seconds:.2f}", f"{drain.per_second / 1000:,.0f}"]
-        table.rows.append([str(partitions), *figures, str(drain.threads)])
-        progress(f"{partitions} partitions: {drain.per_second:,.0f} a second")
+        backlog = Backlog(FEW_KEYS, plan.records, partitions)
+        runs.append(run := drain_in_phases(arena, plan.piste, backlog, publishes=True))
+        figures = [
+            f"{run.start_seconds:.2f}",
+            f"{run.per_second / 1000:,.0f}",
+            f"{run.exit_seconds:.2f}",
+        ]
+        table.rows.append([str(partitions), *figures, str(run.most_threads)])
+        progress(f"{partitions} partitions: {run.per_second:,.0f} a second")
 
-    few, many = drains
+    few, many = runs
     case, against = f"{MANY_PARTITIONS} partitions", f"itself with {PARTITIONS}"
-    speed = many.per_second / few.per_second
+    speed, threads = many.per_second / few.per_second, many.most_threads / few.most_threads
     return Findings(
         [table],
         [
             Target(f"Records a second, {case}", against, speed, "at least", 0.8),
-            Target(f"Threads, {case}", against, many.threads / few.threads, "at most", 1),
+            Target(f"Threads, {case}", against, threads, "at most", 1),
         ],
     )
-
-
-def _drain(arena: Arena, piste: Contestant, backlog: Backlog) -> Drain:
-    """The clock starts at the first running partition, after the broker has made the journal."""
-    with arena.job(piste, backlog) as job:
-        with arena.start(piste, job, backlog.records) as child:
-            while child.running() and ": running" not in child.log():
-                time.sleep(POLL_SECONDS)
-            start_seconds = time.monotonic() - child.started
-            threads = child.threads()
-            while child.running():
-                threads = max(threads, child.threads())
-                time.sleep(POLL_SECONDS)
-            ending = child.wait()
-        arena.verify(piste, job)
-    return Drain(start_seconds, backlog.records / (ending.seconds - start_seconds), threads)

@@ -89,7 +89,14 @@ LOW_LATENCY = Tuning(
     {**LATENCY_SETTINGS, CACHE: 0},
 )
 QUICK_START = replace(LOW_LATENCY, java_options=("-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1"))
-QUICK_FAILOVER = replace(LOW_LATENCY, settings={**LOW_LATENCY.settings, **FAILOVER_SETTINGS})
+STANDBY = replace(
+    LOW_LATENCY, title="a standby", settings={**LOW_LATENCY.settings, **FAILOVER_SETTINGS}
+)
+LEAVING = replace(
+    STANDBY,
+    title="a standby, leaving its group",
+    java_options=(*STANDBY.java_options, "-Dleave.group=true"),
+)
 QUICK_RESTORE = (
     replace(IN_MEMORY, settings={**IN_MEMORY.settings, **RESTORE_SETTINGS}),
     replace(
