@@ -6,6 +6,7 @@ set(CMAKE_FIND_PACKAGE_TARGETS_GLOBAL ON)
 find_package(Threads REQUIRED)
 find_package(absl REQUIRED)
 find_package(fmt REQUIRED)
+find_package(simdjson REQUIRED)
 find_package(spdlog REQUIRED)
 
 # Since version 22, only protobuf's own package knows its dependencies. Debian 12's has none.
@@ -29,6 +30,8 @@ function(piste_import_library name header library package)
                               INTERFACE_INCLUDE_DIRECTORIES "${PISTE_${name}_INCLUDE}")
 endfunction()
 
+piste_import_library(avro avro.h avro libavro-dev)
+piste_import_library(curl curl/curl.h curl libcurl4-openssl-dev)
 piste_import_library(rdkafka librdkafka/rdkafka.h rdkafka librdkafka-dev)
 piste_import_library(rocksdb rocksdb/db.h rocksdb librocksdb-dev)
 piste_import_library(zookeeper zookeeper/zookeeper.h zookeeper_mt libzookeeper-mt-dev)

@@ -1,6 +1,18 @@
 add_library(piste STATIC
+  src/codec/avro/avro_body.cc
+  src/codec/avro/from_json.cc
+  src/codec/avro/schema.cc
+  src/codec/avro/to_json.cc
   src/codec/builtin_codecs.cc
+  src/codec/json/document.cc
+  src/codec/json/from_wire.cc
+  src/codec/json/json_body.cc
+  src/codec/json/mapping.cc
+  src/codec/json/shape.cc
+  src/codec/json/to_wire.cc
+  src/codec/protobuf_body.cc
   src/codec/times.cc
+  src/codec/transcoders.cc
   src/disk/database.cc
   src/disk/file_access.cc
   src/disk/key_space.cc
@@ -69,11 +81,16 @@ add_library(piste STATIC
   src/kafka/options.cc
   src/kafka/producer.cc
   src/kafka/reader.cc
+  src/registry/http.cc
+  src/registry/remote_registry.cc
+  src/registry/schema_files.cc
+  src/registry/schemas.cc
   src/service/app.cc
   src/service/apportion.cc
   src/service/draft.cc
   src/service/driver.cc
   src/service/flags.cc
+  src/service/formats.cc
   src/service/joins.cc
   src/service/logging.cc
   src/service/provision.cc
@@ -126,7 +143,7 @@ target_include_directories(piste
 set(piste_private_libraries
   absl::any_invocable absl::cleanup absl::flat_hash_map absl::hash absl::random_random absl::statusor
   absl::strings fmt::fmt piste::rdkafka piste::rocksdb piste::zookeeper spdlog::spdlog
-  Threads::Threads)
+  piste::avro piste::curl simdjson::simdjson Threads::Threads)
 target_link_libraries(piste
   PUBLIC absl::status absl::statusor absl::time protobuf::libprotobuf
   PRIVATE ${piste_private_libraries} "$<BUILD_INTERFACE:CLI11::CLI11>")

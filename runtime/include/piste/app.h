@@ -12,6 +12,7 @@
 #include <vector>
 
 #include <piste/codec.h>
+#include <piste/format.h>
 #include <piste/internal/database_host.h>
 #include <piste/internal/wiring.h>
 #include <piste/processor.h>
@@ -42,8 +43,8 @@ class App {
 
   // Names a topic to read or to publish to. It must exist when the app starts.
   template <Encodable T>
-  Topic<T> Register(std::string_view topic) {
-    return Topic<T>(RegisterTopic(topic, Codec<T>::Name()));
+  Topic<T> Register(std::string_view topic, const Format& format = Raw()) {
+    return Topic<T>(RegisterTopic(topic, internal::ValueTypeOf<T>(), format));
   }
 
   // Runs one P for each partition of `inputs`, each made from its own copy of `arguments`. Instance
@@ -91,7 +92,8 @@ class App {
 
  private:
   std::shared_ptr<const internal::RegisteredTopic> RegisterTopic(std::string_view name,
-                                                                 std::string_view type);
+                                                                 const internal::ValueType& type,
+                                                                 const Format& format);
   internal::StreamWiring& AddStream(internal::StreamWiring stream);
 
   std::unique_ptr<service::Blueprint> blueprint_;

@@ -60,6 +60,7 @@ class Context {
   absl::Status Publish(const Topic<T>& topic, std::string_view key,
                        const std::type_identity_t<T>& value, const PublishOptions& options = {}) {
     encoded_.clear();
+    if (topic.topic_->transcoder != nullptr) return Transcode(*topic.topic_, key, &value, options);
     absl::Status status = Codec<T>::Encode(value, &encoded_);
     if (!status.ok()) return Refuse(*topic.topic_, status);
     return Send(*topic.topic_, key, encoded_, options);
@@ -88,6 +89,12 @@ class Context {
  private:
   template <Encodable T>
   friend class Windows;
+
+  absl::Status Transcode(const internal::RegisteredTopic& topic, std::string_view key,
+                         const void* value, PublishOptions options) {
+    const absl::Status status = topic.transcoder->Encode(value, {}, &encoded_, &options.headers);
+    return status.ok() ? Send(topic, key, encoded_, options) : Refuse(topic, status);
+  }
 
   virtual absl::Status Send(const internal::RegisteredTopic& topic, std::string_view key,
                             std::string_view value, const PublishOptions& options) = 0;

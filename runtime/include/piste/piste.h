@@ -5,6 +5,7 @@
 #include <piste/codec.h>
 #include <piste/context.h>
 #include <piste/database.h>
+#include <piste/format.h>
 #include <piste/processor.h>
 #include <piste/state.h>
 #include <piste/timers.h>

@@ -56,12 +56,15 @@ class TestApp : public App {
 
   // Before the topic's first use. Otherwise it has one partition.
   void CreateTopic(std::string_view name, int32_t partitions);
+  // Gives the schema registry, which is in memory, a new version of a subject, and returns its id.
+  // Only piste::Avro() needs this: other schemas register themselves.
+  int32_t AddSchema(std::string_view subject, std::string_view schema_file);
 
   template <class T>
   void Send(const Topic<T>& topic, std::string_view key, const std::type_identity_t<T>& value,
-            const SendOptions& options = {}) {
+            SendOptions options = {}) {
     std::string bytes;
-    ThrowIfError(Codec<T>::Encode(value, &bytes));
+    ThrowIfError(internal::EncodeValue(*topic.registered(), value, &bytes, &options.headers));
     SendRaw(topic.name(), key, bytes, options);
   }
   // The tombstone's type is deduced, so that `{}` means T().
@@ -90,8 +93,12 @@ class TestApp : public App {
   std::vector<Output<T>> Read(const Topic<T>& topic) {
     std::vector<Output<T>> outputs;
     for (const Output<std::string>& raw : ReadRaw(topic.name())) {
-      outputs.push_back({raw.key, raw.value ? std::optional(Decode<T>(*raw.value)) : std::nullopt,
-                         raw.headers, raw.timestamp, raw.partition});
+      outputs.push_back({raw.key, std::nullopt, raw.headers, raw.timestamp, raw.partition});
+      if (!raw.value) continue;
+      const std::string headers = Pack(raw.headers);
+      ThrowIfError(internal::DecodeValue(*topic.registered(),
+                                         {.value = *raw.value, .packed_headers = headers},
+                                         &outputs.back().value.emplace()));
     }
     return outputs;
   }
@@ -126,6 +133,7 @@ class TestApp : public App {
 
  private:
   static void ThrowIfError(const absl::Status& status);
+  static std::string Pack(const std::vector<Header>& headers);
   template <class T>
   static T Decode(std::string_view bytes) {
     T value{};

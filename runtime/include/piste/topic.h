@@ -3,6 +3,11 @@
 #include <memory>
 #include <string>
 #include <utility>
+#include <vector>
+
+#include <piste/codec.h>
+#include <piste/format.h>
+#include <piste/internal/transcoder.h>
 
 namespace piste {
 
@@ -11,7 +16,23 @@ struct RegisteredTopic {
   std::string name;
   std::string type;
   size_t index;  // Its place among the app's topics.
+  Format format = Raw();
+  std::shared_ptr<const Transcoder> transcoder;  // Null for Raw(), where the Codec is all.
 };
+
+template <class T>
+absl::Status DecodeValue(const RegisteredTopic& topic, const Record& record, T* value) {
+  return topic.transcoder == nullptr ? Codec<T>::Decode(record.value, value)
+                                     : topic.transcoder->Decode(record, value);
+}
+
+// `*bytes` is empty.
+template <class T>
+absl::Status EncodeValue(const RegisteredTopic& topic, const T& value, std::string* bytes,
+                         std::vector<Header>* headers) {
+  return topic.transcoder == nullptr ? Codec<T>::Encode(value, bytes)
+                                     : topic.transcoder->Encode(&value, {}, bytes, headers);
+}
 }  // namespace internal
 
 // A topic whose values are T, from App::Register. Cheap to copy.
@@ -19,6 +40,8 @@ template <class T>
 class Topic {
  public:
   const std::string& name() const { return topic_->name; }
+  // For piste's own use.
+  const std::shared_ptr<const internal::RegisteredTopic>& registered() const { return topic_; }
 
  private:
   friend class App;

@@ -8,6 +8,8 @@
 
 #include <piste/internal/wiring.h>
 
+#include "codec/wire.h"
+
 namespace piste::internal {
 namespace {
 
@@ -62,7 +64,10 @@ absl::Status DecodeMessage(std::string_view bytes, Message* message) {
   if (bytes.size() > INT_MAX ||
       !message->ParsePartialFromArray(bytes.data(), static_cast<int>(bytes.size()))) {
     return absl::InvalidArgumentError(
-        fmt::format("its {} bytes do not decode as {}", bytes.size(), TypeOf(*message)));
+        fmt::format("its {} bytes do not decode as {}{}", bytes.size(), TypeOf(*message),
+                    codec::LooksFramed(bytes) ? ". They start as Confluent's framing does, which "
+                                                "piste::Protobuf().Framed() reads"
+                                              : ""));
   }
   return message->IsInitialized() ? absl::OkStatus() : MissingFields(*message);
 }

@@ -34,7 +34,7 @@ bool Caller::Handle(Inputs::Input& input, const Record& record) {
   bool called = false;
   if (status.ok()) [[likely]] {
     status = Guarded([&] {
-      PISTE_RETURN_IF_ERROR(input.handler->Decode(record.value));
+      PISTE_RETURN_IF_ERROR(input.handler->Decode(record));
       if (input.event_time_of != nullptr && !IsNull(record.value))
         event_time = internal::ToMillis((*input.event_time_of)(input.handler->message()));
       SetTimes(event_time);

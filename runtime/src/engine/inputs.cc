@@ -17,7 +17,7 @@ Inputs::Inputs(const World& world, const Stream& stream, int32_t partition,
     }
     const auto& event_times = stream.wiring.event_times;
     inputs_.push_back({Feed(world, {stream.wiring.name, partition}, position),
-                       wiring.make_handler(*instance.processor),
+                       wiring.make_handler(*instance.processor, *wiring.registered),
                        event_times.contains(wiring.topic) ? &event_times.at(wiring.topic) : nullptr,
                        position.next_offset()});
   }

@@ -20,6 +20,7 @@ constexpr std::chrono::seconds kLookAgainEvery(3);
 
 // Unavailable means that the same record may decode later.
 absl::Status Decode(const ViewPlan& view, const Record& record, void* value) {
+  if (view.topic->transcoder != nullptr) return view.topic->transcoder->Decode(record, value);
   return view.type->row.decode(record.value, value);
 }
 

@@ -64,6 +64,8 @@ class Registry {
   virtual absl::Status CheckCompatible(const std::string& subject, const Schema& schema) = 0;
   // Makes calls, both running and later ones, end soon.
   virtual void Cancel() {}
+  // True if calls never wait, so that they need no thread.
+  virtual bool is_instant() const { return false; }
 };
 
 }  // namespace piste::registry

@@ -36,18 +36,26 @@ std::string App::Setting(std::string_view key, std::string_view fallback) {
 }
 
 std::shared_ptr<const internal::RegisteredTopic> App::RegisterTopic(std::string_view name,
-                                                                    std::string_view type) {
+                                                                    const internal::ValueType& type,
+                                                                    const Format& format) {
   auto& topics = blueprint_->wiring.topics;
   const auto known = std::ranges::find(topics, name, &internal::RegisteredTopic::name);
   if (known == topics.end()) {
     return topics.emplace_back(std::make_shared<const internal::RegisteredTopic>(
-        internal::RegisteredTopic{std::string(name), std::string(type), topics.size()}));
+        internal::RegisteredTopic{std::string(name), type.name, topics.size(), format,
+                                  service::TranscoderFor(*blueprint_, name, type, format)}));
   }
-  if ((*known)->type != type) {
-    blueprint_->mistake.Update(absl::InvalidArgumentError(fmt::format(
-        "the topic {} is registered both as {} and as {}", name, (*known)->type, type)));
-  }
-  return *known;
+  const auto& transcoder = (*known)->transcoder;
+  const bool same_type = (*known)->type == type.name &&
+                         (transcoder == nullptr || transcoder->identity() == *type.identity);
+  if (same_type && (*known)->format == format) return *known;
+  blueprint_->mistake.Update(absl::InvalidArgumentError(
+      same_type ? fmt::format("the topic {} is registered with two formats", name)
+                : fmt::format("the topic {} is registered both as {} and as {}", name,
+                              (*known)->type, type.name)));
+  // The other's transcoder may be for another type.
+  return std::make_shared<const internal::RegisteredTopic>(
+      internal::RegisteredTopic{std::string(name), type.name, (*known)->index});
 }
 
 internal::StreamWiring& App::AddStream(internal::StreamWiring stream) {

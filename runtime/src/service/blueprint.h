@@ -20,9 +20,20 @@ struct Blueprint {
   std::set<std::string, std::less<>> app_keys_read;
   std::string help;
   std::shared_ptr<engine::Tallies> tallies = std::make_shared<engine::Tallies>();
+  std::shared_ptr<registry::Schemas> schemas;  // Made for the first format that may need it.
   // The first mistake, kept for Start.
   absl::Status mistake;
 };
+
+// Null for Raw(), and after a mistake, which the blueprint then holds.
+std::shared_ptr<const internal::Transcoder> TranscoderFor(Blueprint& blueprint,
+                                                          std::string_view topic,
+                                                          const internal::ValueType& type,
+                                                          const Format& format);
+
+// Finds and checks the schemas of the topics that the app does not read, and so writes. Any other
+// topic's is left to its first Publish.
+absl::Status PrepareToWrite(const engine::Plan& plan);
 
 // The checks that need no server. Gives the plan without its topics and partition counts.
 absl::StatusOr<engine::Plan> Draft(const Blueprint& blueprint);

@@ -48,6 +48,7 @@ absl::Status Driver::Connect() {
     return absl::InvalidArgumentError(
         "no broker is named. Give --brokers HOST:PORT, or set KAFKA_BROKERS");
   }
+  PISTE_RETURN_IF_ERROR(PrepareToWrite(draft_));
   OpenDisk();
   std::future<absl::Status> zookeeper;
   if (needs_zookeeper)

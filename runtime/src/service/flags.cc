@@ -73,6 +73,14 @@ absl::Status ApplyEnvironment(Settings& settings) {
         absl::AsciiStrToLower(variable.substr(kKafkaVariablePrefix.size())), {{"_", "."}});
     PISTE_RETURN_IF_ERROR(ApplyVariable(variable.c_str(), "kafka." + property, settings));
   }
+  PISTE_RETURN_IF_ERROR(ApplyVariable("SCHEMA_REGISTRY_URL", "registry.url", settings));
+  for (const Setting& setting : KnownSettings()) {
+    if (!setting.key.starts_with("registry.")) continue;
+    const std::string key(setting.key);
+    const std::string variable =
+        "PISTE_" + absl::StrReplaceAll(absl::AsciiStrToUpper(key), {{".", "_"}});
+    PISTE_RETURN_IF_ERROR(ApplyVariable(variable.c_str(), key, settings));
+  }
   return ApplyVariable(kDigestVariable, "zookeeper.digest", settings);
 }
 

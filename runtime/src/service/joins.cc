@@ -26,7 +26,8 @@ absl::StatusOr<engine::ViewPlan> DraftView(const internal::ViewLink& link, engin
     topic = topics.insert(topic, std::make_shared<const internal::RegisteredTopic>(
                                      internal::RegisteredTopic{link.topic, type, topics.size()}));
   }
-  if ((*topic)->type != type) {
+  const auto& transcoder = (*topic)->transcoder;
+  if ((*topic)->type != type || (transcoder && transcoder->identity() != link.type->identity)) {
     return absl::InvalidArgumentError(
         fmt::format("the topic {} is viewed as {}, and elsewhere registered or viewed as {}",
                     link.topic, type, (*topic)->type));

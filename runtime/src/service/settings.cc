@@ -124,6 +124,20 @@ absl::Status AssignAddresses(Value value, std::string& addresses) {
   return absl::OkStatus();
 }
 
+absl::Status ParseUrls(Value value, std::vector<std::string>& urls) {
+  urls = Items(value);
+  for (std::string& url : urls) {
+    if ((!url.starts_with("http://") && !url.starts_with("https://")) ||
+        value.find_first_of("@?#") != std::string::npos) {
+      return absl::InvalidArgumentError(
+          "expected http://HOST:PORT or https://HOST:PORT, without credentials, which have "
+          "settings of their own");
+    }
+    while (url.ends_with('/')) url.pop_back();
+  }
+  return absl::OkStatus();
+}
+
 constexpr auto kSettings = std::to_array<Setting>({
     {"name", "", "Replaces the name given to App.",
      [](Value v, Settings& s) { return Assign(v, s.name); }},
@@ -208,6 +222,27 @@ constexpr auto kSettings = std::to_array<Setting>({
        if (v.find(':') == std::string::npos)
          return absl::InvalidArgumentError("expected USER:PASSWORD");
        return Assign(v, s.zookeeper.digest);
+     }},
+    {"registry.url", "", "The schema registry, as URL[,URL...] (or SCHEMA_REGISTRY_URL)",
+     [](Value v, Settings& s) { return ParseUrls(v, s.registry.urls); }},
+    {"registry.user", "", "For basic authentication.",
+     [](Value v, Settings& s) { return Assign(v, s.registry.user); }},
+    {"registry.password", "", "Better given as PISTE_REGISTRY_PASSWORD.",
+     [](Value v, Settings& s) { return Assign(v, s.registry.password); }},
+    {"registry.ca", "", "A PEM file of the CAs to trust, in place of the system's.",
+     [](Value v, Settings& s) { return Assign(v, s.registry.ca_file); }},
+    {"registry.certificate", "", "A PEM file with the client's certificate.",
+     [](Value v, Settings& s) { return Assign(v, s.registry.certificate_file); }},
+    {"registry.key", "", "A PEM file with its key.",
+     [](Value v, Settings& s) { return Assign(v, s.registry.key_file); }},
+    {"registry.key_password", "", "Better given as PISTE_REGISTRY_KEY_PASSWORD.",
+     [](Value v, Settings& s) { return Assign(v, s.registry.key_password); }},
+    {"registry.timeout", "5s", "The longest that one request may take.",
+     [](Value v,
+        Settings& s) { return ParseDuration(v, absl::Milliseconds(10), s.registry.timeout); }},
+    {"registry.auto_register", "false", "Whether the app registers schemas that it writes with.",
+     [](Value v, Settings& s) {
+       return Choose(v, {{"true", true}, {"false", false}}, s.registry.auto_register);
      }},
     {"log.level", "info", "The least that is logged: info, warning or error.",
      [](Value v, Settings& s) {

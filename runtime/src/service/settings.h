@@ -10,6 +10,7 @@
 
 #include "engine/plan.h"
 #include "kafka/options.h"
+#include "registry/remote_registry.h"
 #include "zookeeper/session.h"
 
 namespace piste::service {
@@ -18,6 +19,7 @@ struct Settings {
   std::string name;
   kafka::Options kafka;
   zookeeper::Options zookeeper;
+  registry::Options registry;
   engine::Policy policy;
   // By processor, and under "" for all.
   std::map<std::string, ErrorPolicy> on_error;

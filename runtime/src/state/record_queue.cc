@@ -106,4 +106,14 @@ std::vector<Header> UnpackHeaders(std::string_view packed) {
   return headers;
 }
 
+std::string_view LastHeader(std::string_view packed, std::string_view name) {
+  std::string_view found;
+  for (const char* in = packed.data(); in != packed.data() + packed.size();) {
+    const bool matches = TakeBytes(in, TakeFixed<uint32_t>(in)) == name;
+    const std::string_view value = TakeBytes(in, TakeFixed<uint32_t>(in));
+    if (matches) found = value;
+  }
+  return found;
+}
+
 }  // namespace piste::state

@@ -111,5 +111,7 @@ class RecordQueue {
 void PackHeader(std::string_view name, std::string_view value, std::string& packed);
 void PackHeaders(const std::vector<Header>& headers, std::string& packed);
 std::vector<Header> UnpackHeaders(std::string_view packed);
+// The value of the last header of that name. Null if there is none.
+std::string_view LastHeader(std::string_view packed, std::string_view name);
 
 }  // namespace piste::state

@@ -113,6 +113,7 @@ absl::Status Sandbox::Provision() {
   for (const engine::Stream& stream : plan->streams) {
     for (const engine::ViewPlan& view : stream.views) kafka_.MakeCompacted(view.name());
   }
+  PISTE_RETURN_IF_ERROR(service::PrepareToWrite(*plan));
   PISTE_RETURN_IF_ERROR(service::Provision(kafka_, *plan));
   plan->policy.workers = 1;  // The caller's thread.
   plan_ = *std::move(plan);

@@ -4,8 +4,10 @@
 #include <stdexcept>
 
 #include "errors.h"
+#include "registry/schema_files.h"
 #include "service/flags.h"
 #include "testing/crash_check.h"
+#include "testing/memory_registry.h"
 #include "testing/sandbox.h"
 
 namespace piste::testing {
@@ -25,6 +27,8 @@ std::vector<Output<std::string>> OutputsIn(const Sandbox& sandbox, const std::st
 TestApp::TestApp(const std::vector<std::string>& flags)
     : App("test"), sandbox_(std::make_unique<Sandbox>(blueprint())) {
   blueprint().mistake = service::ApplyFlags(flags, blueprint().settings, blueprint().help);
+  blueprint().schemas =
+      std::make_shared<registry::Schemas>(std::make_shared<MemoryRegistry>(), true);
 }
 
 TestApp::~TestApp() = default;
@@ -35,6 +39,14 @@ void TestApp::CreateTopic(std::string_view name, int32_t partitions) {
         "create the topic {} once, before its first use, with 1 or more partitions", name));
   }
   sandbox_->CreateTopic(std::string(name), partitions);
+}
+
+int32_t TestApp::AddSchema(std::string_view subject, std::string_view schema_file) {
+  const auto bundle = registry::ReadSchemaFile(std::string(schema_file));
+  ThrowIfError(bundle.status());
+  const auto schema = blueprint().schemas->Identify(std::string(subject), *bundle);
+  ThrowIfError(schema.status());
+  return schema->id.number;
 }
 
 void TestApp::SendRaw(std::string_view topic, std::string_view key,
@@ -103,6 +115,12 @@ std::map<std::string, std::string> TestApp::RawRows(std::string_view processor,
 
 absl::Status TestApp::CheckCrashes(const DatabaseAccess& database) {
   return testing::CheckCrashes(*sandbox_, database);
+}
+
+std::string TestApp::Pack(const std::vector<Header>& headers) {
+  std::string packed;
+  state::PackHeaders(headers, packed);
+  return packed;
 }
 
 void TestApp::ThrowIfError(const absl::Status& status) {

@@ -9,6 +9,7 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <typeinfo>
 #include <variant>
 #include <vector>
 
@@ -24,6 +25,7 @@ namespace piste::internal {
 // What formats know of a T. Each void* points to one.
 struct ValueType {
   std::string name;
+  const std::type_info* identity;
   absl::Status (*encode)(const void* value, std::string* bytes);
   absl::Status (*decode)(std::string_view bytes, void* value);
   bool is_json = false;  // The bytes of its Codec are JSON text.
@@ -36,6 +38,7 @@ template <Encodable T>
 ValueType ValueTypeOf() {
   ValueType type{
       .name = Codec<T>::Name(),
+      .identity = &typeid(T),
       .encode =
           [](const void* value, std::string* bytes) {
             return Codec<T>::Encode(*static_cast<const T*>(value), bytes);
@@ -66,6 +69,9 @@ class Transcoder {
  public:
   virtual ~Transcoder() = default;
 
+  // Two C++ types may have Codecs of one name, and each void* below must be of this one.
+  virtual const std::type_info& identity() const = 0;
+
   // `*value` is new, or else a message or a string, which is replaced.
   virtual absl::Status Decode(const Record& record, void* value) const = 0;
 
@@ -75,8 +81,8 @@ class Transcoder {
                                     std::span<std::optional<std::string>> texts) const = 0;
 
   // Finds the schema to write with, and checks it against the type. It may wait for the registry.
-  // Encode calls it if it has not yet succeeded.
-  virtual absl::Status PrepareToWrite(bool may_register) const = 0;
+  // Until it has succeeded, Encode has it done in the background, and is Unavailable meanwhile.
+  virtual absl::Status PrepareToWrite() const = 0;
 
   // Replaces `*bytes`, and any schema id among `*headers`.
   virtual absl::Status Encode(const void* value, std::span<const EnvelopeField> envelope,

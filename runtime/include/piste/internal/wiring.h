@@ -24,8 +24,8 @@ namespace piste::internal {
 class Handler {
  public:
   virtual ~Handler() = default;
-  // Holds the value, which may be null, for Process. It does not touch the instance.
-  virtual absl::Status Decode(std::string_view value) = 0;
+  // Holds the record's value, which may be null, for Process. It does not touch the instance.
+  virtual absl::Status Decode(const Record& record) = 0;
   virtual const void* message() const = 0;
   virtual absl::Status Process(Context& context) = 0;
 };
@@ -35,20 +35,20 @@ absl::Status NoOverloadForTombstone(std::string_view type);
 template <class P, class T>
 class TypedHandler final : public Handler {
  public:
-  static std::unique_ptr<Handler> Make(Processor& processor) {
-    return std::make_unique<TypedHandler>(static_cast<P&>(processor));
+  static std::unique_ptr<Handler> Make(Processor& processor, const RegisteredTopic& topic) {
+    return std::make_unique<TypedHandler>(static_cast<P&>(processor), topic);
   }
 
-  explicit TypedHandler(P& processor) : processor_(processor) {}
+  TypedHandler(P& processor, const RegisteredTopic& topic) : processor_(processor), topic_(topic) {}
 
-  absl::Status Decode(std::string_view value) override {
-    deleted_ = IsNull(value);
+  absl::Status Decode(const Record& record) override {
+    deleted_ = IsNull(record.value);
     if (deleted_) {
       return kTakesDeleted ? absl::OkStatus() : NoOverloadForTombstone(Codec<T>::Name());
     }
     // Parsing replaces the whole of a message or a string, and reuses its memory.
     if constexpr (!std::derived_from<T, Message> && !std::same_as<T, std::string>) message_ = T();
-    return Codec<T>::Decode(value, &message_);
+    return DecodeValue(topic_, record, &message_);
   }
 
   const void* message() const override { return &message_; }
@@ -64,19 +64,22 @@ class TypedHandler final : public Handler {
   static constexpr bool kTakesDeleted = std::derived_from<P, Handles<Deleted<T>>>;
 
   P& processor_;
+  const RegisteredTopic& topic_;
   T message_{};
   bool deleted_ = false;
 };
 
 struct InputWiring {
   std::string topic;
-  std::unique_ptr<Handler> (*make_handler)(Processor&);
+  std::unique_ptr<Handler> (*make_handler)(Processor&, const RegisteredTopic&);
+  std::shared_ptr<const RegisteredTopic> registered;
 };
 
 template <class P>
 struct InputFor : InputWiring {
   template <class T>
-  InputFor(const Topic<T>& input) : InputWiring{input.name(), &TypedHandler<P, T>::Make} {
+  InputFor(const Topic<T>& input)
+      : InputWiring{input.name(), &TypedHandler<P, T>::Make, input.registered()} {
     static_assert(std::derived_from<P, Handles<T>>,
                   "This processor's StreamProcessor<...> does not list the type of an input topic");
   }

@@ -1,0 +1,164 @@
+#include "codec/json/mapping.h"
+
+#include <google/protobuf/io/coded_stream.h>
+#include <google/protobuf/io/zero_copy_stream_impl_lite.h>
+#include <google/protobuf/message.h>
+
+#include <algorithm>
+#include <vector>
+
+#include "codec/limits.h"
+#include "errors.h"
+
+namespace piste::codec::json {
+namespace {
+
+namespace pb = google::protobuf;
+
+std::string& EmptyWire() {
+  thread_local std::string wire;
+  wire.clear();
+  return wire;
+}
+
+// With maps in order of key, so that equal messages give equal records.
+void SerializeInOrder(const internal::Message& message, std::string& wire) {
+  pb::io::StringOutputStream stream(&wire);
+  pb::io::CodedOutputStream coded(&stream);
+  coded.SetSerializationDeterministic(true);
+  message.SerializePartialToCodedStream(&coded);
+}
+
+struct Leaf {
+  std::string_view path;
+  std::string json;
+};
+
+// Writes the objects that the leaves' paths imply, with members in order of first mention.
+absl::Status AppendNested(std::span<Leaf> leaves, std::string& out) {
+  if (leaves.size() == 1 && leaves[0].path.empty()) {
+    out += leaves[0].json;
+    return absl::OkStatus();
+  }
+  out.push_back('{');
+  while (!leaves.empty()) {
+    const auto first_name = [](const Leaf& leaf) {
+      return leaf.path.substr(0, leaf.path.find('.'));
+    };
+    const std::string_view name = first_name(leaves[0]);
+    const auto others = std::stable_partition(
+        leaves.begin(), leaves.end(), [&](const Leaf& leaf) { return first_name(leaf) == name; });
+    if (name.empty() || !AppendString(name, out))
+      return absl::InvalidArgumentError("the envelope's paths overlap, or one is no path");
+    out.push_back(':');
+    const std::span group(leaves.begin(), others);
+    for (Leaf& leaf : group) TakeName(leaf.path);
+    PISTE_RETURN_IF_ERROR(AppendNested(group, out));
+    out.push_back(',');
+    leaves = leaves.subspan(group.size());
+  }
+  Close('}', out);
+  return absl::OkStatus();
+}
+
+absl::Status CheckSupported(const Shape& shape) {
+  if (shape.descriptor->extension_range_count() == 0 &&
+      std::ranges::count(shape.fields, FieldType::TYPE_GROUP, &Field::type) == 0) {
+    return absl::OkStatus();
+  }
+  return absl::InvalidArgumentError(fmt::format(
+      "{} has extensions or groups, which only protobuf can carry", shape.descriptor->full_name()));
+}
+
+}  // namespace
+
+absl::StatusOr<Mapping> Mapping::For(const ValueType& type, const Format::Choices& format) {
+  Mapping mapping(type, format);
+  if (type.is_json) return mapping;
+  const auto* message = dynamic_cast<const pb::Message*>(type.prototype);
+  if (message == nullptr) {
+    return absl::InvalidArgumentError(
+        fmt::format("JSON and Avro need a protobuf message with a descriptor, or nlohmann::json "
+                    "from <piste/json.h>, and {} is neither",
+                    type.name));
+  }
+  mapping.shape_ = &ShapeOf(*message->GetDescriptor());
+  for (const Shape* shape : Reachable(*mapping.shape_)) {
+    PISTE_RETURN_IF_ERROR(CheckSupported(*shape));
+    mapping.has_maps_ |= std::ranges::any_of(shape->fields, &Field::is_map);
+  }
+  return mapping;
+}
+
+absl::Status Mapping::Read(std::string_view text, void* value) const {
+  if (shape_ == nullptr && format_.path.empty()) return type_.decode(text, value);
+  const absl::StatusOr<Element> root = Parser::OfThisThread().Parse(text);
+  if (!root.ok()) return root.status();
+  if (format_.path.empty()) return ReadMessage(*root, *type_.as_message(value));
+
+  const std::optional<Element> inner = Find(*root, format_.path);
+  if (!inner) return absl::InvalidArgumentError(fmt::format("it has no field {}", format_.path));
+  return Within(format_.path, shape_ != nullptr ? ReadMessage(*inner, *type_.as_message(value))
+                                                : type_.decode(Text(*inner), value));
+}
+
+absl::Status Mapping::ReadMessage(Element element, internal::Message& message) const {
+  std::string& wire = EmptyWire();
+  PISTE_RETURN_IF_ERROR(JsonToWire(*shape_, element, wire));
+  return internal::DecodeMessage(wire, &message);
+}
+
+absl::Status Mapping::Print(const void* value, std::span<const EnvelopeField> envelope,
+                            std::string& out) const {
+  if (envelope.empty() && format_.path.empty()) return PrintValue(value, out);
+  std::vector<Leaf> leaves;
+  for (const EnvelopeField& field : envelope) {
+    std::string& json = leaves.emplace_back(Leaf{field.path, {}}).json;
+    if (const auto* number = std::get_if<int64_t>(&field.value)) {
+      AppendNumber(*number, json);
+    } else if (!AppendString(std::get<std::string_view>(field.value), json)) {
+      return absl::InvalidArgumentError(fmt::format("the field {} is not UTF-8", field.path));
+    }
+  }
+  PISTE_RETURN_IF_ERROR(PrintValue(value, leaves.emplace_back(Leaf{format_.path, {}}).json));
+  return AppendNested(leaves, out);
+}
+
+absl::Status Mapping::PrintValue(const void* value, std::string& out) const {
+  std::string& wire = EmptyWire();
+  if (shape_ == nullptr) {
+    std::string text;
+    PISTE_RETURN_IF_ERROR(type_.encode(value, &text));
+    out += text;
+    return absl::OkStatus();
+  }
+  const internal::Message& message = *type_.as_message(const_cast<void*>(value));
+  if (has_maps_ && message.IsInitialized()) {
+    SerializeInOrder(message, wire);
+  } else {
+    PISTE_RETURN_IF_ERROR(internal::EncodeMessage(message, nullptr, &wire));
+  }
+  PISTE_RETURN_IF_ERROR(WireToJson(*shape_, wire, format_, out));
+  if (out.size() <= kMaxValueBytes) return absl::OkStatus();
+  return absl::InvalidArgumentError(
+      fmt::format("its JSON has {} bytes, and the limit is {}", out.size(), kMaxValueBytes));
+}
+
+absl::Status ReadEnvelope(std::string_view text, std::span<const std::string> paths,
+                          std::span<std::optional<std::string>> texts) {
+  const absl::StatusOr<Element> root = Parser::OfThisThread().Parse(text);
+  if (!root.ok()) return root.status();
+  for (size_t i = 0; i < paths.size(); ++i) {
+    const std::optional<Element> field = Find(*root, paths[i]);
+    if (!field || field->is_null()) {
+      texts[i].reset();
+    } else if (const auto string = As<std::string_view>(*field)) {
+      texts[i] = *string;
+    } else {
+      texts[i] = Text(*field);
+    }
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace piste::codec::json
