@@ -22,6 +22,7 @@ include(cmake/PisteDependencies.cmake)
 include(cmake/PisteProtobuf.cmake)
 
 add_subdirectory(runtime)
+add_subdirectory(tools/piste)
 include(cmake/PisteInstall.cmake)
 if(PISTE_BUILD_EXAMPLES)
   add_subdirectory(examples)

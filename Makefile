@@ -19,7 +19,7 @@ ASAN = -fsanitize=address,undefined -fno-sanitize-recover=all
 TSAN = -fsanitize=thread -U__SANITIZE_THREAD__ -DPISTE_THREAD_SANITIZER
 
 .PHONY: build setup configure demo test bench lint format clean
-.PHONY: chaos asan tsan newest kafka3 simulate test-slow
+.PHONY: chaos asan tsan newest kafka3 simulate fuzz test-slow
 # Ninja already uses every core, and two of it must not share a build folder.
 .NOTPARALLEL:
 
@@ -64,6 +64,9 @@ kafka3:
 simulate: setup configure
 	$(COMPILE) --target simulator
 	$(BUILD)/bin/simulator --seeds 100000
+
+fuzz:
+	PISTE_FUZZ_ROUNDS=3000000 $(MAKE) asan CTEST_FLAGS='-R Fuzz --timeout 0 $(CTEST_FLAGS)'
 
 test-slow:
 	$(MAKE) test BUILD=$(BUILD)-slow CTEST_FLAGS='-L slow $(CTEST_FLAGS)' \

@@ -1,4 +1,5 @@
-# `cmake --install` gives the headers, both libraries and the package for find_package(piste).
+# `cmake --install` gives the headers, both libraries, the command and the package
+# for find_package(piste).
 option(PISTE_INSTALL "Have `cmake --install` install piste" ${PROJECT_IS_TOP_LEVEL})
 if(NOT PISTE_INSTALL)
   return()
@@ -10,6 +11,7 @@ set(package_folder "${CMAKE_INSTALL_LIBDIR}/cmake/piste")
 
 install(DIRECTORY "${PROJECT_SOURCE_DIR}/runtime/include/piste" TYPE INCLUDE)
 install(TARGETS piste piste_testing EXPORT pisteTargets)
+install(TARGETS piste_command)
 install(EXPORT pisteTargets NAMESPACE piste:: DESTINATION "${package_folder}")
 
 configure_file("${CMAKE_CURRENT_LIST_DIR}/pisteConfig.cmake.in" pisteConfig.cmake @ONLY)

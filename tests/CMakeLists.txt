@@ -13,7 +13,9 @@ target_link_libraries(test_base INTERFACE piste_internals piste::testing payment
                                           test_messages GTest::gmock)
 
 add_subdirectory(unit)
+add_subdirectory(formats)
 add_subdirectory(simulator)
 add_subdirectory(real)
 add_subdirectory(ledger)
+add_subdirectory(interop)
 add_subdirectory(package)

@@ -19,7 +19,7 @@ class MutedCall final : public Context {
   MutedCall(const World& world, int32_t partition) : Context(partition), world_(world) {}
 
   absl::Status Process(const Inputs::Input& input, const Record& record) {
-    PISTE_RETURN_IF_ERROR(input.handler->Decode(record.value));
+    PISTE_RETURN_IF_ERROR(input.handler->Decode(record));
     record_ = &record;
     topic_ = input.feed.partition().topic;
     headers_ = state::UnpackHeaders(record.packed_headers);

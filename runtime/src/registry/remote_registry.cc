@@ -17,14 +17,10 @@ namespace {
 namespace json = codec::json;
 using json::Element;
 using json::Member;
+using json::Quoted;
 
 constexpr int64_t kNoSubject = 40401;
 constexpr int64_t kNoSchema = 40403;
-
-std::string Quoted(std::string_view text) {
-  std::string quoted;
-  return json::AppendString(text, quoted) ? quoted : "null";
-}
 
 std::string ToJson(const Schema& schema) {
   std::string references = "[";

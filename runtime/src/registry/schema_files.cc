@@ -3,6 +3,7 @@
 #include <absl/strings/str_replace.h>
 
 #include <algorithm>
+#include <deque>
 #include <filesystem>
 #include <fstream>
 #include <functional>
@@ -36,8 +37,12 @@ struct AvroWalk {
     if (kind != "record" && kind != "error" && kind != "enum" && kind != "fixed")
       return CopyWith(type, "type", space);
     const std::string name = avro::DefinedName(type, space);
-    on_definition(name);
-    return CopyWith(type, "fields", avro::NamespaceOf(name));
+    if (!on_definition(name, type)) return json::Quoted(name);
+    std::string text = CopyWith(type, "fields", avro::NamespaceOf(name));
+    // The copy may stand in another namespace.
+    if (!json::Member(type, "namespace"))
+      text.insert(1, fmt::format("\"namespace\":{},", json::Quoted(avro::NamespaceOf(name))));
+    return text;
   }
 
   std::string CopyField(Element field, std::string_view space) const {
@@ -50,8 +55,7 @@ struct AvroWalk {
     if (!object) return json::Text(element);
     std::string text = "{";
     for (const auto [key, value] : *object) {
-      if (!json::AppendString(key, text)) continue;
-      text += ':';
+      text += json::Quoted(key) + ':';
       text += key != holder        ? json::Text(value)
               : holder == "fields" ? CopyAll(value, space, &AvroWalk::CopyField)
                                    : Copy(value, space);
@@ -71,7 +75,8 @@ struct AvroWalk {
     return text;
   }
 
-  std::function<void(const std::string& name)> on_definition;
+  // Gives whether to copy the definition, or else just its name.
+  std::function<bool(const std::string& name, Element type)> on_definition;
   // Gives what stands in the place of the name.
   std::function<std::string(const std::string& name)> on_use;
 };
@@ -116,7 +121,7 @@ absl::Status NoteNames(File& file) {
     if (const auto id = json::Member<std::string_view>(*root, "$id")) file.defines.emplace(*id);
     NoteRefs(*root, file);
   } else {
-    AvroWalk{[&](const std::string& name) { file.defines.insert(name); },
+    AvroWalk{[&](const std::string& name, Element) { return file.defines.insert(name).second; },
              [&](const std::string& name) { return file.uses[name] = name; }}
         .Copy(*root, "");
   }
@@ -231,24 +236,6 @@ class Bundler {
   std::map<const File*, std::optional<size_t>> places_;
 };
 
-absl::StatusOr<std::string> Inline(const Bundle& bundle, const Draft& draft,
-                                   std::set<std::string>& defined) {
-  json::Parser parser;
-  const absl::StatusOr<Element> root = parser.Parse(draft.text);
-  if (!root.ok()) return root.status();
-  absl::Status status;
-  const auto on_use = [&](const std::string& name) {
-    const auto need = std::ranges::find(draft.needs, name, &Draft::Need::name);
-    if (need == draft.needs.end() || defined.contains(name)) return '"' + name + '"';
-    const absl::StatusOr<std::string> text = Inline(bundle, bundle[need->index], defined);
-    status.Update(text.status());
-    return text.value_or("");
-  };
-  const std::string text =
-      AvroWalk{[&](const std::string& name) { defined.insert(name); }, on_use}.Copy(*root, "");
-  return status.ok() ? absl::StatusOr<std::string>(text) : status;
-}
-
 }  // namespace
 
 absl::StatusOr<Bundle> ReadSchemaFile(const std::string& path) {
@@ -293,8 +280,30 @@ absl::StatusOr<Bundle> ReadSchemaFolder(const std::string& path) {
 }
 
 absl::StatusOr<std::string> InlineAvro(const Bundle& bundle, const Draft& draft) {
+  std::deque<json::Parser> parsers;
+  std::vector<Element> roots;
+  std::map<std::string, Element> definitions;
+  const AvroWalk survey{
+      [&](const std::string& name, Element type) { return definitions.emplace(name, type).second; },
+      [](const std::string& name) { return name; }};
+  std::vector<const Draft*> drafts = {&draft};
+  for (size_t i = 0; i < drafts.size(); ++i) {
+    const absl::StatusOr<Element> root = parsers.emplace_back().Parse(drafts[i]->text);
+    if (!root.ok()) return root.status();
+    survey.Copy(roots.emplace_back(*root), "");
+    for (const Draft::Need& need : drafts[i]->needs) {
+      if (std::ranges::count(drafts, &bundle[need.index]) == 0)
+        drafts.push_back(&bundle[need.index]);
+    }
+  }
   std::set<std::string> defined;
-  return Inline(bundle, draft, defined);
+  AvroWalk walk{[&](const std::string& name, Element) { return defined.insert(name).second; }};
+  walk.on_use = [&](const std::string& name) {
+    const auto found = definitions.find(name);
+    return found != definitions.end() ? walk.Copy(found->second, avro::NamespaceOf(name))
+                                      : json::Quoted(name);
+  };
+  return walk.Copy(roots.front(), "");
 }
 
 }  // namespace piste::registry

@@ -208,6 +208,11 @@ bool AppendString(std::string_view text, std::string& out) {
   return true;
 }
 
+std::string Quoted(std::string_view text) {
+  std::string quoted;
+  return AppendString(text, quoted) ? quoted : "null";
+}
+
 void AppendBase64(std::string_view bytes, std::string& out) {
   out += '"' + absl::Base64Escape({bytes.data(), bytes.size()}) + '"';
 }

@@ -84,6 +84,8 @@ std::string Expected(std::string_view what, Element element);
 
 // Fails if the text is not UTF-8.
 [[nodiscard]] bool AppendString(std::string_view text, std::string& out);
+// For what is not a user's data: text that is not UTF-8 gives null.
+std::string Quoted(std::string_view text);
 void AppendBase64(std::string_view bytes, std::string& out);
 void AppendReal(double number, std::string& out);
 void AppendReal(float number, std::string& out);

@@ -27,11 +27,6 @@ Shape::Kind KindOf(const Descriptor& type) {
   return is_wrapper || name == "Struct" || name == "ListValue" ? Shape::kSoleField : Shape::kObject;
 }
 
-std::string Label(std::string_view name) {
-  std::string label;
-  return AppendString(name, label) ? label + ':' : "\"\":";
-}
-
 const Shape& Build(const Descriptor& type, Shapes& shapes);
 
 Field BuildField(const FieldDescriptor& field, Shapes& shapes) {
@@ -53,7 +48,7 @@ Field BuildField(const FieldDescriptor& field, Shapes& shapes) {
           .shape = shape,
           .name = std::string(field.name()),
           .camel_name = std::string(field.json_name()),
-          .labels = {Label(field.name()), Label(field.json_name())}};
+          .labels = {Quoted(field.name()) + ':', Quoted(field.json_name()) + ':'}};
 }
 
 const Shape& Build(const Descriptor& type, Shapes& shapes) {

@@ -1,0 +1,10 @@
+# The `piste` command. Each of its subcommands has a file, and a line in commands.h and main.cc.
+find_package(CLI11 REQUIRED)
+
+add_executable(piste_command main.cc schemas.cc)
+set_target_properties(piste_command PROPERTIES OUTPUT_NAME piste)
+target_compile_definitions(piste_command PRIVATE PISTE_VERSION="${PROJECT_VERSION}")
+target_link_libraries(piste_command PRIVATE piste_internals CLI11::CLI11)
+if(NOT PROJECT_IS_TOP_LEVEL AND NOT PISTE_INSTALL)
+  set_target_properties(piste_command PROPERTIES EXCLUDE_FROM_ALL ON)
+endif()
