@@ -1,6 +1,10 @@
+import com.fasterxml.jackson.databind.ObjectMapper;
+import com.fasterxml.jackson.databind.ObjectReader;
+import com.fasterxml.jackson.databind.ObjectWriter;
 import com.google.protobuf.ByteString;
 import com.google.protobuf.InvalidProtocolBufferException;
 import com.sun.management.OperatingSystemMXBean;
+import java.io.IOException;
 import java.io.UncheckedIOException;
 import java.lang.management.GarbageCollectorMXBean;
 import java.lang.management.ManagementFactory;
@@ -31,11 +35,13 @@ import piste.examples.Payments.Payment;
  *
  * <p>Arguments: INPUT OUTPUT STORE RECORDS [PROPERTY=VALUE...]. An empty OUTPUT is none. STORE is
  * "memory" or "rocksdb". The job stops after RECORDS and prints what the last two thirds cost; with
- * 0, it runs until SIGTERM. With -Dprofile.bytes, its rows are customers in place of balances.
+ * 0, it runs until SIGTERM. With -Dprofile.bytes, its rows are customers in place of balances. With
+ * -Djson, its input and output are JSON, and its rows stay protobuf, as piste's do.
  */
 public final class StreamsJob {
   private static final String TABLE = "totals";
   private static final int PROFILE_BYTES = Integer.getInteger("profile.bytes", 0);
+  private static final boolean JSON = Boolean.getBoolean("json");
 
   /** The status that -XX:+ExitOnOutOfMemoryError gives, too. */
   private static final int HEAP_TOO_SMALL = 3;
@@ -83,6 +89,41 @@ public final class StreamsJob {
     }
   }
 
+  /** Plain classes, with a reader and a writer made once: Jackson's quickest binding. */
+  private static final class Json {
+    public static final class Payment {
+      public String account;
+      public long cents;
+      public long time_ms;
+      public String merchant;
+      public String note;
+    }
+
+    public static final class Total {
+      public long cents;
+      public long count;
+    }
+
+    private static final ObjectReader READER = new ObjectMapper().readerFor(Payment.class);
+    private static final ObjectWriter WRITER = new ObjectMapper().writerFor(Total.class);
+
+    static long centsOf(byte[] payment) throws IOException {
+      return READER.<Payment>readValue(payment).cents;
+    }
+
+    static byte[] of(byte[] row) {
+      try {
+        Balance balance = Balance.parseFrom(row);
+        var total = new Total();
+        total.cents = balance.getCents();
+        total.count = balance.getCount();
+        return WRITER.writeValueAsBytes(total);
+      } catch (IOException error) {
+        throw new UncheckedIOException(error);
+      }
+    }
+  }
+
   /** Works on bytes, so that a key is never decoded and a balance is encoded only once. */
   private static final class Balances implements Processor<byte[], byte[], byte[], byte[]> {
     private final Meter meter;
@@ -106,16 +147,16 @@ public final class StreamsJob {
       byte[] total = add(totals.get(record.key()), record.value());
       totals.put(record.key(), total);
       if (publishes) {
-        context.forward(record.withValue(total));
+        context.forward(record.withValue(JSON ? Json.of(total) : total));
       }
       meter.count();
     }
 
     private static byte[] add(byte[] stored, byte[] payment) {
       try {
-        long cents = Payment.parseFrom(payment).getCents();
+        long cents = JSON ? Json.centsOf(payment) : Payment.parseFrom(payment).getCents();
         return PROFILE_BYTES > 0 ? addToCustomer(stored, cents) : addToBalance(stored, cents);
-      } catch (InvalidProtocolBufferException error) {
+      } catch (IOException error) {
         throw new UncheckedIOException(error);
       }
     }

@@ -40,7 +40,8 @@ class Arena:
             progress(f"Sending {backlog.records:,} payments to {backlog.keys:,} keys")
             self.payments("delete", topic)
             self._create(backlog.partitions, topic)
-            self.payments("send", topic, "--count", backlog.records, "--keys", backlog.keys)
+            traffic = ("--count", backlog.records, "--keys", backlog.keys)
+            self.payments("send", topic, *traffic, *(["--json"] if backlog.json else []))
         self._loaded.add(backlog)
         return topic
 

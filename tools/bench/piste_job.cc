@@ -61,10 +61,11 @@ class Customers : public piste::StreamProcessor<Payment> {
 
 int main(int argc, char** argv) {
   piste::App app("bench", argc, argv);
-  auto payments = app.Register<Payment>(app.Setting("input", "payments"));
+  const piste::Format format = app.Setting("format") == "json" ? piste::Json() : piste::Raw();
+  auto payments = app.Register<Payment>(app.Setting("input", "payments"), format);
   const std::string output = app.Setting("output", "");
   Output balances;
-  if (!output.empty()) balances.emplace(app.Register<Balance>(output));
+  if (!output.empty()) balances.emplace(app.Register<Balance>(output, format));
   size_t profile_bytes = 0;
   if (!absl::SimpleAtoi(app.Setting("profile_bytes", "0"), &profile_bytes)) {
     std::cerr << "app.profile_bytes must be a number\n";

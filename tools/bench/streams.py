@@ -13,6 +13,7 @@ from .contestant import Contestant, Cost, Job
 
 VERSION = "4.4.0"
 PROTOBUF_VERSION = "3.21.12"  # That of Debian 12's protoc, which generates the messages.
+JACKSON_VERSION = "2.21.7"
 SOURCES = Path(__file__).parent
 PROTOS = [SOURCES.parents[1] / "examples/balances/payments.proto", SOURCES / "customers.proto"]
 HEAP_TOO_SMALL = 3
@@ -57,6 +58,7 @@ def compile_job(folder: Path) -> str:
         [
             f"org.apache.kafka:kafka-streams:{VERSION}",
             f"com.google.protobuf:protobuf-java:{PROTOBUF_VERSION}",
+            f"com.fasterxml.jackson.core:jackson-databind:{JACKSON_VERSION}",
             "org.slf4j:slf4j-simple:1.7.36",
         ],
     )
@@ -80,6 +82,7 @@ class Tuning:
 
 DEFAULTS = Tuning("defaults", store="rocksdb")
 IN_MEMORY = Tuning("in memory", "memory", LARGE_HEAP, {**THROUGHPUT_SETTINGS, CACHE: 0})
+JACKSON = replace(IN_MEMORY, title="with Jackson", java_options=(*LARGE_HEAP, "-Djson=true"))
 ROCKSDB = Tuning("RocksDB", "rocksdb", LARGE_HEAP, {**THROUGHPUT_SETTINGS, CACHE: 256 << 20})
 # Without the optimising compiler, which competes for the cores, the 99th percentile is lower.
 LOW_LATENCY = Tuning(

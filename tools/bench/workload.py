@@ -34,7 +34,9 @@ class Backlog:
     keys: int
     records: int
     partitions: int = PARTITIONS
+    json: bool = False
 
     @property
     def topic(self) -> str:
-        return f"bench-{self.records}-payments-{self.keys}-keys-{self.partitions}-partitions"
+        kind = "json-payments" if self.json else "payments"
+        return f"bench-{self.records}-{kind}-{self.keys}-keys-{self.partitions}-partitions"

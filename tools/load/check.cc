@@ -5,6 +5,7 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/strings/str_cat.h"
+#include "google/protobuf/util/json_util.h"
 #include "payments.pb.h"
 
 namespace load {
@@ -57,10 +58,16 @@ std::string Place(const Entry& entry) {
   return absl::StrCat("at partition ", entry.partition, " offset ", entry.offset);
 }
 
+// Neither a payment nor a balance starts with a brace as protobuf.
+bool Parse(std::string_view bytes, google::protobuf::Message& message) {
+  if (!bytes.starts_with('{'))
+    return message.ParseFromArray(bytes.data(), static_cast<int>(bytes.size()));
+  return google::protobuf::util::JsonStringToMessage(std::string(bytes), &message).ok();
+}
+
 template <typename Message>
 const Message& Decode(const Record& record, const std::string& topic, Message& message) {
-  if (!record.value ||
-      !message.ParseFromArray(record.value->data(), static_cast<int>(record.value->size()))) {
+  if (!record.value || !Parse(*record.value, message)) {
     throw std::runtime_error(absl::StrCat("undecodable record: ", topic, " partition ",
                                           record.partition, " offset ", record.offset));
   }

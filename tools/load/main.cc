@@ -68,6 +68,7 @@ void AddTraffic(CLI::App& command, Traffic& traffic) {
   command.add_option("--rate", traffic.rate, "Payments a second")->check(CLI::PositiveNumber);
   command.add_option("--seed", traffic.seed, "Picks the payments")->capture_default_str();
   command.add_flag("--in-turn", traffic.in_turn, "Pay each account once before any twice");
+  command.add_flag("--json", traffic.json, "Write JSON, not protobuf");
 }
 
 void AddTopicCommands(CLI::App& app, Arguments& args) {

@@ -72,6 +72,13 @@ class PaymentSource {
   Payment payment_;
 };
 
+// No made-up payment has a character to escape.
+std::string ToJson(const Payment& payment) {
+  return absl::StrCat(R"({"account":")", payment.account(), R"(","cents":)", payment.cents(),
+                      R"(,"time_ms":)", payment.time_ms(), R"(,"merchant":")", payment.merchant(),
+                      R"(","note":")", payment.note(), R"("})");
+}
+
 // Sleeps until record `index` is due. Records fall due together, once a millisecond.
 void Pace(Clock::time_point start, int64_t index, int64_t rate) {
   std::this_thread::sleep_until(start + std::chrono::milliseconds(index * 1000 / rate));
@@ -88,7 +95,11 @@ int64_t SendEach(const std::string& topic, const Traffic& traffic, int linger_ms
   for (; sent < traffic.count && !stop_sending; ++sent) {
     if (traffic.rate > 0) Pace(start, sent, traffic.rate);
     const Payment& payment = source.Next();
-    if (!payment.SerializeToString(&bytes)) throw std::runtime_error("cannot encode a payment");
+    if (traffic.json) {
+      bytes = ToJson(payment);
+    } else if (!payment.SerializeToString(&bytes)) {
+      throw std::runtime_error("cannot encode a payment");
+    }
     before_send(payment);
     writer.Write(destination, payment.account(), bytes);
   }

@@ -14,6 +14,7 @@ struct Traffic {
   int64_t rate = 0;  // Records a second. Zero is as fast as possible.
   uint64_t seed = 1;
   bool in_turn = false;  // Pays each account once before any twice, in a scattered order.
+  bool json = false;
 };
 
 // Returns how many payments were delivered: fewer than asked for after SIGTERM or SIGINT.
