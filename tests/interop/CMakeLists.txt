@@ -1,0 +1,12 @@
+# piste beside Confluent's Python client, over a real broker.
+add_executable(relay relay.cc)
+piste_add_protobuf(relay schemas/proto/money.proto schemas/proto/orders-value.proto)
+target_compile_options(relay PRIVATE -O0)
+target_link_libraries(relay PRIVATE piste::piste)
+
+foreach(suite Command Faults Formats)
+  add_test(NAME Interop.${suite}
+    COMMAND "${CMAKE_CURRENT_SOURCE_DIR}/run" "$<TARGET_FILE_DIR:relay>" "${suite}")
+  # The first run also downloads the client.
+  set_tests_properties(Interop.${suite} PROPERTIES LABELS real TIMEOUT 300)
+endforeach()
