@@ -1,6 +1,7 @@
 #include "testing/crash_check.h"
 
 #include <absl/strings/escaping.h>
+#include <absl/strings/str_cat.h>
 #include <google/protobuf/descriptor.h>
 #include <google/protobuf/message.h>
 #include <google/protobuf/text_format.h>
@@ -19,7 +20,7 @@ namespace {
 using Results = std::map<std::string, std::string>;
 
 std::string Quote(const std::optional<std::string>& bytes) {
-  return bytes ? "\"" + absl::CHexEscape(*bytes) + "\"" : "null";
+  return bytes ? absl::StrCat("\"", absl::CHexEscape(*bytes), "\"") : "null";
 }
 
 // Equal messages need not have equal bytes, as a map's order is not fixed. Their texts are equal.
