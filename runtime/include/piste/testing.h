@@ -128,8 +128,10 @@ class TestApp : public App {
   absl::Status CheckCrashes(const DatabaseAccess& database = {});
 
   // These would use real servers.
+  // NOLINTBEGIN(bugprone-derived-method-shadowing-base-method): hiding them is the purpose.
   int Main() = delete;
   absl::Status Start() = delete;
+  // NOLINTEND(bugprone-derived-method-shadowing-base-method)
 
  private:
   static void ThrowIfError(const absl::Status& status);

@@ -56,11 +56,11 @@ JoinCheck* Crew::JoinCheckOf(const std::string& processor) {
 
 std::shared_ptr<const Orders> Crew::orders() {
   const std::lock_guard lock(mutex_);
-  if (auto fleet = ownership_.fleet(); fleet != orders_->fleet) Reconsider(std::move(fleet));
+  if (auto fleet = ownership_.fleet(); fleet != orders_->fleet) Reconsider(fleet);
   return orders_;
 }
 
-void Crew::Reconsider(std::shared_ptr<const Fleet> fleet) {
+void Crew::Reconsider(const std::shared_ptr<const Fleet>& fleet) {
   const bool insists = policy_.until_end || (!self_.pinned.empty() && !self_.leaving);
   // While the fleet is out of sight, the warm copies are worth keeping.
   const bool as_before = insists || !fleet->members.contains(fleet->self);

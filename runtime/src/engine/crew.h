@@ -53,7 +53,7 @@ class Crew {
   JoinCheck* JoinCheckOf(const std::string& processor);
 
  private:
-  void Reconsider(std::shared_ptr<const Fleet> fleet);
+  void Reconsider(const std::shared_ptr<const Fleet>& fleet);
   std::map<PartitionId, Duty> DutiesIn(Fleet fleet) const;
 
   const Policy& policy_;

@@ -37,18 +37,7 @@ Feed::Feed(const World& world, const PartitionId& owner, stored::InputPosition p
       extent_(world.log.Measure(partition_)) {}
 
 absl::Status Feed::Advance() {
-  if (extent_.ready()) {
-    const absl::StatusOr<Extent> extent = extent_.Take();
-    if (extent.ok()) {
-      if (doubts_end_ && !verified_ && position_.next_offset() > extent->end) inbox_.reset();
-      if (inbox_ == nullptr) PISTE_RETURN_IF_ERROR(Open(*extent));
-      if (std::exchange(needs_goal_, false) && world_.plan.policy.until_end) goal_ = extent->end;
-    } else if (IsTransient(extent.status())) {
-      Retry(extent.status());
-    } else {
-      return extent.status();
-    }
-  }
+  if (extent_.ready()) PISTE_RETURN_IF_ERROR(TakeExtent());
   if (inbox_ != nullptr && !verified_) PISTE_RETURN_IF_ERROR(VerifyLastRecord());
   if (inbox_ != nullptr && verified_) witness_.Examine(inbox_->records);
   PISTE_RETURN_IF_ERROR(witness_.verdict());
@@ -64,6 +53,19 @@ absl::Status Feed::Advance() {
   // Opening it again finds out whether records are gone.
   Retry(inbox_->error);
   inbox_.reset();
+  return absl::OkStatus();
+}
+
+absl::Status Feed::TakeExtent() {
+  const absl::StatusOr<Extent> extent = extent_.Take();
+  if (!extent.ok()) {
+    if (!IsTransient(extent.status())) return extent.status();
+    Retry(extent.status());
+    return absl::OkStatus();
+  }
+  if (doubts_end_ && !verified_ && position_.next_offset() > extent->end) inbox_.reset();
+  if (inbox_ == nullptr) PISTE_RETURN_IF_ERROR(Open(*extent));
+  if (std::exchange(needs_goal_, false) && world_.plan.policy.until_end) goal_ = extent->end;
   return absl::OkStatus();
 }
 

@@ -45,6 +45,7 @@ class Feed {
   bool reached_goal() const;
 
  private:
+  absl::Status TakeExtent();
   absl::Status Open(const Extent& extent);
   void Read(bool verify);
   void Retry(const absl::Status& cause);

@@ -68,8 +68,7 @@ void Task::Run(Time now, size_t room, SliceOver slice_over) {
   // Only the cache can throw here. What user code throws is caught nearer to it.
   const absl::Status ran = Guarded([&] {
     while (!trouble_ && (!database_ || database_->level())) {
-      absl::Status advanced = inputs_.Advance();
-      if (database_) database_->NotePosition(uncut_records_);
+      absl::Status advanced = AdvanceInputs();
       if (!advanced.ok()) {
         trouble_ = {Trouble::kCommitAndStop, std::move(advanced)};
         break;
@@ -95,6 +94,12 @@ void Task::Run(Time now, size_t room, SliceOver slice_over) {
 }
 
 // Gives whether there may be more to do.
+absl::Status Task::AdvanceInputs() {
+  absl::Status advanced = inputs_.Advance();
+  if (database_) database_->NotePosition(uncut_records_);
+  return advanced;
+}
+
 bool Task::RunBatch(Time now, size_t output_limit, SliceOver slice_over) {
   caller_.BeginBatch(now, time_ ? &*time_ : nullptr);
   const bool firing = time_ && time_->may_be_due();

@@ -60,6 +60,7 @@ class Task {
 
  private:
   void Fail(const absl::Status& cause);
+  absl::Status AdvanceInputs();
   bool RunBatch(Time now, size_t output_limit, SliceOver slice_over);
   size_t FireDue(size_t output_limit, SliceOver slice_over);
   size_t HandleRecords(size_t output_limit, SliceOver slice_over);

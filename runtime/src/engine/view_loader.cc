@@ -27,7 +27,7 @@ absl::Status Decode(const ViewPlan& view, const Record& record, void* value) {
 absl::StatusOr<ViewRows::Row> RowOf(const ViewPlan& view, int32_t partition, const Record& record) {
   ViewRows::Row row{.timestamp_ms = record.timestamp_ms, .partition = partition};
   if (IsNull(record.value)) return row;
-  const absl::Status decoded = Guarded([&] {
+  absl::Status decoded = Guarded([&] {
     std::shared_ptr<void> value = view.type->make();
     PISTE_RETURN_IF_ERROR(Decode(view, record, value.get()));
     row.value = std::move(value);

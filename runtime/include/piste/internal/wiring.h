@@ -121,11 +121,12 @@ StreamWiring WireStream(std::string_view name, const std::vector<InputFor<P>>& i
       "Declare it as public: absl::Status Flush(const piste::Checkpoint&) override");
   using RestoreOwner = decltype(DeclaringClass<Partition&>(&P::Restore));
   using FlushOwner = decltype(DeclaringClass<const Checkpoint&>(&P::Flush));
-  return {.name = std::string(name),
-          .inputs = {inputs.begin(), inputs.end()},
-          .make_processor = [arguments...] { return std::make_unique<P>(arguments...); },
-          .overrides_restore = !std::same_as<RestoreOwner, Processor*>,
-          .overrides_flush = !std::same_as<FlushOwner, Processor*>};
+  return {
+      .name = std::string(name),
+      .inputs = {inputs.begin(), inputs.end()},
+      .make_processor = [... kept = std::move(arguments)] { return std::make_unique<P>(kept...); },
+      .overrides_restore = !std::same_as<RestoreOwner, Processor*>,
+      .overrides_flush = !std::same_as<FlushOwner, Processor*>};
 }
 
 }  // namespace piste::internal
