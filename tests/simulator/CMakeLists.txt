@@ -4,6 +4,9 @@ add_executable(simulator
   ledger.cc
   machine.cc
   main.cc
+  meter.cc
+  meter_feed.cc
+  meter_model.cc
   model.cc
   planted_bugs.cc
   process.cc

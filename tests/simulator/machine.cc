@@ -3,9 +3,6 @@
 #include <chrono>
 #include <vector>
 
-#include "simulator/ledger.h"
-#include "simulator/planning.h"
-
 namespace piste::simulator {
 namespace {
 
@@ -22,7 +19,8 @@ std::vector<std::string> ChoosePins(Dice& dice, int machines, int32_t partitions
   return pins;
 }
 
-void Equip(Machine& machine, Settings settings, Dice& dice, testing::MemoryKafka& kafka) {
+void Equip(Machine& machine, Settings settings, Dice& dice, testing::MemoryKafka& kafka,
+           const Wire& wire) {
   settings["threads"] = dice.Pick({"1", "1", "2", "3"});
   settings["memory"] = "1GiB";
   settings["join.check"] = "off";  // The dice choose each record's partition.
@@ -31,7 +29,7 @@ void Equip(Machine& machine, Settings settings, Dice& dice, testing::MemoryKafka
   if (dice.OneIn(2)) settings["checkpoint.linger"] = dice.Pick({"0", "30ms"});
   machine.has_cache = !dice.OneIn(6);
   if (!machine.has_cache) settings["cache"] = "off";
-  machine.plan = MakePlan(kafka, WireLedger, settings).value();
+  machine.plan = MakePlan(kafka, wire, settings).value();
 
   // Less than a user may set, so that a few records fill them.
   engine::Policy& policy = machine.plan.policy;
@@ -44,7 +42,8 @@ void Equip(Machine& machine, Settings settings, Dice& dice, testing::MemoryKafka
 
 }  // namespace
 
-std::deque<Machine> ChooseMachines(Dice& dice, testing::MemoryKafka& kafka, int32_t partitions) {
+std::deque<Machine> ChooseMachines(Dice& dice, testing::MemoryKafka& kafka, int32_t partitions,
+                                   const Wire& wire) {
   const std::vector<std::string> pins = ChoosePins(dice, dice.Pick({2, 2, 3, 3, 4}), partitions);
   const bool any_pinned = pins != std::vector<std::string>(pins.size());
   const Settings common{{"standbys", dice.Pick({"0", "1", "1", "2"})}};
@@ -59,7 +58,7 @@ std::deque<Machine> ChooseMachines(Dice& dice, testing::MemoryKafka& kafka, int3
     // With --until-end a process waits for seats that others hold, and meanwhile leaves those that
     // it has finished. So another must be able to take them.
     if (!any_pinned && dice.OneIn(8)) settings["until_end"] = "true";
-    Equip(machine, settings, dice, kafka);
+    Equip(machine, settings, dice, kafka, wire);
   }
   return machines;
 }

@@ -5,6 +5,7 @@
 #include <string>
 
 #include "simulator/dice.h"
+#include "simulator/planning.h"
 #include "simulator/process.h"
 
 namespace piste::simulator {
@@ -41,6 +42,7 @@ struct Machine {
 };
 
 // Two to four of them, with flags by chance, which between them run every partition.
-std::deque<Machine> ChooseMachines(Dice& dice, testing::MemoryKafka& kafka, int32_t partitions);
+std::deque<Machine> ChooseMachines(Dice& dice, testing::MemoryKafka& kafka, int32_t partitions,
+                                   const Wire& wire);
 
 }  // namespace piste::simulator

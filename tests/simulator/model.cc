@@ -9,6 +9,8 @@
 
 #include "errors.h"
 #include "simulator/ledger.h"
+#include "simulator/meter.h"
+#include "simulator/meter_model.h"
 #include "testing/memory_process.h"
 
 namespace piste::simulator {
@@ -38,6 +40,8 @@ stored::Position CommittedPosition(const MemoryKafka& kafka,
 bool PartitionCaughtUp(const MemoryKafka& kafka, const engine::Stream& stream, int32_t partition) {
   std::map<std::string, int64_t> reached;
   const stored::Position position = CommittedPosition(kafka, {stream.journal, partition});
+  // All of the meter's rows fall due, but its count of calls.
+  if (stream.wiring.name == kMeter && position.rows() > 1) return false;
   for (const stored::InputPosition& input : position.inputs()) {
     reached[input.topic()] = input.next_offset();
   }
@@ -187,12 +191,16 @@ bool CaughtUp(const MemoryKafka& kafka, const engine::Plan& plan) {
   return true;
 }
 
-absl::Status CompareWithModel(const MemoryKafka& kafka, const engine::Plan& plan) {
+absl::Status CompareWithModel(const MemoryKafka& kafka, const engine::Plan& plan, Tally& tally) {
   for (const engine::Stream& stream : plan.streams) {
-    const auto compare = stream.wiring.name == "ledger" ? CompareLedger : CompareAudit;
+    const auto compare = [&](int32_t partition) {
+      if (stream.wiring.name == kMeter) return CompareMeter(kafka, stream, partition, tally);
+      return (stream.wiring.name == "ledger" ? CompareLedger : CompareAudit)(kafka, stream,
+                                                                             partition);
+    };
     for (int32_t partition = 0; partition < stream.partitions; ++partition) {
       PISTE_RETURN_IF_ERROR(Within(engine::PartitionId{stream.wiring.name, partition}.ToString(),
-                                   compare(kafka, stream, partition)));
+                                   compare(partition)));
     }
   }
   return absl::OkStatus();

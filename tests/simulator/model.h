@@ -3,16 +3,19 @@
 #include <absl/status/status.h>
 
 #include "engine/plan.h"
+#include "simulator/sights.h"
 #include "testing/memory_kafka.h"
 
 namespace piste::simulator {
 
-// Whether each processor's committed position is past all its input, and no transaction is open.
+// Whether each processor's committed position is past all its input, all has fallen due, and
+// no transaction is open.
 bool CaughtUp(const testing::MemoryKafka& kafka, const engine::Plan& plan);
 
 // Runs the committed input through plain maps, one record after another, and compares every
 // committed output and the state that the journals hold. An input at its end is not waited for, so
 // the model takes from the outputs which of the two inputs came next, and nothing else.
-absl::Status CompareWithModel(const testing::MemoryKafka& kafka, const engine::Plan& plan);
+absl::Status CompareWithModel(const testing::MemoryKafka& kafka, const engine::Plan& plan,
+                              Tally& tally);
 
 }  // namespace piste::simulator

@@ -50,11 +50,12 @@ absl::Status CheckStandbys(const World& world, const PartitionId& id, const Mach
 
 absl::Status CheckMemory(Machine& machine) {
   // Less is taken up by the tables themselves, with no rows.
-  constexpr size_t kLeastBudget = 6000;
+  constexpr size_t kLeastForEachProcessor = 3000;
   const size_t budget = machine.plan.policy.table_bytes;
   const size_t used = machine.process->crew.memory().used();
   const bool can_spill = machine.has_cache && machine.disk_broken_until == Time();
-  if (!can_spill || budget < kLeastBudget || used <= budget) return absl::OkStatus();
+  if (!can_spill || budget < kLeastForEachProcessor * machine.plan.streams.size() || used <= budget)
+    return absl::OkStatus();
   return Unsettled(fmt::format("{}'s tables take {} bytes of {}", machine.name, used, budget));
 }
 

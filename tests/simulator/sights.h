@@ -32,12 +32,19 @@ inline constexpr std::string_view kEvenFleet = "a calm fleet has several sharers
 inline constexpr std::string_view kWarmStandby = "a calm fleet has a warm standby";
 inline constexpr std::string_view kPinnedBesideSharers = "a calm fleet is partly pinned";
 inline constexpr std::string_view kQuietRestart = "a restart pauses only what it moves";
+inline constexpr std::string_view kTimerFired = "a timer fires";
+inline constexpr std::string_view kWindowClosed = "a window closes";
+inline constexpr std::string_view kLateWindow = "a late window closes";
+inline constexpr std::string_view kRowExpired = "a row's TTL runs out";
+inline constexpr std::string_view kDeadLetter = "a call ends in a dead letter";
+inline constexpr std::string_view kFreshView = "a view must show its last value";
 inline constexpr std::array kSights{
     kTwoOwners,     kLateLanding,  kSliceCut,     kCallUndone,     kLargeRow,
     kAbortedInput,  kEndReached,   kSessionEnded, kJoin,           kPlannedMove,
     kWorkersAtOnce, kWarmTakeover, kCacheUsed,    kSpilledRowRead, kSpilledTableScanned,
     kStalled,       kFull,         kEvenFleet,    kWarmStandby,    kPinnedBesideSharers,
-    kQuietRestart};
+    kQuietRestart,  kTimerFired,   kWindowClosed, kLateWindow,     kRowExpired,
+    kDeadLetter,    kFreshView};
 
 // Those that are known by what a process logs.
 struct Remark {
@@ -53,6 +60,7 @@ inline constexpr auto kRemarks = std::to_array<Remark>({
     {"a damaged cache is dropped", "damaged (the cache is damaged"},
     {"a cache is no longer written", "cannot spill: the disk is full"},
     {"a cache is done without", "cannot spill: the disk cannot be opened"},
+    {"a call is tried again", "as planned. Trying again"},
     {"tables outgrow the memory, and cannot spill", "outgrow the setting"},
 });
 

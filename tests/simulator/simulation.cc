@@ -51,7 +51,7 @@ void Storm(World& world) {
     }
     world.Tick();
   }
-  world.EndInputTransaction(true);
+  world.WriteLastInput();
 }
 
 // Processes with --until-end come and go for ever.
@@ -89,12 +89,13 @@ absl::Status Restart(World& world) {
   if (machine.retired) return absl::OkStatus();
   world.Say(machine.name, "is restarted, with no faults");
   world.at_peace = true;
+  if (world.meter) world.meter->WriteLast(true);
   world.AskToStop(machine);
   for (int tick = 0; tick < kRestartTicks; ++tick) {
     if (world.dice.OneIn(kTicksForEachInput)) world.WriteInput();
     world.Tick();
   }
-  world.EndInputTransaction(true);
+  world.WriteLastInput();
   ++world.tally[kQuietRestart];
   return AwaitCalm(world);
 }
@@ -106,13 +107,12 @@ absl::Status Simulate(uint64_t seed, const Adapters& adapters, Tally& tally,
   World world(seed, adapters, tally, transcript);
   Storm(world);
   world.Say("", "The faults stop.");
-  world.AskForSurveys();
   PISTE_RETURN_IF_ERROR(AwaitCalm(world));
   if (CanSettle(world)) {
     CountSettled(world);
     if (world.dice.OneIn(4)) PISTE_RETURN_IF_ERROR(Restart(world));
   }
-  return CompareWithModel(world.kafka, world.plan());
+  return CompareWithModel(world.kafka, world.plan(), tally);
 }
 
 }  // namespace piste::simulator

@@ -30,7 +30,11 @@ World::World(uint64_t seed, const Adapters& adapters, Tally& tally, std::string*
   for (const char* topic : {kCommands, kAmounts, kEntries, kAudits}) {
     kafka.CreateTopic(topic, partitions_);
   }
-  machines = ChooseMachines(dice, kafka, partitions_);
+  if (dice.OneIn(3)) meter.emplace(kafka, dice, std::min(partitions_, 2));
+  machines = ChooseMachines(dice, kafka, partitions_, [&](App& app) {
+    WireLedger(app);
+    if (meter) WireMeter(app);
+  });
   for (const Machine& machine : machines) Say(machine.name, machine.flags);
 }
 
@@ -197,6 +201,7 @@ bool World::LandStrays() {
 }
 
 void World::WriteInput() {
+  if (meter) meter->WriteSome();
   if (input_writer_.empty() && dice.OneIn(4)) {
     input_writer_ = fmt::format("upstream{}", ++input_writers_);
     kafka.InitWriter(input_writer_);
@@ -216,7 +221,9 @@ void World::WriteInput() {
   if (dice.OneIn(2)) EndInputTransaction(!dice.OneIn(3));
 }
 
-void World::AskForSurveys() {
+void World::WriteLastInput() {
+  EndInputTransaction(true);
+  if (meter) meter->WriteLast(false);
   for (int32_t partition = 0; partition < partitions_; ++partition) {
     kafka.Produce("", {kCommands, partition}, {.key = "k0", .value = kSurvey}).IgnoreError();
   }

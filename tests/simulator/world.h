@@ -4,6 +4,7 @@
 #include <absl/status/status.h>
 
 #include <deque>
+#include <optional>
 #include <set>
 #include <string>
 #include <string_view>
@@ -11,6 +12,7 @@
 
 #include "simulator/dice.h"
 #include "simulator/machine.h"
+#include "simulator/meter_feed.h"
 #include "simulator/planted_bugs.h"
 #include "simulator/sights.h"
 
@@ -24,8 +26,9 @@ class World {
   // Gives everything a chance to move, then moves the clock. Gives whether anything was under way.
   bool Tick();
   void WriteInput();
-  // Has the ledger publish a digest of all the rows of each partition.
-  void AskForSurveys();
+  // What shows the state that a spell of input has left: a survey of each of the ledger's
+  // partitions, and the meter's last readings.
+  void WriteLastInput();
   void EndInputTransaction(bool commit);
   // Fails the lane's first request. Any part of the rest of it may yet land.
   void Abandon(Thread& thread, MemoryLog::Lane lane);
@@ -43,6 +46,7 @@ class World {
   Time now;
   testing::MemoryKafka kafka;
   testing::MemoryZooKeeper zookeeper;
+  std::optional<MeterFeed> meter;  // If the app has one.
   std::deque<Machine> machines;
   Time markers_held_until;
   // Those whose tombstones have expired under a reader.
