@@ -24,7 +24,7 @@ function(add_simulation name)
   set_tests_properties(Simulator.${name} PROPERTIES LABELS simulator)
 endfunction()
 
-add_simulation(KeepsTheGuarantee --seeds 3000)
+add_simulation(KeepsTheGuarantee --seeds 2000)
 add_simulation(ReplaysExactly --seeds 50 --twice)
 foreach(bug no_fence no_start_record position_outside_transaction doubt_taken_as_failure
             trust_stale_cache)

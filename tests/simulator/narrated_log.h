@@ -28,6 +28,7 @@ class NarratedLog : public testing::MemoryLog {
 
   Reply<> OpenWriter(const std::string& writer) override {
     if (narrator_) narrator_("opens " + writer);
+    opened_ = writer;
     return MemoryLog::OpenWriter(writer);
   }
 
@@ -57,6 +58,9 @@ class NarratedLog : public testing::MemoryLog {
     return MemoryLog::ReadInternal(partition, from);
   }
 
+  // Only while no request is under way, as it asks by ending a transaction that has not begun.
+  bool fenced() { return !opened_.empty() && !kafka_.EndTransaction(opened_, false).ok(); }
+
  private:
   static std::string Summary(const engine::Transaction& transaction) {
     std::string summary;
@@ -71,6 +75,7 @@ class NarratedLog : public testing::MemoryLog {
   }
 
   Narrator narrator_;
+  std::string opened_;
 };
 
 }  // namespace piste::simulator

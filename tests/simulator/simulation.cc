@@ -81,12 +81,20 @@ absl::Status AwaitCalm(World& world) {
   return CanSettle(world) ? absl::DeadlineExceededError("a worker never rests") : absl::OkStatus();
 }
 
+// A writer learns that it was fenced only at its next commit, however long after that is.
+bool HasFencedWriter(const Machine& machine) {
+  return machine.process && std::ranges::any_of(machine.process->threads, [](const Thread& thread) {
+           return thread.log->fenced();
+         });
+}
+
 // One step of a rolling restart, under load.
 absl::Status Restart(World& world) {
   for (const Time over = world.now + kFaultsOverWithin; world.now < over;) world.Tick();
   PISTE_RETURN_IF_ERROR(AwaitCalm(world));
   Machine& machine = world.machines[world.dice.Below(world.machines.size())];
-  if (machine.retired) return absl::OkStatus();
+  if (machine.retired || std::ranges::any_of(world.machines, HasFencedWriter))
+    return absl::OkStatus();
   world.Say(machine.name, "is restarted, with no faults");
   world.at_peace = true;
   if (world.meter) world.meter->WriteLast(true);
