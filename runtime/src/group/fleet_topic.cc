@@ -56,7 +56,7 @@ absl::Status FleetTopic::Poll(absl::FunctionRef<void(const engine::Record&)> vis
     for (const engine::Record& record : records) visit(record);
     inbox_->records.Pop(records);
   }
-  const absl::Status error = inbox_->error;
+  absl::Status error = inbox_->error;
   if (error.ok()) return error;
   const bool was_full = absl::IsAborted(error);
   const int64_t from = was_full ? inbox_->next_offset : RD_KAFKA_OFFSET_BEGINNING;

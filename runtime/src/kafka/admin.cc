@@ -78,7 +78,7 @@ absl::StatusOr<std::unique_ptr<Admin>> Admin::Open(Site& site) {
 
 absl::StatusOr<engine::Topics> Admin::Describe(const std::vector<std::string>& names) {
   engine::Topics topics;
-  const absl::Status described = site_.Persist([&] {
+  absl::Status described = site_.Persist([&] {
     std::vector<std::string> existing;
     for (const std::string& name : names) {
       const absl::StatusOr<int32_t> partitions = client_->CountPartitions(name);

@@ -149,16 +149,12 @@ Driver::NewPlan Driver::RunShift(const Hooks& hooks) {
   bool ending = false;
   for (bool ended = false; !ended;) {
     if (looking.ready()) next = looking.Take();
-    if (failure.ok()) {
-      failure = next.ok() ? ownership_->failure() : next.status();
-      if (!failure.ok()) Show(draft_, report_, {failure, Error::kAppStopped});
-    }
+    if (failure.ok()) failure = NoticeFailure(next);
     ended = std::ranges::all_of(threads, &WorkerThread::ended);
     const bool quitting = !failure.ok() || std::ranges::any_of(threads, &WorkerThread::quit);
     if ((quitting || order_ != Order::kRun) && !std::exchange(ending, true)) hooks.on_stopping();
     const bool grown = next.ok() && next->has_value();
-    const Order order = std::max(order_.load(), quitting || grown ? Order::kStop : Order::kRun);
-    if (shift_->order.exchange(order) != order) WakeAll();
+    const Order order = OrderShift(/*must_stop=*/quitting || grown);
 
     if (steady_clock::now() >= look_at) {
       look_at = steady_clock::now() + kLookForGrowthEvery;
@@ -169,6 +165,18 @@ Driver::NewPlan Driver::RunShift(const Hooks& hooks) {
   if (!ending) return next;
   for (const WorkerThread& thread : threads) failure.Update(thread.result());
   return failure.ok() ? NewPlan(std::nullopt) : failure;
+}
+
+absl::Status Driver::NoticeFailure(const NewPlan& next) {
+  absl::Status failure = next.ok() ? ownership_->failure() : next.status();
+  if (!failure.ok()) Show(draft_, report_, {failure, Error::kAppStopped});
+  return failure;
+}
+
+Driver::Order Driver::OrderShift(bool must_stop) {
+  const Order order = std::max(order_.load(), must_stop ? Order::kStop : Order::kRun);
+  if (shift_->order.exchange(order) != order) WakeAll();
+  return order;
 }
 
 engine::Reply<Driver::NewPlan> Driver::LookForGrowth() {

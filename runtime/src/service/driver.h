@@ -62,6 +62,9 @@ class Driver {
   absl::Status PrepareShift(engine::Plan plan);
   // Gives the next shift's plan, if there is to be one.
   NewPlan RunShift(const Hooks& hooks);
+  absl::Status NoticeFailure(const NewPlan& next);
+  // Gives the order that the workers now have.
+  Order OrderShift(bool must_stop);
   engine::Reply<NewPlan> LookForGrowth();
   void Give(Order order);
   void WakeAll();
