@@ -34,6 +34,7 @@ class Fleet : public Bank, public ::testing::WithParamInterface<std::string> {
                   "--set=group.session_timeout=30s"});
     Child::Variables variables;
     if (GetParam() == "kafka") variables["ZOOKEEPER_SERVERS"] = "";
+    // NOLINTNEXTLINE(modernize-make-unique): a Child cannot be moved.
     return std::unique_ptr<Child>(new Child(Launch(flags, variables)));
   }
 };
@@ -126,6 +127,7 @@ TEST_F(Workers, UntilEndWaitsForAllOfAChainOnSeveralThreads) {
   const std::vector<std::string> topics{NewTopic(4), NewTopic(1), NewTopic(3), NewTopic(2)};
   std::vector<std::string> values;
   std::vector<Message> messages;
+  messages.reserve(400);
   for (int i = 0; i < 400; ++i)
     messages.push_back({std::to_string(i), values.emplace_back(std::to_string(i)), i % 4});
   kafka_.Send(topics[0], messages);

@@ -47,6 +47,7 @@ class Time : public Embedded {
 
 TEST_F(Time, ABacklogClosesNoWindowEarlyAndQuietClosesTheLast) {
   std::vector<Message> backlog;
+  backlog.reserve(30'000);
   for (int64_t i = 0; i < 30'000; ++i) backlog.push_back({"k", "", 0, 1'600'000'000'000 + i / 10});
   // So that the input ends in a marker.
   KafkaClient upstream(UniqueName());

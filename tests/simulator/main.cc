@@ -49,9 +49,10 @@ std::optional<Request> Parse(const std::vector<std::string>& arguments) {
   for (size_t i = 0; i < arguments.size(); ++i) {
     if (arguments[i] == "--twice") {
       request.twice = true;
-    } else if (++i == arguments.size() || !ParseOption(arguments[i - 1], arguments[i], request)) {
-      return std::nullopt;
+      continue;
     }
+    const std::string& option = arguments[i++];
+    if (i == arguments.size() || !ParseOption(option, arguments[i], request)) return std::nullopt;
   }
   return request.transcript || request.count > 0 ? std::optional(request) : std::nullopt;
 }

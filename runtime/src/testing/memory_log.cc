@@ -85,7 +85,7 @@ MemoryLog::Reply<> MemoryLog::Ask(Lane lane, std::function<void()> step) {
 
 template <class T>
 MemoryLog::Reply<absl::StatusOr<T>> MemoryLog::Ask(Lane lane, Steps steps,
-                                                   std::shared_ptr<T> answer) {
+                                                   const std::shared_ptr<T>& answer) {
   auto reply = Reply<absl::StatusOr<T>>::Pending();
   lanes_[lane].push_back({std::move(steps), [reply, answer](const absl::Status& status) {
                             reply.Give(status.ok() ? absl::StatusOr<T>(*answer) : status);

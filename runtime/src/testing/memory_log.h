@@ -70,7 +70,7 @@ class MemoryLog : public engine::Log {
 
   Reply<> Ask(Lane lane, std::function<void()> step);
   template <class T>
-  Reply<absl::StatusOr<T>> Ask(Lane lane, Steps steps, std::shared_ptr<T> answer);
+  Reply<absl::StatusOr<T>> Ask(Lane lane, Steps steps, const std::shared_ptr<T>& answer);
   void AddProduceSteps(const std::string& writer, engine::Write write,
                        const std::shared_ptr<int64_t>& last_offset, Steps& steps);
 

@@ -70,7 +70,7 @@ class Proxy {
   std::atomic<bool> released_ = false;
   std::atomic<bool> answered_ = false;
   std::atomic<bool> cut_ = false;
-  std::atomic<std::chrono::milliseconds> fetch_delay_{};
+  std::atomic<std::chrono::milliseconds> fetch_delay_ = std::chrono::milliseconds(0);
   std::jthread acceptor_;
 };
 
