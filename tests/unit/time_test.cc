@@ -319,5 +319,35 @@ TEST_F(Quiet, WritesNothingAndStillCountsForTheNextOwner) {
   EXPECT_EQ(Read(), Lines{"a=0-60=1"});
 }
 
+// Its timer is set by the wall clock, so each replay gives it another time.
+class Hasty : public StreamProcessor<int64_t, Due<int64_t>> {
+ public:
+  explicit Hasty(int64_t* wall_ms) : wall_ms_(wall_ms) {}
+
+  absl::Status Process(const int64_t& /*number*/, Context& context) override {
+    timers_.Set(context.key(), context.wall_clock() + absl::Milliseconds(10));
+    *wall_ms_ += 20;
+    return absl::OkStatus();
+  }
+  absl::Status Process(const Due<int64_t>& /*due*/, Context& /*context*/) override {
+    return absl::InternalError("no good");
+  }
+
+ private:
+  int64_t* wall_ms_;
+  Timers<int64_t> timers_{this, "timers", kWallClock};
+};
+
+using FailingTimer = Scene;
+
+TEST_F(FailingTimer, IsFoundAgainThoughAReplayMovesIt) {
+  kafka.CreateTopic("in", 1);
+  Send("a", 1);
+  const Actor& a = Start("A", [&](App& app) {
+    app.Stream<Hasty>("hasty", {app.Register<int64_t>("in")}, &kafka.now_ms);
+  });
+  EXPECT_ERROR(a.result(), "no good");
+}
+
 }  // namespace
 }  // namespace piste::test

@@ -117,8 +117,7 @@ bool Caller::Undo(const Occasion& occasion, const absl::Status& cause) {
 
 absl::Status Caller::Recall(const Occasion& occasion) {
   absl::Status known = failures_.Recall(occasion);
-  passed_replayed_failure_ |=
-      !known.ok() && failures_.Judge(occasion.place, known) != Failures::kRetry;
+  awaits_cut_ |= !known.ok() && failures_.Judge(occasion.place, known) != Failures::kRetry;
   return known;
 }
 

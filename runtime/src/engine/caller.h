@@ -49,10 +49,11 @@ class Caller {
   const Call& call() const { return call_; }
   // The rows are as if the call that is the trouble had not been made.
   bool rows_sound() const { return rows_sound_; }
-  // A failure that took a replay has been passed. No call may follow before a checkpoint, or the
-  // next replay would meet it again.
-  bool passed_replayed_failure() const { return passed_replayed_failure_; }
-  void OnCut() { passed_replayed_failure_ = false; }
+  // No call may follow before a checkpoint. That is so when a failure that took a replay has been
+  // passed, or the next replay would meet it again.
+  bool awaits_cut() const { return awaits_cut_; }
+  void AwaitCut() { awaits_cut_ = true; }
+  void OnCut() { awaits_cut_ = false; }
   // User code may have caught the exception, or failed because of it. If so, it is the trouble.
   bool CacheFailed();
 
@@ -79,7 +80,7 @@ class Caller {
   Timekeeper* time_ = nullptr;
   size_t undo_limit_ = 0;
   bool rows_sound_ = true;
-  bool passed_replayed_failure_ = false;
+  bool awaits_cut_ = false;
 };
 
 }  // namespace piste::engine

@@ -63,6 +63,21 @@ void Failures::NoteStop(const absl::Status& cause) {
        at ? at->second : std::string_view());
 }
 
+void Failures::Remember(Occasion occasion, absl::Status cause) {
+  if (occasion.is_due()) {
+    // Those that a replay has given another time would stay for ever.
+    std::erase_if(known_, [](const auto& known) { return known.first.is_due(); });
+    failed_due_time_ = occasion.place.offset;
+  }
+  known_[std::move(occasion)] = std::move(cause);
+}
+
+bool Failures::WantsCutBefore(int64_t due_time) {
+  if (!failed_due_time_ || due_time < *failed_due_time_) return false;
+  failed_due_time_.reset();
+  return true;
+}
+
 absl::Status Failures::Recall(const Occasion& occasion) {
   auto known = known_.extract(occasion);
   if (known.empty()) return absl::OkStatus();
@@ -78,6 +93,7 @@ size_t Failures::undo_limit() const {
 
 void Failures::Reset() {
   known_.clear();
+  failed_due_time_.reset();
   unreplayable.clear();
   stopped_at_.reset();
   save_each_call = false;

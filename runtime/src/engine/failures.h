@@ -18,6 +18,7 @@ struct Occasion {
   std::string row_key;
 
   auto operator<=>(const Occasion&) const = default;
+  bool is_due() const { return place.partition.topic.starts_with('@'); }
 };
 
 // The user's own sign that an error may pass.
@@ -51,9 +52,10 @@ class Failures {
   const absl::Status& awaited() const { return awaited_; }
 
   // For the next instance, which must not make this call.
-  void Remember(Occasion occasion, absl::Status cause) {
-    known_[std::move(occasion)] = std::move(cause);
-  }
+  void Remember(Occasion occasion, absl::Status cause);
+  // A replay may give a row another time, as when a timer is set by the wall clock, and would then
+  // never recall its failure. So this asks once for a checkpoint, just before that row could fire.
+  bool WantsCutBefore(int64_t due_time);
   bool remembers_any() const { return !known_.empty(); }
   // Gives OK for a call that is not known to fail. Each is recalled once: if what follows is not
   // committed, the next instance learns it again.
@@ -80,6 +82,7 @@ class Failures {
   const Stream& stream_;
   const int32_t partition_;
   std::map<Occasion, absl::Status> known_;
+  std::optional<int64_t> failed_due_time_;
   uint64_t calls_since_failure_ = UINT64_MAX / 2;
   std::optional<std::pair<Place, std::string>> stopped_at_;
 

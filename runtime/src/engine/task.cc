@@ -73,7 +73,7 @@ void Task::Run(Time now, size_t room, SliceOver slice_over) {
         trouble_ = {Trouble::kCommitAndStop, std::move(advanced)};
         break;
       }
-      if (!may_process_ || now < failures_.retry_at() || caller_.passed_replayed_failure()) break;
+      if (!may_process_ || now < failures_.retry_at() || caller_.awaits_cut()) break;
       if (time_) time_->Advance();
       const size_t pending = pending_bytes();
       if (pending >= limit ||
@@ -88,8 +88,8 @@ void Task::Run(Time now, size_t room, SliceOver slice_over) {
   }
   StampChanges(now);
   backing_off_ = now < failures_.retry_at();
-  const bool timed = time_ && may_process_ && !trouble_ && !caller_.passed_replayed_failure() &&
-                     pending_bytes() < limit;
+  const bool timed =
+      time_ && may_process_ && !trouble_ && !caller_.awaits_cut() && pending_bytes() < limit;
   run_by_ = backing_off_ ? failures_.retry_at() : timed ? now + time_->idle_for() : Time::max();
 }
 
@@ -113,9 +113,11 @@ bool Task::RunBatch(Time now, size_t output_limit, SliceOver slice_over) {
 size_t Task::FireDue(size_t output_limit, SliceOver slice_over) {
   size_t done = 0;
   while (done < state::kBatchSize && caller_.call().output_bytes() < output_limit &&
-         !caller_.passed_replayed_failure()) {
+         !caller_.awaits_cut()) {
     const std::optional<Timekeeper::Due> due = time_->NextDue();
-    if (!due || slice_over() || !caller_.Fire(*due)) break;
+    if (!due || slice_over()) break;
+    if (uncut_records_ + done > 0 && failures_.WantsCutBefore(due->entry.time)) caller_.AwaitCut();
+    if (caller_.awaits_cut() || !caller_.Fire(*due)) break;
     ++done;
     ++world_.counters.records;
   }
@@ -135,7 +137,7 @@ size_t Task::HandleRecords(size_t output_limit, SliceOver slice_over) {
     ++done;
     ++world_.counters.records;
     if (caller_.call().output_bytes() >= output_limit || slice_over()) break;
-    if (caller_.passed_replayed_failure() || (time_ && time_->may_be_due())) break;
+    if (caller_.awaits_cut() || (time_ && time_->may_be_due())) break;
   }
   input->feed.Consume(batch.first(done));
   return done;
@@ -155,8 +157,7 @@ Time Task::checkpoint_due() const {
     const bool ran_on = time_ && time_->clock().now() != cut_clock_ && !trouble_;
     return !ran_on ? Time::max() : reached_goal() ? Time::min() : kWhenAsked;
   }
-  if (!may_process_ || trouble_ || reached_goal() || caller_.passed_replayed_failure())
-    return *changed_at_;
+  if (!may_process_ || trouble_ || reached_goal() || caller_.awaits_cut()) return *changed_at_;
   const Policy& policy = world_.plan.policy;
   const Time latest = *changed_at_ + policy.interval;
   if (published_at_ && database_ && !policy.linger_with_flush)
