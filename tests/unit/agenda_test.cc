@@ -5,6 +5,8 @@
 #include <random>
 #include <set>
 
+#include "state/row_store.h"
+
 namespace piste::state {
 namespace {
 
@@ -38,6 +40,24 @@ TEST(Agenda, GivesWhatASortedSetWould) {
       ASSERT_EQ(agenda.size(), model.size());
     }
   }
+}
+
+TEST(Timetable, CarriesOnOneEntryOfARowThatWasMadeAgainOften) {
+  RowStore rows("timers", internal::StateKind::kTimers,
+                internal::kRowType<internal::Stamped<int64_t>>, {});
+  const int64_t now = 0;
+  Timetable timetable(rows, now);
+  const auto set = [&](int64_t time) { rows.Stamp("key", rows.Mutable("key"), time); };
+  for (int64_t time = 0; time < 10'000; ++time) {
+    rows.Erase("key");
+    set(time);
+  }
+  for (const int64_t time : {10'000, 20'000}) {
+    set(time + 10'000);
+    EXPECT_EQ(timetable.NextDue(time), nullptr);
+  }
+  EXPECT_LT(timetable.bytes(), 1000U);
+  EXPECT_NE(timetable.NextDue(30'000), nullptr);
 }
 
 }  // namespace

@@ -1,5 +1,7 @@
 #include "state/timetable.h"
 
+#include <utility>
+
 #include "state/row_store.h"
 
 namespace piste::state {
@@ -22,12 +24,16 @@ void Timetable::OnEarlier(std::string_view key, int64_t stamp) {
 }
 
 const Agenda::Entry* Timetable::NextDue(int64_t now) {
+  Agenda::Entry moved{internal::kNever, ""};
   while (holds_next_ || agenda_.TakeDue(now, next_)) {
-    holds_next_ = true;
+    // A row that is erased and made again gains an entry each time. One is enough to carry on.
+    holds_next_ = next_ != moved;
+    if (!holds_next_) continue;
     const int64_t stamp = rows_.StampOf(next_.key);
     const int64_t time = stamp + rows_.timing().delay_ms;
     if (time == next_.time && time <= std::min(now, agenda_.earliest())) return &next_;
     if (stamp != internal::kNever) agenda_.Add(time, next_.key);
+    if (time != next_.time) std::swap(moved, next_);
     holds_next_ = false;
   }
   return nullptr;
