@@ -64,6 +64,34 @@ TEST(DeadLetters, OneThatDoesNotFitStopsThePartition) {
   EXPECT_ERROR(app.Drain(), "is over the max.message.bytes of test.copy.dead-letters");
 }
 
+void WireWithMending(App& app, const std::string& name) {
+  const auto out = app.Register<int64_t>("out");
+  app.Stream<Copy>("mend", {app.Register<int64_t>(name + ".sums.dead-letters")}, out);
+  app.Stream<Sums>("sums", {app.Register<int64_t>("in")}, out, FailIfNegative)
+      .OnFailure(ErrorPolicy::kDeadLetter);
+}
+
+TEST(DeadLetters, AnotherProcessorReadsAllTheirPartitions) {
+  TestApp app;
+  app.CreateTopic("in", 2);
+  WireWithMending(app, "test");
+  app.SendRaw("in", "a", Encoded(-5), {.partition = 1});
+  ASSERT_OK(app.Drain());
+  ASSERT_EQ(app.ReadRaw("out").size(), 1U);
+  EXPECT_EQ(app.ReadRaw("out")[0].value, Encoded(-5));
+}
+
+using RegisteredDeadLetters = Scene;
+
+TEST_F(RegisteredDeadLetters, AreCreatedAtTheFirstStartAndAwaitedByUntilEnd) {
+  kafka.CreateTopic("in", 1);
+  Send("a", -5);
+  const Actor& a =
+      Start("A", [](App& app) { WireWithMending(app, "app"); }, {{"until_end", "true"}});
+  EXPECT_TRUE(a.exited());
+  EXPECT_EQ(Read(), Lines{"a=-5"});
+}
+
 TEST(OnError, IsChosenForEachProcessorAndSettingsOverrideTheCode) {
   TestApp app({"--set", "on_error.overridden=stop"});
   const auto in = app.Register<int64_t>("in");

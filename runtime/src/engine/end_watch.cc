@@ -7,7 +7,9 @@ namespace piste::engine {
 
 void EndWatch::OnCommit(const Transaction& transaction) {
   for (const Write& write : transaction) {
-    if (write.to.partition == Write::kByKey) commit_topics_.insert(write.to.topic);
+    if (write.to.partition == Write::kByKey ||
+        std::ranges::count(world_.plan.streams, write.to.topic, &Stream::dead_letters) > 0)
+      commit_topics_.insert(write.to.topic);
   }
 }
 

@@ -113,6 +113,33 @@ absl::Status CheckJournalFits(const engine::Stream& stream, const engine::TopicF
   return absl::OkStatus();
 }
 
+absl::Status GrowToFit(engine::Catalog& catalog, const engine::OwnTopic& topic,
+                       engine::Topics& topics) {
+  int32_t& partitions = topics.at(topic.name).partitions;
+  if (partitions >= topic.partitions) return absl::OkStatus();
+  partitions = topic.partitions;
+  return catalog.Grow(topic.name, partitions);
+}
+
+// Another processor may read them, so they must have their partitions before its are counted.
+absl::Status ProvideRegisteredDeadLetters(engine::Catalog& catalog, engine::Plan& plan) {
+  const auto exists = [&](const internal::InputWiring& input) {
+    return plan.topics.contains(input.topic);
+  };
+  for (engine::Stream& stream : plan.streams) {
+    const auto is_its = [&](const auto& topic) { return topic->name == stream.dead_letters; };
+    if (std::ranges::none_of(plan.registered, is_its) ||
+        !std::ranges::all_of(stream.wiring.inputs, exists))
+      continue;
+    PISTE_RETURN_IF_ERROR(CountPartitions(plan.topics, stream));
+    const engine::OwnTopic topic = DeadLettersOf(stream, plan.topics);
+    PISTE_RETURN_IF_ERROR(CreateMissing(catalog, {topic}, plan.topics));
+    PISTE_RETURN_IF_ERROR(CheckOwnTopic(topic, plan.topics));
+    PISTE_RETURN_IF_ERROR(GrowToFit(catalog, topic, plan.topics));
+  }
+  return absl::OkStatus();
+}
+
 }  // namespace
 
 absl::Status Provision(engine::Catalog& catalog, engine::Plan& plan) {
@@ -120,11 +147,13 @@ absl::Status Provision(engine::Catalog& catalog, engine::Plan& plan) {
   for (const auto& topic : plan.registered) names.push_back(topic->name);
   for (const engine::Stream& stream : plan.streams) {
     names.push_back(stream.journal);
-    if (!stream.dead_letters.empty()) names.push_back(stream.dead_letters);
+    if (!stream.dead_letters.empty() && std::ranges::count(names, stream.dead_letters) == 0)
+      names.push_back(stream.dead_letters);
   }
   absl::StatusOr<engine::Topics> topics = catalog.Describe(names);
   if (!topics.ok()) return topics.status();
   plan.topics = *std::move(topics);
+  PISTE_RETURN_IF_ERROR(ProvideRegisteredDeadLetters(catalog, plan));
   PISTE_RETURN_IF_ERROR(CheckInputs(plan));
   PISTE_RETURN_IF_ERROR(CheckViews(plan));
 
@@ -138,12 +167,8 @@ absl::Status Provision(engine::Catalog& catalog, engine::Plan& plan) {
     PISTE_RETURN_IF_ERROR(CheckOwnTopic(topic, plan.topics));
   for (const engine::Stream& stream : plan.streams)
     PISTE_RETURN_IF_ERROR(CheckJournalFits(stream, plan.topics.at(stream.journal)));
-  for (const engine::OwnTopic& topic : own) {
-    int32_t& partitions = plan.topics.at(topic.name).partitions;
-    if (partitions >= topic.partitions) continue;
-    partitions = topic.partitions;
-    PISTE_RETURN_IF_ERROR(catalog.Grow(topic.name, partitions));
-  }
+  for (const engine::OwnTopic& topic : own)
+    PISTE_RETURN_IF_ERROR(GrowToFit(catalog, topic, plan.topics));
   return absl::OkStatus();
 }
 
