@@ -93,13 +93,13 @@ void Task::Run(Time now, size_t room, SliceOver slice_over) {
   run_by_ = backing_off_ ? failures_.retry_at() : timed ? now + time_->idle_for() : Time::max();
 }
 
-// Gives whether there may be more to do.
 absl::Status Task::AdvanceInputs() {
   absl::Status advanced = inputs_.Advance();
   if (database_) database_->NotePosition(uncut_records_);
   return advanced;
 }
 
+// Gives whether there may be more to do.
 bool Task::RunBatch(Time now, size_t output_limit, SliceOver slice_over) {
   caller_.BeginBatch(now, time_ ? &*time_ : nullptr);
   const bool firing = time_ && time_->may_be_due();
