@@ -105,11 +105,12 @@ absl::Status CheckFields(const pb::Descriptor& ours, const pb::DescriptorProto& 
 }
 
 size_t AddWithImports(const pb::FileDescriptor& file, registry::Bundle& bundle) {
-  const std::string name(file.name());
+  const std::string_view name = file.name();
   const auto known = std::ranges::find(bundle, name, &registry::Draft::subject);
   if (known != bundle.end()) return known - bundle.begin();
-  registry::Draft draft{
-      .subject = name, .type = registry::SchemaType::kProtobuf, .text = file.DebugString()};
+  registry::Draft draft{.subject = std::string(name),
+                        .type = registry::SchemaType::kProtobuf,
+                        .text = file.DebugString()};
   for (int i = 0; i < file.dependency_count(); ++i) {
     const pb::FileDescriptor& import = *file.dependency(i);
     if (IsBuiltInProto(import.name())) continue;

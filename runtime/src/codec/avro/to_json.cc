@@ -236,6 +236,7 @@ absl::Status AvroToJson(const Schema& schema, std::string_view bytes, Guide guid
                         std::string& out) {
   if (absl::Status checked = Bounds(bytes).Check(*schema.root); !checked.ok()) return checked;
   const std::unique_ptr<avro_reader_t_, decltype(&avro_reader_free)> reader(
+      // NOLINTNEXTLINE(bugprone-suspicious-stringview-data-usage): the size is given too.
       avro_reader_memory(bytes.data(), std::ssize(bytes)), avro_reader_free);
   Datum datum(schema);
   if (reader == nullptr || datum.get() == nullptr)
