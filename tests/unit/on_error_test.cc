@@ -114,6 +114,13 @@ TEST(OnError, IsChosenForEachProcessorAndSettingsOverrideTheCode) {
   EXPECT_EQ(app.metrics().skipped_records, 1U);
 }
 
+TEST(DeadLetters, CannotBeTheirOwnProcessorsInput) {
+  TestApp app({"--set", "on_error=dead_letter"});
+  app.Stream<Copy>("copy", {app.Register<int64_t>("test.copy.dead-letters")},
+                   app.Register<int64_t>("out"));
+  EXPECT_ERROR(app.Drain(), "reads its own dead letters");
+}
+
 TEST(OnError, AMistypedProcessorIsRefused) {
   TestApp app({"--set", "on_error.cpy=skip"});
   app.Stream<Copy>("copy", {app.Register<int64_t>("in")}, app.Register<int64_t>("out"));

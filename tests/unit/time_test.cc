@@ -171,6 +171,45 @@ TEST_F(Time, RowsExpireAfterTheirLastChange) {
   EXPECT_EQ(app.Rows<int64_t>("recent", "sums"), Rows());
 }
 
+TEST_F(Time, AnOlderRecordDoesNotShortenARowsLife) {
+  app.Stream<Recent>("recent", {in});
+  Send("a", 1, 30);
+  Send("a", 1, 0);
+  ASSERT_OK(app.Advance(Seconds(89)));
+  EXPECT_EQ(app.Rows<int64_t>("recent", "sums").size(), 1U);
+  ASSERT_OK(app.Advance(Seconds(1)));
+  EXPECT_THAT(app.Rows<int64_t>("recent", "sums"), IsEmpty());
+}
+
+// Adds the sums of minutes up to those of hours.
+class RollUp : public StreamProcessor<int64_t, Due<int64_t>> {
+ public:
+  explicit RollUp(Topic<std::string> out) : out_(std::move(out)) {}
+
+  absl::Status Process(const int64_t& number, Context& context) override {
+    minutes_.Update(context, [&](int64_t& sum) { sum += number; });
+    return absl::OkStatus();
+  }
+  absl::Status Process(const Due<int64_t>& due, Context& context) override {
+    if (due.name == "hours") return context.Publish(out_, context.key(), std::to_string(due.value));
+    hours_.Update(context, [&](int64_t& sum) { sum += due.value; });
+    return absl::OkStatus();
+  }
+
+ private:
+  Topic<std::string> out_;
+  Windows<int64_t> minutes_{this, "minutes", Tumbling(Minutes(1))};
+  Windows<int64_t> hours_{this, "hours", Tumbling(absl::Hours(1)), {.grace = Minutes(1)}};
+};
+
+TEST_F(Time, AClosedWindowAddsToTheLongerOneThatItLiesIn) {
+  app.Stream<RollUp>("roll-up", {in}, out);
+  Send("a", 1, 3500);
+  Send("a", 10, 3599);
+  for (int minute = 0; minute < 3; ++minute) ASSERT_OK(app.Advance(Minutes(1)));
+  EXPECT_EQ(Outputs(), Lines{"a 11"});
+}
+
 TEST_F(Time, ExpiredRowsLeaveTheJournal) {
   app.Stream<Recent>("recent", {in});
   app.Send(in, "a", 1);

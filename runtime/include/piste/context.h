@@ -18,6 +18,11 @@
 
 namespace piste {
 
+namespace internal {
+template <class T, class Row>
+class DueRows;
+}  // namespace internal
+
 struct Header {
   std::string name;
   std::optional<std::string> value;  // Kafka allows a null value.
@@ -45,8 +50,8 @@ class Context {
   absl::Time timestamp() const { return absl::FromUnixMillis(record_->timestamp_ms); }
   virtual const std::vector<Header>& headers() = 0;
 
-  // The record's timestamp, or what StreamOptions::EventTime takes from it. For a Due, the time at
-  // which it fell due; it has no topic, offset or headers.
+  // The record's timestamp, or what StreamOptions::EventTime takes from it. For a Due, which has no
+  // topic, offset or headers, it is a timer's time or a window's last millisecond.
   absl::Time event_time() const { return absl::FromUnixMillis(event_ms_); }
   // The partition's clock, or the event time while there is none. Only a processor with Timers,
   // Windows or a TTL has one, from its second record on.
@@ -89,6 +94,8 @@ class Context {
  private:
   template <Encodable T>
   friend class Windows;
+  template <class T, class Row>
+  friend class internal::DueRows;
 
   absl::Status Transcode(const internal::RegisteredTopic& topic, std::string_view key,
                          const void* value, PublishOptions options) {

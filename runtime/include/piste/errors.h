@@ -31,7 +31,8 @@ struct Error {
   std::string_view key;
 };
 
-// Counted since the process started. What is done again after a crash or a takeover counts again.
+// Counted since the process started. What is done again after a crash, a takeover or a replay
+// counts again.
 struct Metrics {
   uint64_t late_records = 0;
   uint64_t retries = 0;

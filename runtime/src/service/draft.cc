@@ -66,11 +66,19 @@ absl::StatusOr<engine::Stream> DraftStream(const Settings& settings,
       return Within(wiring.name, Twice("the state name", rows->name()));
   }
   const std::string group = fmt::format("{}.{}", settings.name, wiring.name);
+  const std::string dead_letters =
+      wiring.on_error == ErrorPolicy::kDeadLetter ? group + ".dead-letters" : "";
+  if (!dead_letters.empty() && inputs.contains(dead_letters)) {
+    return absl::InvalidArgumentError(
+        fmt::format("\"{}\" reads its own dead letters, so one that fails would go round for ever. "
+                    "Give them to another processor",
+                    wiring.name));
+  }
   return engine::Stream{
       .wiring = wiring,
       .group = group,
       .journal = group + ".journal",
-      .dead_letters = wiring.on_error == ErrorPolicy::kDeadLetter ? group + ".dead-letters" : "",
+      .dead_letters = dead_letters,
       .stateful = !states.empty() || wiring.overrides_restore || wiring.overrides_flush};
 }
 

@@ -39,9 +39,14 @@ void* RowStore::Mutable(std::string_view key) {
   const RowId id = Ensure(key, false);
   Row& row = arena_.At(id);
   MarkChanged(id, row);
-  if (kind_ == internal::StateKind::kExpiringTable && timetable_ != nullptr)
-    Stamp(key, arena_.ValueOf(row), timetable_->now());
-  return arena_.ValueOf(row);
+  void* value = arena_.ValueOf(row);
+  if (kind_ == internal::StateKind::kExpiringTable && timetable_ != nullptr) {
+    // A record that is out of order must not shorten the row's life.
+    const int64_t stamp = *type().stamp(value);
+    if (stamp == internal::kNever || stamp < timetable_->now())
+      Stamp(key, value, timetable_->now());
+  }
+  return value;
 }
 
 bool RowStore::Erase(std::string_view key) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <concepts>
 #include <string>
 #include <string_view>
@@ -45,6 +46,8 @@ class DueRows : private Expiry {
   absl::Status Fire(std::string_view row_key, Context& context) final {
     Due<T> due = Take(row_key);
     due.name = name_;
+    // So that a window can be added to a longer one that it lies in.
+    context.event_ms_ = ToMillis(std::max(due.start, due.end - absl::Milliseconds(1)));
     return handler_->Process(due, context);
   }
   absl::Status Discard(std::string_view row_key, std::string* bytes) final {
