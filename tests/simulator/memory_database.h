@@ -48,7 +48,7 @@ class DatabaseSums : public DatabaseProcessor<int64_t> {
     const MemoryDatabase::Sums& stored = database_.shards[context.partition()].sums;
     const int64_t sum = (added_[key] += amount) + (stored.contains(key) ? stored.at(key) : 0);
     PISTE_RETURN_IF_ERROR(context.Publish(output_, key, sum));
-    return database_.on_step("Process " + std::to_string(context.offset()));
+    return database_.on_step(fmt::format("Process {}", context.offset()));
   }
 
   absl::Status Flush(const Checkpoint& checkpoint) override {
