@@ -249,7 +249,11 @@ public final class StreamsJob {
       store.withCachingEnabled();
     }
     var meter = new Meter(Long.parseLong(args[3]));
-    var streams = new KafkaStreams(topology(args[0], args[1], store, meter), properties);
+    var topology =
+        WindowCounts.SIZE_MS > 0
+            ? WindowCounts.topology(args[0], args[1], TABLE, meter::count)
+            : topology(args[0], args[1], store, meter);
+    var streams = new KafkaStreams(topology, properties);
     streams.setUncaughtExceptionHandler(
         error -> {
           error.printStackTrace();

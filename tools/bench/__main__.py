@@ -13,6 +13,7 @@ from cluster import Cluster, ClusterError, Options, exit_on_signals
 from . import (
     cache,
     failover,
+    failures,
     hardware,
     json_topics,
     latency,
@@ -24,6 +25,8 @@ from . import (
     startup,
     streams,
     throughput,
+    timers,
+    windows,
 )
 from .arena import Arena, progress
 from .errors import BenchError
@@ -45,6 +48,9 @@ MEASURES: dict[str, Callable[[Arena, Plan], Findings]] = {
     "partitions": partitions.measure,
     "memory": memory.measure,
     "spill": spill.measure,
+    "windows": windows.measure,
+    "failures": failures.measure,
+    "timers": timers.measure,
 }
 STORES = {"streams-memory": "memory", "streams-rocksdb": "rocksdb"}
 CONTESTANTS = ["piste", "piste-kafka", "loop", *STORES]

@@ -65,6 +65,8 @@ void AddTimeout(CLI::App& command, Arguments& args, const std::string& meaning) 
 void AddTraffic(CLI::App& command, Traffic& traffic) {
   command.add_option("--count", traffic.count, "Payments")->required()->check(CLI::PositiveNumber);
   command.add_option("--keys", traffic.keys, "Accounts")->required()->check(CLI::PositiveNumber);
+  command.add_option("--time-step", traffic.time_step, "Date payments from 1970, so many ms apart")
+      ->check(CLI::PositiveNumber);
   command.add_option("--rate", traffic.rate, "Payments a second")->check(CLI::PositiveNumber);
   command.add_option("--seed", traffic.seed, "Picks the payments")->capture_default_str();
   command.add_flag("--in-turn", traffic.in_turn, "Pay each account once before any twice");

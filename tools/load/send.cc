@@ -34,14 +34,16 @@ constexpr std::array kChannels = {"contactless",  "chip and PIN", "online order"
 class PaymentSource {
  public:
   explicit PaymentSource(const Traffic& traffic)
-      : keys_(traffic.keys), in_turn_(traffic.in_turn), random_(traffic.seed) {}
+      : keys_(traffic.keys),
+        in_turn_(traffic.in_turn),
+        time_step_(traffic.time_step),
+        random_(traffic.seed) {}
 
   const Payment& Next() {
     payment_.Clear();
     absl::StrAppend(payment_.mutable_account(), "acct", absl::Dec(NextAccount(), absl::kZeroPad8));
     payment_.set_cents(1 + static_cast<int64_t>(Below(50'000)));
-    const auto now = std::chrono::system_clock::now().time_since_epoch();
-    payment_.set_time_ms(std::chrono::duration_cast<std::chrono::milliseconds>(now).count());
+    payment_.set_time_ms(NextTime());
     absl::StrAppend(payment_.mutable_merchant(), Pick(kShops), " ", Pick(kTrades), " #");
     absl::StrAppend(payment_.mutable_merchant(), Below(10'000));
     absl::StrAppend(payment_.mutable_note(), Pick(kChannels), ", card ");
@@ -58,6 +60,12 @@ class PaymentSource {
     return account_;
   }
 
+  int64_t NextTime() {
+    if (time_step_ > 0) return time_step_ * dated_++;
+    const auto now = std::chrono::system_clock::now().time_since_epoch();
+    return std::chrono::duration_cast<std::chrono::milliseconds>(now).count();
+  }
+
   uint64_t Below(uint64_t limit) { return random_() % limit; }
 
   template <size_t N>
@@ -67,6 +75,8 @@ class PaymentSource {
 
   uint64_t keys_;
   bool in_turn_;
+  int64_t time_step_;
+  int64_t dated_ = 0;
   uint64_t account_ = 0;
   std::mt19937_64 random_;
   Payment payment_;

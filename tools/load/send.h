@@ -11,7 +11,8 @@ namespace load {
 struct Traffic {
   int64_t count = 0;
   int64_t keys = 0;
-  int64_t rate = 0;  // Records a second. Zero is as fast as possible.
+  int64_t time_step = 0;  // Milliseconds between times, from 1970. Zero gives the present time.
+  int64_t rate = 0;       // Records a second. Zero is as fast as possible.
   uint64_t seed = 1;
   bool in_turn = false;  // Pays each account once before any twice, in a scattered order.
   bool json = false;
