@@ -7,6 +7,7 @@
 #include <random>
 
 #include "formats/coder.h"
+#include "payments.pb.h"
 
 namespace piste::test {
 namespace {
@@ -82,8 +83,8 @@ TEST(Fuzz, Avro) {
 }
 
 TEST(Fuzz, FramedProtobuf) {
-  Coder<Parcel::Label> coder(Protobuf().Framed());
-  ASSERT_OK(coder.Encode(FromText<Parcel::Label>("text: 'some text'")));
+  Coder<examples::Balance> coder(Protobuf().Framed());
+  ASSERT_OK(coder.Encode(FromText<examples::Balance>("cents: -1 count: 300")));
   Fuzz(std::string(coder.bytes), [&](const std::string& input) { return IsStable(coder, input); });
 }
 

@@ -13,50 +13,43 @@ namespace {
 namespace pb = google::protobuf;
 using examples::Payment;
 
-// Fills a message with values from the edges of their ranges, and from anywhere.
+// Makes up messages with values from the edges of their ranges, and from anywhere.
 class Inventor {
  public:
   explicit Inventor(uint64_t seed) : random_(seed) {}
 
-  void Fill(pb::Message& message, int depth) {
-    const pb::Descriptor& type = *message.GetDescriptor();
+  std::string Text(const pb::Descriptor& type, int depth) {
     if (type.name() == "Timestamp" || type.name() == "Duration") {
       const auto seconds = static_cast<int64_t>(Below(120'000'000'000)) - 60'000'000'000;
       const int sign = seconds < 0 && type.name() == "Duration" ? -1 : 1;
-      return Parse(fmt::format("seconds: {} nanos: {}", seconds,
-                               sign * Pick({0, 5'000'000, 7'000, 999'999'999})),
-                   message);
+      return fmt::format("seconds: {} nanos: {}", seconds,
+                         sign * Pick({0, 5'000'000, 7'000, 999'999'999}));
     }
-    if (type.name() == "FieldMask") return Parse(R"(paths: "a.some_text" paths: "b")", message);
-    if (type.name() == "Any") {
-      return Parse("[type.googleapis.com/piste.test.Parcel] { weight_grams: 3 }", message);
-    }
+    if (type.name() == "FieldMask") return R"(paths: "a.some_text" paths: "b")";
+    if (type.name() == "Any") return "[type.googleapis.com/piste.test.Parcel] { weight_grams: 3 }";
     if (type.name() == "Value") {
-      return Parse(Pick({"null_value: NULL_VALUE", "number_value: -1.5", "string_value: '1'",
-                         "bool_value: false",
-                         "list_value { values { struct_value {} } values { null_value: 0 } }"}),
-                   message);
+      return Pick({"null_value: NULL_VALUE", "number_value: -1.5", "string_value: '1'",
+                   "bool_value: false",
+                   "list_value { values { struct_value {} } values { null_value: 0 } }"});
     }
+    std::string text;
+    const char* left_out = Pick({"left", "right"});
     for (int i = 0; i < type.field_count(); ++i) {
       const pb::FieldDescriptor& field = *type.field(i);
-      const bool wanted = type.options().map_entry() || Below(depth + 2) == 0;
-      if (!wanted || (depth > 3 && !type.options().map_entry())) continue;
+      const bool wanted = depth < 4 && Below(depth + 2) == 0 && field.name() != left_out;
+      if (!wanted && !type.options().map_entry()) continue;
       // Two entries of a map might draw one key.
-      for (auto n = field.is_repeated() && !field.is_map() ? Below(4) : 1; n > 0; --n)
-        Add(message, field, depth);
+      for (auto n = field.is_repeated() && !field.is_map() ? Below(4) : 1; n > 0; --n) {
+        const pb::Descriptor* inner = field.message_type();
+        text += inner != nullptr
+                    ? fmt::format("{} {{ {} }} ", field.name(), Text(*inner, depth + 1))
+                    : fmt::format("{}: {} ", field.name(), Scalar(field));
+      }
     }
+    return text;
   }
 
  private:
-  void Add(pb::Message& message, const pb::FieldDescriptor& field, int depth) {
-    const pb::Reflection& reflection = *message.GetReflection();
-    if (field.message_type() == nullptr)
-      return Parse(fmt::format("{}: {}", field.name(), Scalar(field)), message);
-    Fill(field.is_repeated() ? *reflection.AddMessage(&message, &field)
-                             : *reflection.MutableMessage(&message, &field),
-         depth + 1);
-  }
-
   std::string Scalar(const pb::FieldDescriptor& field) {
     const uint64_t bits =
         Pick<uint64_t>({0, 1, ~0ULL, 1ULL << 63, 1ULL << 53, 1ULL << 31, random_()});
@@ -84,10 +77,6 @@ class Inventor {
     }
   }
 
-  static void Parse(const std::string& text, pb::Message& message) {
-    ASSERT_TRUE(pb::TextFormat::MergeFromString(text, &message)) << text;
-  }
-
   uint64_t Below(uint64_t limit) { return random_() % limit; }
 
   template <class T>
@@ -102,8 +91,7 @@ TEST(Json, AgreesWithProtobufsOwnInBothDirections) {
   Coder<Everything> plain(Json());
   Coder<Everything> styled(Json().CamelCase().Int64(Int64As::kString));
   for (uint64_t seed = 0; seed < 300; ++seed) {
-    Everything message;
-    Inventor(seed).Fill(message, 0);
+    const auto message = FromText<Everything>(Inventor(seed).Text(*Everything::descriptor(), 0));
     Coder<Everything>& coder = seed % 2 == 0 ? plain : styled;
 
     pb::util::JsonPrintOptions options;

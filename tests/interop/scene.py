@@ -12,12 +12,13 @@ from typing import Any
 
 import stand_in
 from confluent_kafka import Consumer, Message, Producer, TopicPartition
-from confluent_kafka.admin import AdminClient, NewTopic
+from confluent_kafka.admin import AdminClient
+from confluent_kafka.cimpl import NewTopic
 from confluent_kafka.schema_registry import SchemaRegistryClient
 
 SCHEMAS = Path(__file__).parent / "schemas"
 PROGRAMS = Path(os.environ["PISTE_PROGRAMS"])
-KAFKA = {"bootstrap.servers": os.environ["KAFKA_BROKERS"]}
+KAFKA: dict[str, Any] = {"bootstrap.servers": os.environ["KAFKA_BROKERS"]}
 PATIENCE = 60
 
 

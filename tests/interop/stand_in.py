@@ -22,7 +22,7 @@ from urllib.parse import unquote, urlsplit
 import avro.name
 import avro.schema
 from avro.compatibility import ReaderWriterCompatibilityChecker
-from google.protobuf.descriptor_pb2 import FileDescriptorSet
+from google.protobuf.descriptor_pb2 import FileDescriptorSet  # type: ignore[import-untyped]
 
 Json = dict[str, Any]
 
@@ -106,8 +106,8 @@ class Registry:
         if schema["schemaType"] != "AVRO" or subject not in self._subjects:
             return []
         reader, writer = self._parse(schema), self._parse(self._version(subject, "latest"))
-        result = ReaderWriterCompatibilityChecker().get_compatibility(reader, writer)
-        return sorted(result.messages)
+        checker = ReaderWriterCompatibilityChecker()  # type: ignore[no-untyped-call]
+        return sorted(checker.get_compatibility(reader, writer).messages)
 
     def _imports(self, schema: Json) -> dict[str, str]:
         texts: dict[str, str] = {}

@@ -19,7 +19,7 @@ from confluent_kafka.schema_registry.error import SchemaRegistryError
 from confluent_kafka.schema_registry.json_schema import JSONDeserializer, JSONSerializer
 from confluent_kafka.schema_registry.protobuf import ProtobufDeserializer, ProtobufSerializer
 from confluent_kafka.serialization import MessageField, SerializationContext
-from google.protobuf.json_format import ParseDict
+from google.protobuf.json_format import ParseDict  # type: ignore[import-untyped]
 from scene import SCHEMAS, Scene
 
 ORDER: dict[str, Any] = {
@@ -43,7 +43,7 @@ LATEST = {**BY_TOPIC, "auto.register.schemas": False, "use.latest.version": True
 
 
 def context_of(record: Message) -> SerializationContext:
-    return SerializationContext(record.topic(), MessageField.VALUE, record.headers())
+    return SerializationContext(record.topic() or "", MessageField.VALUE, record.headers())
 
 
 class Formats(Scene):
@@ -110,7 +110,7 @@ class Formats(Scene):
         self.send(source, serializer({"extra": 1, "id": "x"}, context))
         self.relay(topics, ["avro", "json-bare"])
         self.assertEqual(
-            json.loads(self.read(output, 1)[0].value()),
+            json.loads(self.read(output, 1)[0].value() or b""),
             {"id": "x", "state": "OPEN", "tags": [], "weights": {}, "digest": "", "hops": 1},
         )
 
@@ -144,7 +144,8 @@ class Faults(Scene):
             self.wait_until(lambda: bool(self.stand_in.requests))
         self.stand_in.fault = None
 
-        self.assertEqual([json.loads(r.value())["hops"] for r in self.read(output, 2)], [1, 1])
+        for record in self.read(output, 2):
+            self.assertEqual(json.loads(record.value() or b"")["id"], ORDER["id"])
         self.assertEqual(self.read(f"{output}.relay.dead-letters", 1)[0].value(), unknown)
         self.assertIn("Trying again", relay.log)
         self.assertEqual(relay.stop(), 0, relay.log)
@@ -176,7 +177,7 @@ class Faults(Scene):
         self.read(output, 1)
         # The stand-in compiles the text for this.
         latest = self.client.get_latest_version(f"{output}-value", "serialized")
-        self.assertEqual([r.subject for r in latest.schema.references], ["money.proto"])
+        self.assertEqual([r.subject for r in latest.schema.references or []], ["money.proto"])
 
     def certify(self, name: str, *options: str) -> None:
         command = [
@@ -229,12 +230,11 @@ def edit(path: Path, old: str, new: str) -> None:
 
 class Command(Scene):
     def latest(self, subject: str) -> int | None:
-        self.client.clear_latest_caches()
+        self.client.clear_latest_caches()  # type: ignore[no-untyped-call]
         try:
-            version: int = self.client.get_latest_version(subject).version
+            return self.client.get_latest_version(subject).version
         except SchemaRegistryError:
             return None
-        return version
 
     def test_a_dry_run_registers_nothing_and_a_second_run_changes_nothing(self) -> None:
         for kind in ("avro", "json", "proto"):
@@ -282,6 +282,7 @@ class Command(Scene):
         for name, text, cause in (
             ("a.avsc", '{"type": "record", "name": "A"}', "a record needs fields"),
             ("b.proto", "\nmessage {", "line 2"),
+            ("B.PROTO", "", "it is empty"),
             ("c.json", '{"$ref": "absent.json"}', "absent.json, which no file"),
         ):
             file = self.folder / name

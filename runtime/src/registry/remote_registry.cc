@@ -72,7 +72,7 @@ std::string GuidBytes(std::string_view text) {
 
 std::string GuidText(const std::string& bytes) {
   std::string text = absl::BytesToHexString(bytes);
-  for (const size_t place : {20, 16, 12, 8}) text.insert(place, "-");
+  for (const size_t place : {20, 16, 12, 8}) text.insert(place, 1, '-');
   return text;
 }
 
@@ -122,7 +122,7 @@ class RemoteRegistry final : public Registry {
 
   absl::StatusOr<Schema> Fetch(const SchemaId& id) override {
     return Call(id.guid.empty() ? fmt::format("/schemas/ids/{}", id.number)
-                                : "/schemas/guids/" + GuidText(id.guid),
+                                : fmt::format("/schemas/guids/{}", GuidText(id.guid)),
                 "", ReadSchema);
   }
 
@@ -134,7 +134,7 @@ class RemoteRegistry final : public Registry {
   }
 
   absl::StatusOr<Version> Find(const std::string& subject, const Schema& schema) override {
-    return Call("/subjects/" + Escape(subject), ToJson(schema), ReadVersion);
+    return Call(fmt::format("/subjects/{}", Escape(subject)), ToJson(schema), ReadVersion);
   }
 
   absl::Status Register(const std::string& subject, const Schema& schema) override {

@@ -1,5 +1,6 @@
 #include "registry/schema_files.h"
 
+#include <absl/strings/ascii.h>
 #include <absl/strings/str_replace.h>
 
 #include <algorithm>
@@ -130,9 +131,10 @@ absl::Status NoteNames(File& file) {
 }
 
 std::optional<SchemaType> TypeOf(const fs::path& path) {
-  if (path.extension() == ".avsc") return SchemaType::kAvro;
-  if (path.extension() == ".proto") return SchemaType::kProtobuf;
-  return path.extension() == ".json" ? std::optional(SchemaType::kJson) : std::nullopt;
+  const std::string extension = absl::AsciiStrToLower(path.extension().string());
+  if (extension == ".avsc") return SchemaType::kAvro;
+  if (extension == ".proto") return SchemaType::kProtobuf;
+  return extension == ".json" ? std::optional(SchemaType::kJson) : std::nullopt;
 }
 
 // A registry compares texts, so an editor's byte order mark or line ends must not count.
@@ -140,6 +142,7 @@ absl::StatusOr<std::string> ReadText(const fs::path& path) {
   std::error_code error;
   const uintmax_t size = fs::file_size(path, error);
   if (error) return absl::InvalidArgumentError(error.message());
+  if (size == 0) return absl::InvalidArgumentError("it is empty");
   if (size > kMaxFileBytes)
     return absl::InvalidArgumentError(fmt::format("it has more than {} bytes", kMaxFileBytes));
   std::string text(size, '\0');

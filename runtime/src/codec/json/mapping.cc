@@ -22,11 +22,11 @@ std::string& EmptyWire() {
 }
 
 // With maps in order of key, so that equal messages give equal records.
-void SerializeInOrder(const internal::Message& message, std::string& wire) {
+bool SerializeInOrder(const internal::Message& message, std::string& wire) {
   pb::io::StringOutputStream stream(&wire);
   pb::io::CodedOutputStream coded(&stream);
   coded.SetSerializationDeterministic(true);
-  message.SerializePartialToCodedStream(&coded);
+  return message.SerializePartialToCodedStream(&coded);
 }
 
 struct Leaf {
@@ -133,11 +133,9 @@ absl::Status Mapping::PrintValue(const void* value, std::string& out) const {
     return absl::OkStatus();
   }
   const internal::Message& message = *type_.as_message(const_cast<void*>(value));
-  if (has_maps_ && message.IsInitialized()) {
-    SerializeInOrder(message, wire);
-  } else {
+  // EncodeMessage is quicker, and words any error.
+  if (!has_maps_ || !message.IsInitialized() || !SerializeInOrder(message, wire))
     PISTE_RETURN_IF_ERROR(internal::EncodeMessage(message, nullptr, &wire));
-  }
   PISTE_RETURN_IF_ERROR(WireToJson(*shape_, wire, format_, out));
   if (out.size() <= kMaxValueBytes) return absl::OkStatus();
   return absl::InvalidArgumentError(
