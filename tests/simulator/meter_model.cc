@@ -105,7 +105,9 @@ class MeterModel {
     }
     PISTE_RETURN_IF_ERROR(Require(trace.value == row.sum, "the row with a TTL differs"));
     row.sum += reading.amount;
-    row.expires = has_clock() ? std::max(trace.clock, std::min(time, trace.wall)) + kTtl : -1;
+    const bool known = has_clock() && (is_new || expired || row.expires >= 0);
+    const int64_t stamp = std::max(trace.clock, std::min(time, trace.wall));
+    row.expires = known ? std::max(row.expires, stamp + kTtl) : -1;
     return absl::OkStatus();
   }
 

@@ -148,12 +148,17 @@ class LedgerModel {
   int64_t count_ = 0;
 };
 
-absl::Status CompareLedger(const MemoryKafka& kafka, const engine::Stream& stream,
-                           int32_t partition) {
+absl::Status ExpectEntries(const MemoryKafka& kafka, int32_t partition, LedgerModel& model) {
   const absl::StatusOr<std::vector<Published>> entries = EntriesOf(kafka, partition);
   if (!entries.ok()) return entries.status();
-  LedgerModel model(kafka, partition);
   for (const Published& published : *entries) PISTE_RETURN_IF_ERROR(model.Expect(published));
+  return absl::OkStatus();
+}
+
+absl::Status CompareLedger(const MemoryKafka& kafka, const engine::Stream& stream,
+                           int32_t partition) {
+  LedgerModel model(kafka, partition);
+  PISTE_RETURN_IF_ERROR(ExpectEntries(kafka, partition, model));
   return model.ExpectEnd(kafka, stream);
 }
 
@@ -202,6 +207,15 @@ absl::Status CompareWithModel(const MemoryKafka& kafka, const engine::Plan& plan
       PISTE_RETURN_IF_ERROR(Within(engine::PartitionId{stream.wiring.name, partition}.ToString(),
                                    compare(partition)));
     }
+  }
+  return absl::OkStatus();
+}
+
+absl::Status CompareEntriesSoFar(const MemoryKafka& kafka) {
+  for (int32_t partition = 0; partition < kafka.CountPartitions(kCommands); ++partition) {
+    LedgerModel model(kafka, partition);
+    PISTE_RETURN_IF_ERROR(
+        Within(fmt::format("ledger/{}", partition), ExpectEntries(kafka, partition, model)));
   }
   return absl::OkStatus();
 }

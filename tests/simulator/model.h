@@ -18,4 +18,8 @@ bool CaughtUp(const testing::MemoryKafka& kafka, const engine::Plan& plan);
 absl::Status CompareWithModel(const testing::MemoryKafka& kafka, const engine::Plan& plan,
                               Tally& tally);
 
+// The same for just the ledger's outputs, in a run that has not caught up. No transaction may be
+// open.
+absl::Status CompareEntriesSoFar(const testing::MemoryKafka& kafka);
+
 }  // namespace piste::simulator

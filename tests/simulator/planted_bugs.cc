@@ -1,6 +1,7 @@
 #include "simulator/planted_bugs.h"
 
 #include <algorithm>
+#include <map>
 #include <set>
 #include <utility>
 
@@ -37,35 +38,47 @@ class NoFence final : public NarratedLog {
   std::string own_writer_;
 };
 
-// Writes no start record, and takes the journal's stable offset for its end.
+// Does not wait to read its start record, and takes the journal's stable offset for its end.
 class NoStartRecord final : public NarratedLog {
  public:
   using NarratedLog::NarratedLog;
 
   std::unique_ptr<engine::Inbox> ReadInternal(const TopicPartition& partition,
                                               int64_t from) override {
-    if (!partition.topic.ends_with(".journal")) return NarratedLog::ReadInternal(partition, from);
-    auto inbox = std::make_unique<engine::Inbox>();
-    for (const StoredRecord& record : kafka_.Committed(partition)) {
-      inbox->records.Push(record.view());
-    }
-    inbox->records.Push(
-        {.key = state::EncodeKey({state::JournalKey::kStart}), .value = "", .offset = kEpoch});
+    std::unique_ptr<engine::Inbox> inbox = NarratedLog::ReadInternal(partition, from);
+    (*inboxes_)[partition] = inbox.get();
     return inbox;
   }
 
  private:
-  static constexpr int64_t kEpoch = int64_t{1} << 40;
+  using Inboxes = std::map<TopicPartition, engine::Inbox*>;
 
   Steps CommitSteps(engine::Transaction transaction,
                     const std::shared_ptr<Receipt>& receipt) override {
+    Steps leaps;
     for (size_t i = 0; i < transaction.size(); ++i) {
       if (!IsStartRecord(transaction[i])) continue;
-      testing::TakeRecords(transaction[i].records);
-      (*receipt)[i] = kEpoch;
+      // A step may outlive the log.
+      leaps.emplace_back(
+          [this, alive = std::weak_ptr(inboxes_), to = transaction[i].to, receipt, i] {
+            if (!alive.expired() && reading(to)) LeapTo((*receipt)[i], to, *inboxes_->at(to));
+            return absl::OkStatus();
+          });
     }
-    return NarratedLog::CommitSteps(std::move(transaction), receipt);
+    Steps steps = NarratedLog::CommitSteps(std::move(transaction), receipt);
+    steps.insert(steps.end(), leaps.begin(), leaps.end());
+    return steps;
   }
+
+  void LeapTo(int64_t epoch, const TopicPartition& journal, engine::Inbox& inbox) {
+    kafka_.Fetch(journal, SIZE_MAX, inbox);
+    if (!inbox.error.ok() || inbox.next_offset > epoch) return;
+    inbox.records.Push(
+        {.key = state::EncodeKey({state::JournalKey::kStart}), .value = "", .offset = epoch});
+    inbox.next_offset = epoch + 1;
+  }
+
+  const std::shared_ptr<Inboxes> inboxes_ = std::make_shared<Inboxes>();
 };
 
 // Writes each position record plainly, just before the transaction ends.

@@ -81,11 +81,12 @@ absl::Status AwaitCalm(World& world) {
   return CanSettle(world) ? absl::DeadlineExceededError("a worker never rests") : absl::OkStatus();
 }
 
-// A writer learns that it was fenced only at its next commit, however long after that is.
-bool HasFencedWriter(const Machine& machine) {
-  return machine.process && std::ranges::any_of(machine.process->threads, [](const Thread& thread) {
-           return thread.log->fenced();
-         });
+// A fenced writer shows only at its next commit, and a damaged cache at its next read.
+bool HasLatentFault(const Machine& machine) {
+  const auto damaged = [](const auto& cache) { return cache.second.damaged; };
+  const auto fenced = [](const Thread& thread) { return thread.log->fenced(); };
+  return std::ranges::any_of(machine.files.partitions, damaged) ||
+         (machine.process && std::ranges::any_of(machine.process->threads, fenced));
 }
 
 // One step of a rolling restart, under load.
@@ -93,7 +94,7 @@ absl::Status Restart(World& world) {
   for (const Time over = world.now + kFaultsOverWithin; world.now < over;) world.Tick();
   PISTE_RETURN_IF_ERROR(AwaitCalm(world));
   Machine& machine = world.machines[world.dice.Below(world.machines.size())];
-  if (machine.retired || std::ranges::any_of(world.machines, HasFencedWriter))
+  if (machine.retired || std::ranges::any_of(world.machines, HasLatentFault))
     return absl::OkStatus();
   world.Say(machine.name, "is restarted, with no faults");
   world.at_peace = true;
@@ -108,19 +109,27 @@ absl::Status Restart(World& world) {
   return AwaitCalm(world);
 }
 
+absl::Status Play(World& world) {
+  Storm(world);
+  world.Say("", "The faults stop.");
+  PISTE_RETURN_IF_ERROR(AwaitCalm(world));
+  if (!CanSettle(world)) return absl::OkStatus();
+  CountSettled(world);
+  return world.dice.OneIn(4) ? Restart(world) : absl::OkStatus();
+}
+
 }  // namespace
 
 absl::Status Simulate(uint64_t seed, const Adapters& adapters, Tally& tally,
                       std::string* transcript) {
   World world(seed, adapters, tally, transcript);
-  Storm(world);
-  world.Say("", "The faults stop.");
-  PISTE_RETURN_IF_ERROR(AwaitCalm(world));
-  if (CanSettle(world)) {
-    CountSettled(world);
-    if (world.dice.OneIn(4)) PISTE_RETURN_IF_ERROR(Restart(world));
-  }
-  return CompareWithModel(world.kafka, world.plan(), tally);
+  absl::Status played = Play(world);
+  if (played.ok()) return CompareWithModel(world.kafka, world.plan(), tally);
+  // A wrong output is the graver news, and often the cause of the rest.
+  world.kafka.TimeOutTransactions();
+  while (world.kafka.markers_due() > 0) world.kafka.WriteMarker(0);
+  PISTE_RETURN_IF_ERROR(CompareEntriesSoFar(world.kafka));
+  return played;
 }
 
 }  // namespace piste::simulator
