@@ -1,4 +1,5 @@
 add_executable(simulator
+  database_part.cc
   disk_faults.cc
   faults.cc
   ledger.cc

@@ -21,7 +21,13 @@ struct MemoryDatabase {
     Sums sums;
   };
 
+  absl::Status Refuse() {
+    ++refusals;
+    return absl::AbortedError("the epoch is stale");
+  }
+
   std::map<int32_t, Shard> shards;
+  uint64_t refusals = 0;
   // Is told "Restore", "Process <offset>", "Flush" and, once that has written, "Flushed". An error
   // becomes the call's.
   std::function<absl::Status(const std::string&)> on_step = [](const std::string&) {
@@ -38,7 +44,7 @@ class DatabaseSums : public DatabaseProcessor<int64_t> {
   absl::StatusOr<std::string> Restore(Partition& partition) override {
     PISTE_RETURN_IF_ERROR(database_.on_step("Restore"));
     MemoryDatabase::Shard& shard = database_.shards[partition.number()];
-    if (shard.epoch > partition.epoch()) return absl::AbortedError("the epoch is stale");
+    if (shard.epoch > partition.epoch()) return database_.Refuse();
     shard.epoch = partition.epoch();
     return shard.position;
   }
@@ -54,8 +60,7 @@ class DatabaseSums : public DatabaseProcessor<int64_t> {
   absl::Status Flush(const Checkpoint& checkpoint) override {
     PISTE_RETURN_IF_ERROR(database_.on_step("Flush"));
     MemoryDatabase::Shard& shard = database_.shards[checkpoint.partition().number()];
-    if (shard.epoch != checkpoint.partition().epoch())
-      return absl::AbortedError("the epoch is stale");
+    if (shard.epoch != checkpoint.partition().epoch()) return database_.Refuse();
     for (const auto& [key, amount] : added_) shard.sums[key] += amount;
     shard.position = checkpoint.position();
     PISTE_RETURN_IF_ERROR(database_.on_step("Flushed"));

@@ -198,6 +198,7 @@ bool CaughtUp(const MemoryKafka& kafka, const engine::Plan& plan) {
 
 absl::Status CompareWithModel(const MemoryKafka& kafka, const engine::Plan& plan, Tally& tally) {
   for (const engine::Stream& stream : plan.streams) {
+    if (stream.wiring.database != nullptr) continue;  // DatabasePart has its own model.
     const auto compare = [&](int32_t partition) {
       if (stream.wiring.name == kMeter) return CompareMeter(kafka, stream, partition, tally);
       return (stream.wiring.name == "ledger" ? CompareLedger : CompareAudit)(kafka, stream,

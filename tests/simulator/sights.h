@@ -38,13 +38,14 @@ inline constexpr std::string_view kLateWindow = "a late window closes";
 inline constexpr std::string_view kRowExpired = "a row's TTL runs out";
 inline constexpr std::string_view kDeadLetter = "a call ends in a dead letter";
 inline constexpr std::string_view kFreshView = "a view must show its last value";
+inline constexpr std::string_view kEpochRefused = "the database refuses a stale owner";
 inline constexpr std::array kSights{
     kTwoOwners,     kLateLanding,  kSliceCut,     kCallUndone,     kLargeRow,
     kAbortedInput,  kEndReached,   kSessionEnded, kJoin,           kPlannedMove,
     kWorkersAtOnce, kWarmTakeover, kCacheUsed,    kSpilledRowRead, kSpilledTableScanned,
     kStalled,       kFull,         kEvenFleet,    kWarmStandby,    kPinnedBesideSharers,
     kQuietRestart,  kTimerFired,   kWindowClosed, kLateWindow,     kRowExpired,
-    kDeadLetter,    kFreshView};
+    kDeadLetter,    kFreshView,    kEpochRefused};
 
 // Those that are known by what a process logs.
 struct Remark {

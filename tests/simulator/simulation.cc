@@ -61,7 +61,7 @@ bool CanSettle(const World& world) {
 }
 
 absl::Status CheckCalm(World& world) {
-  if (!CaughtUp(world.kafka, world.plan()))
+  if (!CaughtUp(world.kafka, world.plan()) || !world.database.CaughtUp())
     return absl::DeadlineExceededError("the app has not caught up");
   return CanSettle(world) ? CheckSettled(world) : absl::OkStatus();
 }
@@ -124,6 +124,7 @@ absl::Status Simulate(uint64_t seed, const Adapters& adapters, Tally& tally,
                       std::string* transcript) {
   World world(seed, adapters, tally, transcript);
   absl::Status played = Play(world);
+  if (played.ok()) played = world.database.CompareWithModel();
   if (played.ok()) return CompareWithModel(world.kafka, world.plan(), tally);
   // A wrong output is the graver news, and often the cause of the rest.
   world.kafka.TimeOutTransactions();

@@ -34,6 +34,7 @@ World::World(uint64_t seed, const Adapters& adapters, Tally& tally, std::string*
   machines = ChooseMachines(dice, kafka, partitions_, [&](App& app) {
     WireLedger(app);
     if (meter) WireMeter(app);
+    database.Wire(app);
   });
   for (const Machine& machine : machines) Say(machine.name, machine.flags);
 }

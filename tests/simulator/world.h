@@ -10,6 +10,7 @@
 #include <string_view>
 #include <vector>
 
+#include "simulator/database_part.h"
 #include "simulator/dice.h"
 #include "simulator/machine.h"
 #include "simulator/meter_feed.h"
@@ -47,6 +48,7 @@ class World {
   testing::MemoryKafka kafka;
   testing::MemoryZooKeeper zookeeper;
   std::optional<MeterFeed> meter;  // If the app has one.
+  DatabasePart database{*this};
   std::deque<Machine> machines;
   Time markers_held_until;
   // Those whose tombstones have expired under a reader.
