@@ -93,7 +93,7 @@ absl::StatusOr<std::unique_ptr<Reader>> Reader::Open(Site& site, Purpose purpose
                               // It only bounds fetch.max.bytes from below.
                               {"message.max.bytes", "1000"}}};
   if (purpose == kWatch) role.fixed["fetch.wait.max.ms"] = std::to_string(kWatchLongPollMs);
-  if (HasQueueBackoff()) role.defaults["fetch.queue.backoff.ms"] = "2";
+  if (HasQueueBackoff()) role.defaults.emplace("fetch.queue.backoff.ms", "2");
   role.on_response = [self = reader.get()](int16_t api_key) {
     if (api_key == kFetchApiKey) self->contact_.OnFetchResponse(steady_clock::now());
   };
