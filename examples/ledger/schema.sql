@@ -6,7 +6,8 @@ CREATE TABLE positions (
 
 -- An epoch guards one partition, so no row may belong to two.
 CREATE TABLE totals (
-  account text,
+  -- As convert_from collates, or its look-ups could not use the index.
+  account text COLLATE "C",
   partition integer,
   cents bigint NOT NULL,
   count bigint NOT NULL,
