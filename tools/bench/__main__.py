@@ -143,6 +143,9 @@ def main(arguments: Namespace) -> None:
             for table in findings.tables:
                 if table.rows:
                     print(table, flush=True)
+            # So that a long run's verdicts are not lost if a later measure fails.
+            if findings.targets:
+                progress(str(target_table(findings.targets)))
         if targets:
             print(target_table(targets))
 
