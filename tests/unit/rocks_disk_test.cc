@@ -69,11 +69,21 @@ TEST_F(RocksDisk, DeletesNothingThroughALink) {
   fs::permissions(folder_ / "app", fs::perms::owner_all);
   fs::create_directory_symlink(folder_ / "outside", folder_ / "app/0");
   fs::create_directory(folder_ / "app/1");
-  fs::create_directory_symlink(folder_ / "outside", folder_ / "app/1/v1-linked");
+  fs::create_directory_symlink(folder_ / "outside", folder_ / "app/1/v1-0123456789abcdef");
   DiskUser user(folder_ / "app");
   ASSERT_OK(user.Write(*user.Open(), {{"a", "1"}}));
   EXPECT_EQ(Entries(folder_ / "outside"), std::vector{folder_ / "outside/precious.sst"});
   EXPECT_TRUE(fs::exists(folder_ / "app/notes"));
+}
+
+TEST_F(RocksDisk, DeletesNothingOfTheUsersInANumberedFolder) {
+  folder_.Write("app/2024/orders.csv", "");
+  folder_.Write("app/2024/v1-backup/orders.csv", "");
+  fs::permissions(folder_ / "app", fs::perms::owner_all);
+  DiskUser user(folder_ / "app");
+  ASSERT_OK(user.Write(*user.Open(), {{"a", "1"}}));
+  EXPECT_TRUE(fs::exists(folder_ / "app/2024/orders.csv"));
+  EXPECT_TRUE(fs::exists(folder_ / "app/2024/v1-backup/orders.csv"));
 }
 
 TEST_F(RocksDisk, AFolderThatCannotBeMadeFailsEachOpenUntilItCan) {

@@ -55,6 +55,7 @@ Merger::Merger(rocksdb::DB& db, Shelves& shelves, const Tuning& tuning, OnFailur
 
 bool Merger::AwaitRoom() {
   std::unique_lock lock(mutex_);
+  if (!HasRoom(LevelsInUse())) changed_.notify_all();  // The last run may not have been reviewed.
   changed_.wait(lock, [&] { return stopped_ || HasRoom(LevelsInUse()); });
   return !stopped_;
 }

@@ -17,15 +17,24 @@ namespace fs = std::filesystem;
 // The version of what key_space.h describes. Databases of other versions are deleted.
 constexpr char kNamePrefix[] = "v1-";
 
+// Named v<version>-<16 hexadecimal digits>. A numbered folder may be the user's, with other things.
+bool IsOurs(const fs::path& entry) {
+  const std::string name = entry.filename().string();
+  const size_t dash = name.find_first_not_of("0123456789", 1);
+  return name.starts_with('v') && dash > 1 && dash != std::string::npos && name[dash] == '-' &&
+         name.size() == dash + 17 &&
+         name.find_first_not_of("0123456789abcdef", dash + 1) == std::string::npos;
+}
+
 bool IsDatabase(const fs::path& entry) {
   std::error_code ignored;
-  return entry.filename().string().starts_with(kNamePrefix) &&
+  return IsOurs(entry) && entry.filename().string().starts_with(kNamePrefix) &&
          fs::is_directory(fs::symlink_status(entry, ignored));
 }
 
 void Delete(const fs::path& entry) {
   std::error_code ignored;
-  fs::remove_all(entry, ignored);
+  if (IsOurs(entry)) fs::remove_all(entry, ignored);
 }
 
 }  // namespace

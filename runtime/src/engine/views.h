@@ -51,6 +51,7 @@ class GlobalViews {
 
   absl::StatusOr<bool> Advance(Time now);
   Time advance_by() const;
+  bool empty() const { return loaders_.empty(); }
 
  private:
   std::deque<ViewLoader> loaders_;

@@ -23,8 +23,7 @@ Wish Worker::Step(Time now, SliceOver slice_over) {
   // The lease is read first, so that it cannot be a later session's than the seats are.
   const bool leased = now < world_.ownership.lease_end();
   FollowOrders();
-  if (leave_by_ && !stopping_ && (now >= *leave_by_ || std::ranges::none_of(slots_, &Slot::active)))
-    Stop();
+  if (leave_by_ && !stopping_ && (now >= *leave_by_ || !StillNeeded())) Stop();
   SettleCommit();
   if (const absl::Status status = writer_.Advance(!stopping_ && !slots_.empty()); !status.ok())
     Handle(status);
@@ -55,6 +54,13 @@ void Worker::Leave(Time deadline) {
   if (end_watch_) return Stop();
   leave_by_ = deadline;
   world_.crew.Leave();
+}
+
+// The other workers' partitions need the global views for as long as they run.
+bool Worker::StillNeeded() const {
+  const auto is_own = [](const auto& duty) { return duty.second == Duty::kOwn; };
+  return std::ranges::any_of(slots_, &Slot::active) ||
+         (!global_views_.empty() && std::ranges::any_of(orders_->duties, is_own));
 }
 
 void Worker::Stop() {

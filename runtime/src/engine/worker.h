@@ -65,6 +65,7 @@ class Worker {
   void Recover();
   void Warn(const std::string& warning);
 
+  bool StillNeeded() const;
   size_t Room() const;
   Time CheckpointDue() const;
 

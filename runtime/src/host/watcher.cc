@@ -12,7 +12,6 @@
 #include <cerrno>
 #include <cstdint>
 #include <span>
-#include <tuple>
 
 #include "errors.h"
 #include "host/descriptor.h"
@@ -123,7 +122,6 @@ void Watcher::Serve(std::string_view kind, EndSession end) {
   const std::string_view title = program_invocation_name;
   if (!title.starts_with(kName) || !title.starts_with(TitleOf(kind))) return;
   prctl(PR_SET_NAME, kName);
-  std::ignore = chdir("/");
   Shared* shared = IsPrivileged() ? nullptr : Map(STDIN_FILENO);
   if (shared == nullptr) _exit(1);
   if (const int error = pthread_mutex_lock(&shared->life); error != 0 && error != EOWNERDEAD)

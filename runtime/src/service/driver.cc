@@ -210,6 +210,9 @@ engine::Reply<Driver::NewPlan> Driver::LookForGrowth() {
 void Driver::Disconnect() {
   if (site_ != nullptr) site_->Close();
   growth_lane_.reset();
+  // Workers still run if the run has ended in an exception.
+  if (shift_ != nullptr) shift_->order = Order::kAbandon;
+  WakeAll();
   shift_.reset();
   disk_.reset();
   admin_.reset();

@@ -112,6 +112,10 @@ void EphemeralOwnership::Run() {
 
 void EphemeralOwnership::TendSession() {
   if (session_ != nullptr && session_->state() == Session::State::kConnected) RenewLease();
+  if (session_ != nullptr && session_->refused()) {
+    return Recover(absl::PermissionDeniedError(
+        "ZooKeeper refuses the credentials. Check the setting zookeeper.digest"));
+  }
   // A server that has lost its data turns the session away for ever, without calling it expired.
   if (session_ != nullptr && (session_->state() == Session::State::kExpired ||
                               steady_clock::now() > last_answer_ + 2 * session_->timeout())) {

@@ -130,6 +130,8 @@ Session::State Session::state() const {
                                                                               : State::kConnecting;
 }
 
+bool Session::refused() const { return zoo_state(handle_) == ZOO_AUTH_FAILED_STATE; }
+
 std::chrono::milliseconds Session::timeout() const {
   return std::chrono::milliseconds(zoo_recv_timeout(handle_));
 }

@@ -69,6 +69,8 @@ class Session {
   ~Session();
 
   State state() const;
+  // The server has ended it for its credentials, as it would any other.
+  bool refused() const;
   // As the server has granted it.
   std::chrono::milliseconds timeout() const;
   // A secret, for End. It is known once the session has been connected.
