@@ -130,6 +130,10 @@ piste_add_protobuf(piste
   ../proto/piste_zookeeper.proto)
 
 find_package(CLI11 REQUIRED)
+find_path(PISTE_PROTOC_INCLUDE google/protobuf/compiler/parser.h)
+if(NOT PISTE_PROTOC_INCLUDE)
+  message(FATAL_ERROR "piste needs protobuf's parser. On Debian: apt-get install libprotoc-dev")
+endif()
 
 include(GNUInstallDirs)
 target_compile_features(piste PUBLIC cxx_std_20)

@@ -65,6 +65,9 @@ TEST(Avro, ReadsByWhatTheMessageWants) {
   EXPECT_THAT(coder.value,
               IsMessage(FromText<Everything>("big: 1500 time { seconds: 1 nanos: 500000000 } "
                                              "some_text: 'YWJj' blob: 'YWJj' numbers: [1, 2]")));
+  EXPECT_ERROR(Read("some_text", R"({"type": "bytes", "logicalType": "decimal", "precision": 5})",
+                    Long(2) + "09"),
+               "it is a decimal");
   EXPECT_ERROR(Read("time", "\"long\"", Long(1)), "field time: its schema does not say");
   EXPECT_ERROR(Read("small", "\"long\"", Long(1LL << 40)),
                "field small: expected a number that fits int32");

@@ -237,6 +237,12 @@ TEST(Json, PutsAValueInAnEnvelope) {
   EXPECT_ERROR(coder.Encode({}, {{"body", 1}}), "paths overlap");
 }
 
+TEST(Json, KeepsALargeIntegerANumberUnderASchema) {
+  Coder<Payment> coder(Json().Framed(), R"({"type": "object"})", registry::SchemaType::kJson);
+  ASSERT_OK(coder.Encode(FromText<Payment>("cents: 9007199254740993")));
+  EXPECT_THAT(coder.bytes, ::testing::HasSubstr(":9007199254740993"));
+}
+
 TEST(Json, IsCheckedAgainstTheSchemaThatItIsWrittenWith) {
   const auto check = [](const std::string& schema) {
     return Coder<Payment>(Json().Framed(), schema, registry::SchemaType::kJson)

@@ -139,6 +139,9 @@ TEST(Framing, NamesAMessageByItsPlaceInTheRegisteredFile) {
   EXPECT_THAT(frame("message Parcel { message Label { int32 text = 1; } }"),
               HasSubstr("another type for the field"));
 
+  Coder<Everything> with_maps(Protobuf().Framed());
+  EXPECT_OK(with_maps.Encode({}));
+
   Coder<examples::Payment> first(Protobuf().Framed());
   ASSERT_OK(first.Encode({}));
   EXPECT_EQ(first.bytes, Framed("\0"s));
@@ -210,10 +213,26 @@ TEST(LookUps, DoNotBlockAndAreMadeOnce) {
 
   EXPECT_TRUE(absl::IsUnavailable(read_unknown()));
   EXPECT_OK(read());
-  slow->permits.release();
+  slow->permits.release(2);
   EXPECT_ERROR(OnceAvailable(read_unknown), "it names the schema 9, which the registry lacks");
   EXPECT_TRUE(absl::IsNotFound(read_unknown()));
-  EXPECT_EQ(slow->fetches, 2);
+  // A first "no" is not believed.
+  EXPECT_EQ(slow->fetches, 3);
+}
+
+TEST(LookUps, ASchemaThatDoesNotFitIsNoFaultOfTheRecord) {
+  const auto slow = std::make_shared<SlowRegistry>();
+  ASSERT_OK(
+      slow->Register("t-value", {.text = R"({"type": "record", "name": "R", "fields": []})"}));
+  slow->permits.release(100);
+  Coder<Parcel> coder(Avro());
+  coder.transcoder = *codec::MakeTranscoder("t", internal::ValueTypeOf<Parcel>(), Avro(),
+                                            std::make_shared<registry::Schemas>(slow, false));
+  absl::Status status;
+  do {
+    status = coder.Encode({});
+  } while (Cause(status).find("not yet") != std::string::npos);
+  EXPECT_TRUE(absl::IsUnavailable(status)) << status;
 }
 
 }  // namespace

@@ -81,11 +81,20 @@ const pb::DescriptorProto* FindMessage(const pb::RepeatedPtrField<pb::Descriptor
 
 std::string_view LastName(std::string_view name) { return name.substr(name.rfind('.') + 1); }
 
-bool SameType(const pb::FieldDescriptor& ours, const pb::FieldDescriptorProto& theirs) {
+bool SameType(const pb::FieldDescriptor& ours, const pb::FieldDescriptorProto& theirs,
+              const pb::DescriptorProto& owner) {
   if (ours.is_repeated() != (theirs.label() == pb::FieldDescriptorProto::LABEL_REPEATED))
     return false;
+  if (ours.is_map()) {
+    const auto entry = std::ranges::find_if(owner.nested_type(), [&](const auto& type) {
+      return type.name() == LastName(theirs.type_name());
+    });
+    return entry != owner.nested_type().end() && entry->field_size() == 2 &&
+           SameType(*ours.message_type()->field(0), entry->field(0), owner) &&
+           SameType(*ours.message_type()->field(1), entry->field(1), owner);
+  }
   if (ours.message_type() != nullptr)
-    return ours.is_map() || LastName(theirs.type_name()) == ours.message_type()->name();
+    return LastName(theirs.type_name()) == ours.message_type()->name();
   if (ours.enum_type() != nullptr) return LastName(theirs.type_name()) == ours.enum_type()->name();
   return theirs.has_type() && static_cast<int>(ours.type()) == static_cast<int>(theirs.type());
 }
@@ -95,7 +104,7 @@ absl::Status CheckFields(const pb::Descriptor& ours, const pb::DescriptorProto& 
     const pb::FieldDescriptor& field = *ours.field(i);
     const auto same = std::ranges::find(theirs.field(), field.number(),
                                         [](const auto& other) { return other.number(); });
-    if (same != theirs.field().end() && SameType(field, *same)) continue;
+    if (same != theirs.field().end() && SameType(field, *same, theirs)) continue;
     return absl::FailedPreconditionError(
         fmt::format("its schema has {} for the field {} = {}. Register the app's .proto file",
                     same == theirs.field().end() ? "no place" : "another type", field.full_name(),

@@ -82,6 +82,10 @@ class FramingTranscoder final : public internal::Transcoder {
         body_(std::move(body)),
         file_(std::move(file)),
         schemas_(std::move(schemas)) {}
+  // Or a registry that hangs would hold up the app's end.
+  ~FramingTranscoder() override {
+    if (attempt_.valid()) schemas_->Cancel();
+  }
 
   const std::type_info& identity() const override { return identity_; }
 
@@ -113,7 +117,7 @@ class FramingTranscoder final : public internal::Transcoder {
 
   absl::Status Encode(const void* value, std::span<const EnvelopeField> envelope,
                       std::string* bytes, std::vector<Header>* headers) const override {
-    if (!prepared_) PISTE_RETURN_IF_ERROR(PrepareWithoutWaiting());
+    if (!prepared_) PISTE_RETURN_IF_ERROR(PrepareLate());
     // Readers trust this header first, so one that was copied from an input would mislead them.
     std::erase_if(*headers, [](const Header& header) { return header.name == kIdHeader; });
     bytes->clear();
@@ -138,6 +142,14 @@ class FramingTranscoder final : public internal::Transcoder {
     return absl::InvalidArgumentError(
         "the topic is registered as framed, and this record has no schema id before its value or "
         "in a header");
+  }
+
+  // A schema that is missing or does not fit is no fault of the record in hand, which must wait. A
+  // test has nobody to mend it, and fails at once.
+  absl::Status PrepareLate() const {
+    absl::Status status = PrepareWithoutWaiting();
+    if (status.ok() || (schemas_ != nullptr && schemas_->is_instant())) return status;
+    return absl::UnavailableError(Cause(status));
   }
 
   absl::Status PrepareWithoutWaiting() const {

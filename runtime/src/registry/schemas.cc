@@ -15,6 +15,7 @@ using namespace std::chrono_literals;
 
 constexpr auto kRetryAfter = 100ms;
 // An id may come to exist, as when a registry is restored.
+constexpr auto kDoubtedFor = 2s;
 constexpr auto kUnknownFor = 10s;
 constexpr size_t kMaxLookups = 1000;
 constexpr size_t kMaxReferences = 200;
@@ -82,6 +83,11 @@ void Schemas::Ask(const SchemaId& id, const std::shared_ptr<Lookup>& lookup) {
     absl::StatusOr<Resolved> answer = Look(id);
     const std::lock_guard lock(mutex_);
     if (absl::IsUnavailable(answer.status())) lookup->stale_at = Clock::now() + kRetryAfter;
+    // One node of a registry may lag behind the one that took the schema.
+    if (absl::IsNotFound(answer.status()) && !std::exchange(lookup->doubted, true)) {
+      answer = absl::UnavailableError(answer.status().message());
+      lookup->stale_at = Clock::now() + kDoubtedFor;
+    }
     lookup->answer = std::move(answer);
     lookup->asking = false;
     answered_.notify_all();

@@ -71,6 +71,8 @@ class Schemas {
   absl::StatusOr<Resolved> Identify(const std::string& subject, Bundle bundle);
 
   bool is_instant() const { return registry_->is_instant(); }
+  // Makes the calls that wait for the registry give up, for good.
+  void Cancel() { registry_->Cancel(); }
 
  private:
   using Clock = std::chrono::steady_clock;
@@ -78,6 +80,7 @@ class Schemas {
   struct Lookup {
     absl::StatusOr<Resolved> answer;
     bool asking = false;
+    bool doubted = false;
     // When to ask again. NotFound ages only once it has been given out, or a slow poller would
     // never see it.
     std::optional<Clock::time_point> stale_at;

@@ -66,6 +66,7 @@ class TypeParser {
   const Type* Primitive(Type::Kind kind, Element element) {
     Type& type = Add(kind);
     const auto logical_type = Member<std::string_view>(element, "logicalType");
+    type.is_decimal = logical_type == "decimal";
     if (kind == Type::kLong && logical_type) type.ticks_per_second = TicksPerSecond(*logical_type);
     return &type;
   }
@@ -116,6 +117,7 @@ class TypeParser {
       return Fail(fmt::format("a fixed needs a size of at most {}", kMaxValueBytes));
     Type* type = Define(Type::kFixed, element, space);
     if (type == nullptr) return nullptr;
+    type->is_decimal = Member<std::string_view>(element, "logicalType") == "decimal";
     type->size = *size;
     type->weight += *size / 64;
     return type;

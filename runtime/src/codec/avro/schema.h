@@ -42,6 +42,7 @@ struct Type {
   std::vector<Field> fields;
   std::vector<const Type*> inner;  // A union's branches, or what an array or a map holds.
   std::vector<std::string> symbols;
+  bool is_decimal = false;
   size_t size = 0;               // Of a fixed.
   int64_t ticks_per_second = 0;  // Of a timestamp.
   // The library sets aside room for a union's largest branch. This counts that room in values.

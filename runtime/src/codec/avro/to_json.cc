@@ -140,6 +140,8 @@ class Printer {
         return true;
       case Type::kBytes:
       case Type::kFixed:
+        if (type.is_decimal && guide.is(json::FieldType::TYPE_STRING))
+          return error_.Set("it is a decimal, which is not converted. Make the field `bytes`");
         return Bytes(View(type.kind == Type::kBytes ? get.get_bytes : get.get_fixed, value),
                      guide.is(json::FieldType::TYPE_STRING));
       case Type::kString: {

@@ -158,7 +158,11 @@ class JsonBody final : public Body {
 }  // namespace
 
 MadeBody MakeJsonBody(const BodyOptions& options) {
-  absl::StatusOr<json::Mapping> mapping = json::Mapping::For(options.type, options.format);
+  Format::Choices format = options.format;
+  // A schema gives a field one type.
+  if (format.framed && format.int64_as == Int64As::kNumberIfSafe)
+    format.int64_as = Int64As::kNumber;
+  absl::StatusOr<json::Mapping> mapping = json::Mapping::For(options.type, format);
   if (!mapping.ok()) return mapping.status();
   return std::make_unique<JsonBody>(*std::move(mapping));
 }
