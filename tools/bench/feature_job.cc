@@ -80,6 +80,7 @@ class Totals : public piste::StreamProcessor<Payment> {
 
 class NeverDue : public piste::StreamProcessor<Payment, Due<Balance>> {
  public:
+  using piste::Handles<Payment>::Process;
   absl::Status Process(const Due<Balance>& /*due*/, Context& /*context*/) override {
     return absl::InternalError("nothing should fall due in this job");
   }
@@ -89,6 +90,7 @@ class OpenTimers : public NeverDue {
  public:
   explicit OpenTimers(Meter* meter) : meter_(meter) {}
 
+  using NeverDue::Process;
   absl::Status Process(const Payment& payment, Context& context) override {
     meter_->Pass(context);
     Balance latest;
@@ -107,6 +109,7 @@ class OpenWindows : public NeverDue {
  public:
   explicit OpenWindows(Meter* meter) : meter_(meter) {}
 
+  using NeverDue::Process;
   absl::Status Process(const Payment& payment, Context& context) override {
     meter_->Pass(context);
     totals_.Update(context, [&](Balance& total) { Add(payment, total); });
