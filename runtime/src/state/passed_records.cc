@@ -16,7 +16,7 @@ void PassedRecords::Add(std::span<const int64_t> offsets) {
     for (; next != offsets.end() && *next / kBlockSize == number; ++next)
       block.add_offsets(*next % kBlockSize);
     // Messages in a row parse as one.
-    block.AppendToString(rows_.Mutable(KeyOf(number)));
+    static_cast<void>(block.AppendToString(rows_.Mutable(KeyOf(number))));
   }
 }
 
