@@ -1,7 +1,8 @@
 # The `piste` command. Each of its subcommands has a file, and a line in commands.h and main.cc.
 find_package(CLI11 REQUIRED)
 
-add_executable(piste_command main.cc schemas.cc)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cc)
+add_executable(piste_command ${sources})
 set_target_properties(piste_command PROPERTIES OUTPUT_NAME piste)
 target_compile_definitions(piste_command PRIVATE PISTE_VERSION="${PROJECT_VERSION}")
 target_link_libraries(piste_command PRIVATE piste_internals CLI11::CLI11)
