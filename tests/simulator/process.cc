@@ -16,10 +16,11 @@ constexpr std::chrono::milliseconds kTidyWithin(2400);
 Thread::Thread(Process& process, int32_t number, std::unique_ptr<NarratedLog> own_log,
                const engine::Report& report)
     : log(std::move(own_log)),
-      worker({process.plan, *log, process.ownership, process.disk.get(), process.crew, counters,
-              [&process] { return fmt::format("{}-{}", process.name, ++process.ids_given); },
-              report, [this] { return log->now_ms(); }},
-             number) {}
+      worker(
+          {process.plan, *log, process.ownership, process.disk.get(), calls, process.crew, counters,
+           [&process] { return fmt::format("{}-{}", process.name, ++process.ids_given); }, report,
+           [this] { return log->now_ms(); }},
+          number) {}
 
 void Thread::Obey(Order order, Time now) {
   if (worker.stopping()) order = Order::kStop;

@@ -11,6 +11,7 @@
 #include "engine/worker.h"
 #include "simulator/planted_bugs.h"
 #include "testing/memory_ownership.h"
+#include "testing/memory_pool.h"
 
 namespace piste::simulator {
 
@@ -31,6 +32,7 @@ struct Thread {
   bool ended(Time now) const;
 
   std::unique_ptr<NarratedLog> log;
+  testing::MemoryPool calls;
   engine::Counters counters;
   engine::Worker worker;
 

@@ -3,6 +3,7 @@
 
 #include <piste/app.h>
 #include <piste/codec.h>
+#include <piste/concurrent.h>
 #include <piste/context.h>
 #include <piste/database.h>
 #include <piste/format.h>

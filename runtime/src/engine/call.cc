@@ -1,5 +1,6 @@
 #include "engine/call.h"
 
+#include <algorithm>
 #include <utility>
 
 #include "errors.h"
@@ -51,6 +52,16 @@ void Call::TakeOutputs(Transaction& transaction) {
     transaction.push_back({{output.topic->name, Write::kByKey}, std::exchange(output.records, {})});
   }
   output_bytes_ = 0;
+}
+
+void Call::AddOutputs(Transaction& outputs) {
+  for (Write& write : outputs) {
+    const auto is_for = [&](const Output& output) { return output.topic->name == write.to.topic; };
+    RecordQueue& records = std::ranges::find_if(outputs_, is_for)->records;
+    output_bytes_ += write.records.bytes();
+    for (Record record; !write.records.Peek({&record, 1}).empty(); write.records.Pop({&record, 1}))
+      records.Push(record);
+  }
 }
 
 // What the broker would refuse is refused here, or the commit would fail after every recovery.

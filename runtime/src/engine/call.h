@@ -43,6 +43,8 @@ class Call final : public Context {
 
   size_t output_bytes() const { return output_bytes_; }
   void TakeOutputs(Transaction& transaction);
+  // Moves here what was taken from another Call.
+  void AddOutputs(Transaction& outputs);
 
  private:
   struct Output {

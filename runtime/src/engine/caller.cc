@@ -34,9 +34,7 @@ bool Caller::Handle(Inputs::Input& input, const Record& record) {
   bool called = false;
   if (status.ok()) [[likely]] {
     status = Guarded([&] {
-      PISTE_RETURN_IF_ERROR(input.handler->Decode(record));
-      if (input.event_time_of != nullptr && !IsNull(record.value))
-        event_time = internal::ToMillis((*input.event_time_of)(input.handler->message()));
+      PISTE_RETURN_IF_ERROR(input.Decode(*input.handler, record, event_time));
       SetTimes(event_time);
       called = true;
       PISTE_RETURN_IF_ERROR(call_.Make(input.feed.partition().topic, record,

@@ -41,6 +41,8 @@ class Caller {
   // These give whether the record or the row is done with.
   bool Handle(Inputs::Input& input, const Record& record);
   bool Fire(const Timekeeper::Due& due);
+  // The same for a record whose call has failed, and has left no trace.
+  bool Settle(const Place& place, const Record& record, const absl::Status& cause);
 
   // From now on, adds the offset of each record that is dead-lettered or skipped.
   void ListPassedIn(std::vector<int64_t>& offsets) { passed_ = &offsets; }
@@ -62,7 +64,6 @@ class Caller {
   absl::Status Finish();
   bool Undo(const Occasion& occasion, const absl::Status& cause);
   absl::Status Recall(const Occasion& occasion);
-  bool Settle(const Place& place, const Record& record, const absl::Status& cause);
   bool SettleDue(const Timekeeper::Due& due, const Place& place, Record record,
                  const absl::Status& cause);
 

@@ -16,6 +16,8 @@ constexpr uint64_t kFrequentWithinCalls = 1000;
 
 }  // namespace
 
+Duration NextBackoff(Duration last) { return std::clamp(2 * last, kFirstBackoff, kLongestBackoff); }
+
 Failures::Verdict Failures::Judge(const Place& place, const absl::Status& cause) const {
   if (world_.plan.policy.skips.contains(place)) return kSkip;
   if (IsWorthRetrying(cause)) return kRetry;
@@ -102,7 +104,7 @@ void Failures::Reset() {
 
 void Failures::BackOff(Time now, const std::string& what, const absl::Status& cause) {
   const bool again = has_retried_ && what == retried_ && now < retry_at_ + 12 * kLongestBackoff;
-  backoff_ = again ? std::min(2 * backoff_, kLongestBackoff) : kFirstBackoff;
+  backoff_ = NextBackoff(again ? backoff_ : Duration());
   has_retried_ = true;
   retried_ = what;
   retry_at_ = now + backoff_;

@@ -26,6 +26,9 @@ inline bool IsWorthRetrying(const absl::Status& status) {
   return absl::IsUnavailable(status) || absl::IsDeadlineExceeded(status);
 }
 
+// How long to wait after a failure that follows a wait of `last`, which is zero at first.
+Duration NextBackoff(Duration last);
+
 // Decides what becomes of one partition's failed calls, and tells the log and the user. It outlives
 // the instances, since a call that cannot be undone in place is undone by dropping its instance,
 // and replaying the input on a new one up to that call.

@@ -41,7 +41,7 @@ absl::Status Feed::Advance() {
   if (inbox_ != nullptr && !verified_) PISTE_RETURN_IF_ERROR(VerifyLastRecord());
   if (inbox_ != nullptr && verified_) witness_.Examine(inbox_->records);
   PISTE_RETURN_IF_ERROR(witness_.verdict());
-  if (inbox_ == nullptr || !inbox_->records.empty()) return absl::OkStatus();
+  if (inbox_ == nullptr || !inbox_->records.empty() || lent_until_ != 0) return absl::OkStatus();
 
   if (verified_) position_.set_next_offset(std::max(position_.next_offset(), inbox_->next_offset));
   if (absl::IsAborted(inbox_->error)) {
@@ -80,17 +80,31 @@ void Feed::Retry(const absl::Status& cause) {
 }
 
 std::span<const Record> Feed::Peek(std::span<Record> room) const {
-  if (inbox_ == nullptr || !verified_ || position_.next_offset() >= goal_) return {};
+  if (inbox_ == nullptr || !verified_ || std::max(position_.next_offset(), lent_until_) >= goal_)
+    return {};
   return inbox_->records.Peek(room);
 }
 
 void Feed::Consume(std::span<const Record> records) {
   if (records.empty()) return;
-  const Record& last = records.back();
-  position_.set_next_offset(last.offset + 1);
-  position_.mutable_last_record()->set_offset(last.offset);
-  position_.mutable_last_record()->set_hash(Fingerprint(last));
+  MovePast(records.back());
   inbox_->records.Pop(records);
+}
+
+void Feed::Lend(const Record& record) {
+  lent_until_ = record.offset + 1;
+  inbox_->records.Pop({&record, 1});
+}
+
+void Feed::Return(const Record& record) {
+  MovePast(record);
+  if (position_.next_offset() == lent_until_) lent_until_ = 0;
+}
+
+void Feed::MovePast(const Record& record) {
+  position_.set_next_offset(record.offset + 1);
+  position_.mutable_last_record()->set_offset(record.offset);
+  position_.mutable_last_record()->set_hash(Fingerprint(record));
 }
 
 void Feed::MoveGoal() {

@@ -28,6 +28,10 @@ class Feed {
   std::span<const Record> Peek(std::span<Record> room) const;
   // Moves the position past the start of what Peek showed.
   void Consume(std::span<const Record> records);
+  // For a record that is processed later: Lend takes the first that Peek showed, and Return, called
+  // in the same order, moves the position past a copy of it.
+  void Lend(const Record& record);
+  void Return(const Record& record);
   // With --until-end: more has been published, so the end must be measured again.
   void MoveGoal();
   // For a view, which goes on in spite of --until-end.
@@ -45,6 +49,7 @@ class Feed {
   bool reached_goal() const;
 
  private:
+  void MovePast(const Record& record);
   absl::Status TakeExtent();
   absl::Status Open(const Extent& extent);
   void Read(bool verify);
@@ -61,6 +66,7 @@ class Feed {
 
   Reply<absl::StatusOr<Extent>> extent_;
   std::unique_ptr<Inbox> inbox_;
+  int64_t lent_until_ = 0;  // 0 if no record is lent.
   int64_t retried_at_ = 0;
   int retries_ = 0;
   bool verified_ = false;

@@ -16,7 +16,7 @@ Inputs::Inputs(const World& world, const Stream& stream, int32_t partition,
       if (stored.topic() == wiring.topic) position = stored;
     }
     const auto& event_times = stream.wiring.event_times;
-    inputs_.push_back({Feed(world, {stream.wiring.name, partition}, position),
+    inputs_.push_back({&wiring, Feed(world, {stream.wiring.name, partition}, position),
                        wiring.make_handler(*instance.processor, *wiring.registered),
                        event_times.contains(wiring.topic) ? &event_times.at(wiring.topic) : nullptr,
                        position.next_offset()});

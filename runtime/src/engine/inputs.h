@@ -7,6 +7,7 @@
 #include "engine/feed.h"
 #include "engine/instance.h"
 #include "engine/plan.h"
+#include "errors.h"
 
 namespace piste::engine {
 
@@ -14,6 +15,20 @@ namespace piste::engine {
 class Inputs {
  public:
   struct Input {
+    std::unique_ptr<internal::Handler> MakeHandler(Processor& processor) const {
+      return wiring->make_handler(processor, *wiring->registered);
+    }
+    // Has one of its handlers hold the record's message.
+    absl::Status Decode(internal::Handler& holder, const Record& record,
+                        int64_t& event_time) const {
+      PISTE_RETURN_IF_ERROR(holder.Decode(record));
+      event_time = event_time_of != nullptr && !IsNull(record.value)
+                       ? internal::ToMillis((*event_time_of)(holder.message()))
+                       : record.timestamp_ms;
+      return absl::OkStatus();
+    }
+
+    const internal::InputWiring* wiring;
     Feed feed;
     std::unique_ptr<internal::Handler> handler;
     const internal::EventTimeOf* event_time_of;  // Null if it is the record's timestamp.

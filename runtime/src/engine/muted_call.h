@@ -19,13 +19,10 @@ class MutedCall final : public Context {
   MutedCall(const World& world, int32_t partition) : Context(partition), world_(world) {}
 
   absl::Status Process(const Inputs::Input& input, const Record& record) {
-    PISTE_RETURN_IF_ERROR(input.handler->Decode(record));
+    PISTE_RETURN_IF_ERROR(input.Decode(*input.handler, record, event_ms_));
     record_ = &record;
     topic_ = input.feed.partition().topic;
     headers_ = state::UnpackHeaders(record.packed_headers);
-    event_ms_ = input.event_time_of != nullptr && !IsNull(record.value)
-                    ? internal::ToMillis((*input.event_time_of)(input.handler->message()))
-                    : record.timestamp_ms;
     clock_ms_ = internal::kNoTimestamp;
     return input.handler->Process(*this);
   }

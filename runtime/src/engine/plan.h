@@ -15,6 +15,7 @@
 
 #include <piste/internal/wiring.h>
 
+#include "engine/call_pool.h"
 #include "engine/catalog.h"
 #include "engine/disk.h"
 #include "engine/log.h"
@@ -76,6 +77,8 @@ struct Stream {
   // If so, keys must stay in their partitions.
   bool stateful = false;
   std::vector<ViewPlan> views;
+  // How many of its calls a worker may have under way. 0 unless it is a ConcurrentProcessor.
+  size_t concurrency = 0;
 };
 
 // A way in which clients choose a key's partition.
@@ -115,6 +118,8 @@ struct Counters {
   uint64_t replays = 0;
   // The records that those had processed and not committed.
   uint64_t undone_records = 0;
+  // Of the records that concurrent processors have in hand, and of their outputs.
+  size_t held_bytes = 0;
 };
 
 class Crew;
@@ -125,6 +130,7 @@ struct World {
   Log& log;
   Ownership& ownership;
   Disk* disk;  // Null if there is no local cache.
+  CallPool& calls;
   Crew& crew;
   Counters& counters;
   // Gives a text that nobody has used or will use.

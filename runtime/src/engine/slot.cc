@@ -257,10 +257,13 @@ void Slot::StartTask(Time now) {
 
 bool Slot::RunTask(const Turn& turn) {
   const uint64_t before = world_.counters.records;
-  if (turn.leased)
+  if (turn.leased) {
     advance_by_ = std::min(advance_by_, task_->TendDatabase(turn.now, turn.slice_over));
-  if (turn.leased && wanted()) {
-    task_->Run(turn.now, stalled() || !views_.ready() ? 0 : turn.room, turn.slice_over);
+    if (wanted()) {
+      task_->Run(turn.now, stalled() || !views_.ready() ? 0 : turn.room, turn.slice_over);
+    } else {
+      task_->WindDown(turn.now, turn.room, turn.slice_over);
+    }
     advance_by_ = std::min(advance_by_, task_->run_by());
   }
   const uint64_t processed = world_.counters.records - before;
@@ -338,7 +341,8 @@ bool Slot::finished() const {
 
 // All that the task has done is stored.
 bool Slot::Settled() const {
-  return !committing_ && task_->checkpoint_due() == Time::max() && !task_->owes_flush();
+  return !committing_ && task_->checkpoint_due() == Time::max() && !task_->owes_flush() &&
+         !task_->awaits_calls();
 }
 
 void Slot::MoveTo(Stage stage) {

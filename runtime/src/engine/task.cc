@@ -28,6 +28,8 @@ Task::Task(const World& world, const Stream& stream, Partition partition, Instan
       inputs_(world, stream, partition.number(), instance, !may_process_),
       caller_(world, stream, partition.number(), instance, failures, journal_, trouble_) {
   if (journal_id_.empty()) journal_id_ = world_.unique_id();
+  if (stream.concurrency > 0)
+    concurrent_.emplace(world, stream, *instance.processor, inputs_, caller_, failures);
   instance_.state->StartNoting(0);
   const absl::Status restored = Guarded([&] {
     if (Timekeeper::IsNeededBy(instance))
@@ -63,6 +65,10 @@ void Task::OnCommitted() {
 }
 
 void Task::Run(Time now, size_t room, SliceOver slice_over) {
+  if (concurrent_) {
+    concurrent_->Resume();
+    return RunConcurrently(now, room, slice_over);
+  }
   const size_t limit = pending_bytes() + room;
   caller_.CacheFailed();
   // Only the cache can throw here. What user code throws is caught nearer to it.
@@ -91,6 +97,23 @@ void Task::Run(Time now, size_t room, SliceOver slice_over) {
   const bool timed =
       time_ && may_process_ && !trouble_ && !caller_.awaits_cut() && pending_bytes() < limit;
   run_by_ = backing_off_ ? failures_.retry_at() : timed ? now + time_->idle_for() : Time::max();
+}
+
+void Task::WindDown(Time now, size_t room, SliceOver slice_over) {
+  run_by_ = Time::max();
+  if (!concurrent_) return;
+  concurrent_->WindDown(now);
+  RunConcurrently(now, room, slice_over);
+}
+
+void Task::RunConcurrently(Time now, size_t room, SliceOver slice_over) {
+  if (absl::Status advanced = trouble_ ? absl::OkStatus() : inputs_.Advance(); !advanced.ok())
+    trouble_ = {Trouble::kCommitAndStop, std::move(advanced)};
+  if (trouble_) concurrent_->Halt();
+  caller_.BeginBatch(now, nullptr);
+  if (may_process_) uncut_records_ += concurrent_->Advance(now, pending_bytes() + room, slice_over);
+  StampChanges(now);
+  run_by_ = concurrent_->advance_by(now);
 }
 
 absl::Status Task::AdvanceInputs() {

@@ -6,6 +6,7 @@
 #include <string>
 
 #include "engine/caller.h"
+#include "engine/concurrent_calls.h"
 #include "engine/database_keeper.h"
 #include "engine/failures.h"
 #include "engine/inputs.h"
@@ -29,6 +30,8 @@ class Task {
   // Processes what has arrived or fallen due, until the slice is over or `room` more bytes wait for
   // a checkpoint.
   void Run(Time now, size_t room, SliceOver slice_over);
+  // In place of Run, while the partition is being handed over.
+  void WindDown(Time now, size_t room, SliceOver slice_over);
   // When to run it again, if nothing arrives.
   Time run_by() const { return run_by_; }
 
@@ -43,6 +46,7 @@ class Task {
   // For a DatabaseProcessor: replays or flushes, if that is due. Gives when to call it again.
   Time TendDatabase(Time now, SliceOver slice_over);
   bool owes_flush() const { return database_ && database_->owes_flush(); }
+  bool awaits_calls() const { return concurrent_ && concurrent_->busy(); }
   // It wants any commit, to learn whether the writer is fenced.
   bool needs_proof() const { return trouble_ && trouble_->remedy == Trouble::kProveAndStop; }
 
@@ -50,8 +54,6 @@ class Task {
   const Processor& processor() const { return *instance_.processor; }
   // The state is just as it was at the last cut.
   bool intact() const { return pending_bytes() == 0 && caller_.rows_sound() && !spoilt_; }
-  // It is waiting to try a call again.
-  bool backing_off() const { return backing_off_; }
   const Inputs& inputs() const { return inputs_; }
 
   // With --until-end.
@@ -61,6 +63,7 @@ class Task {
  private:
   void Fail(const absl::Status& cause);
   absl::Status AdvanceInputs();
+  void RunConcurrently(Time now, size_t room, SliceOver slice_over);
   bool RunBatch(Time now, size_t output_limit, SliceOver slice_over);
   size_t FireDue(size_t output_limit, SliceOver slice_over);
   size_t HandleRecords(size_t output_limit, SliceOver slice_over);
@@ -82,6 +85,7 @@ class Task {
   std::optional<Trouble> trouble_;
   Caller caller_;
   std::optional<DatabaseKeeper> database_;
+  std::optional<ConcurrentCalls> concurrent_;
 
   bool spoilt_ = false;
   bool backing_off_ = false;

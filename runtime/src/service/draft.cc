@@ -4,6 +4,8 @@
 #include <mutex>
 #include <set>
 
+#include <piste/internal/view_link.h>
+
 #include "engine/instance.h"
 #include "errors.h"
 #include "host/memory_limit.h"
@@ -53,8 +55,11 @@ absl::StatusOr<engine::Stream> DraftStream(const Settings& settings,
     return absl::InvalidArgumentError(
         fmt::format("EventTime names {}, which is no input of \"{}\"", topic, wiring.name));
   }
+  size_t concurrency = 0;
   for (const std::string& name : {std::string(), wiring.name}) {
     if (settings.on_error.contains(name)) wiring.on_error = settings.on_error.at(name);
+    if (settings.concurrency.contains(name) && wiring.concurrent)
+      concurrency = settings.concurrency.at(name);
   }
 
   const absl::StatusOr<engine::Instance> spare = engine::MakeInstance(wiring);
@@ -64,6 +69,13 @@ absl::StatusOr<engine::Stream> DraftStream(const Settings& settings,
     PISTE_RETURN_IF_ERROR(CheckName("state", rows->name(), "._-"));
     if (!states.insert(rows->name()).second)
       return Within(wiring.name, Twice("the state name", rows->name()));
+  }
+  if (wiring.concurrent &&
+      !(states.empty() && internal::ViewLink::Declared(*spare->processor).empty())) {
+    return absl::InvalidArgumentError(fmt::format(
+        "\"{}\" is a ConcurrentProcessor, which can have no state and no View. Keep those in a "
+        "StreamProcessor, and join the two by a topic",
+        wiring.name));
   }
   const std::string group = fmt::format("{}.{}", settings.name, wiring.name);
   const std::string dead_letters =
@@ -79,7 +91,8 @@ absl::StatusOr<engine::Stream> DraftStream(const Settings& settings,
       .group = group,
       .journal = group + ".journal",
       .dead_letters = dead_letters,
-      .stateful = !states.empty() || wiring.overrides_restore || wiring.overrides_flush};
+      .stateful = !states.empty() || wiring.overrides_restore || wiring.overrides_flush,
+      .concurrency = concurrency};
 }
 
 absl::Status CheckTopics(const engine::Plan& plan) {
@@ -152,6 +165,14 @@ absl::StatusOr<engine::Plan> Draft(const Blueprint& blueprint) {
       continue;
     return absl::InvalidArgumentError(
         fmt::format("the setting on_error.{} names no processor of this app", name));
+  }
+  for (const auto& [name, calls] : settings.concurrency) {
+    const auto is_named = [&name = name](const engine::Stream& stream) {
+      return stream.wiring.name == name && stream.wiring.concurrent;
+    };
+    if (name.empty() || std::ranges::any_of(plan.streams, is_named)) continue;
+    return absl::InvalidArgumentError(
+        fmt::format("the setting concurrency.{} names no ConcurrentProcessor of this app", name));
   }
   PISTE_RETURN_IF_ERROR(CheckTopics(plan));
   return plan;

@@ -109,6 +109,10 @@ absl::Status ParseErrorPolicy(Value value, ErrorPolicy& policy) {
   return Choose(value, {{"stop", kStop}, {"dead_letter", kDeadLetter}, {"skip", kSkip}}, policy);
 }
 
+absl::Status ParseConcurrency(Value value, int32_t& calls) {
+  return ParseCount(value, 1, 4096, calls);
+}
+
 absl::Status Assign(Value value, std::string& text) {
   text = value;
   return absl::OkStatus();
@@ -149,6 +153,9 @@ constexpr auto kSettings = std::to_array<Setting>({
      [](Value v, Settings& s) { return ParsePartitions(v, s.policy.partitions); }},
     {"threads", "1", "How many workers share this process's partitions.",
      [](Value v, Settings& s) { return ParseCount(v, 1, 256, s.policy.workers); }},
+    {"concurrency", "16",
+     "A ConcurrentProcessor's calls at once, in each thread. Also concurrency.<processor>.",
+     [](Value v, Settings& s) { return ParseConcurrency(v, s.concurrency[""]); }},
     {"standbys", "1", "How many other processes keep a warm copy of each partition.",
      [](Value v, Settings& s) { return ParseCount(v, 0, 16, s.policy.standbys); }},
     {"ownership", "zookeeper", "Through what processes share partitions: zookeeper or kafka.",
@@ -272,6 +279,8 @@ absl::Status Apply(const std::string& key, const std::string& value, Settings& s
   if (key.starts_with("app.")) return Assign(value, settings.app[after_prefix]);
   if (key.starts_with("on_error.") && !after_prefix.empty())
     return Within("setting " + key, ParseErrorPolicy(value, settings.on_error[after_prefix]));
+  if (key.starts_with("concurrency.") && !after_prefix.empty())
+    return Within("setting " + key, ParseConcurrency(value, settings.concurrency[after_prefix]));
   if (key.starts_with("kafka.")) {
     settings.kafka.properties[after_prefix] = value;
     return Within("setting " + key, kafka::CheckProperty(after_prefix, value));

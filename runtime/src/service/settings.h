@@ -23,6 +23,7 @@ struct Settings {
   engine::Policy policy;
   // By processor, and under "" for all.
   std::map<std::string, ErrorPolicy> on_error;
+  std::map<std::string, int32_t> concurrency;
   bool buffer_given = false;
   size_t memory_bytes = 0;  // 0 for a share of what the process may use.
   bool cache = true;

@@ -9,6 +9,7 @@
 #include <utility>
 
 #include "errors.h"
+#include "service/call_threads.h"
 
 namespace piste::service {
 namespace {
@@ -38,10 +39,11 @@ void WorkerThread::Start(std::function<void()> prepare) {
   thread_ = std::jthread([this, prepare = std::move(prepare)] {
     prepare();
     engine::Counters counters;
+    CallThreads calls(alarm_, prepare);
     // The result comes before the worker's end, as freeing a large state takes a while.
     engine::Worker worker(
-        {shared_.plan, *log_, shared_.ownership, shared_.disk, shared_.crew, counters, UniqueId,
-         shared_.report, [] { return absl::ToUnixMillis(absl::Now()); }},
+        {shared_.plan, *log_, shared_.ownership, shared_.disk, calls, shared_.crew, counters,
+         UniqueId, shared_.report, [] { return absl::ToUnixMillis(absl::Now()); }},
         number_);
     result_ = Guarded([&] { return Run(worker); });
     if (shared_.order == Order::kRun) quit_ = true;

@@ -8,6 +8,7 @@
 #include "testing/memory_disk.h"
 #include "testing/memory_log.h"
 #include "testing/memory_ownership.h"
+#include "testing/memory_pool.h"
 
 namespace piste::testing {
 
@@ -21,7 +22,7 @@ struct MemoryProcess {
         ownership(zookeeper, name),
         disk(files != nullptr ? std::make_unique<MemoryDisk>(*files) : nullptr),
         crew(plan, ownership, name, 0, [] {}),
-        worker({plan, *log, ownership, disk.get(), crew, counters,
+        worker({plan, *log, ownership, disk.get(), calls, crew, counters,
                 [name, count = 0]() mutable { return name + "-" + std::to_string(++count); },
                 std::move(report), [this] { return log->now_ms(); }},
                0) {}
@@ -35,6 +36,7 @@ struct MemoryProcess {
   std::unique_ptr<MemoryLog> log;
   MemoryOwnership ownership;
   std::unique_ptr<MemoryDisk> disk;
+  MemoryPool calls;
   engine::Crew crew;
   engine::Counters counters;
   engine::Worker worker;

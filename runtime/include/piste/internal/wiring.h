@@ -14,6 +14,7 @@
 #include <vector>
 
 #include <piste/codec.h>
+#include <piste/concurrent.h>
 #include <piste/errors.h>
 #include <piste/processor.h>
 #include <piste/topic.h>
@@ -95,6 +96,7 @@ struct StreamWiring {
   std::function<std::unique_ptr<Processor>()> make_processor;
   bool overrides_restore = false;
   bool overrides_flush = false;
+  bool concurrent = false;
   ErrorPolicy on_error = ErrorPolicy::kStop;
   std::map<std::string, EventTimeOf> event_times;    // By input topic.
   DatabaseParts& (*database)(Processor&) = nullptr;  // For a DatabaseProcessor.
@@ -121,12 +123,15 @@ StreamWiring WireStream(std::string_view name, const std::vector<InputFor<P>>& i
       "Declare it as public: absl::Status Flush(const piste::Checkpoint&) override");
   using RestoreOwner = decltype(DeclaringClass<Partition&>(&P::Restore));
   using FlushOwner = decltype(DeclaringClass<const Checkpoint&>(&P::Flush));
+  // With no state, a ConcurrentProcessor has nothing that a Restore or a Flush could keep.
+  constexpr bool kConcurrent = std::derived_from<P, StatelessProcessor>;
   return {
       .name = std::string(name),
       .inputs = {inputs.begin(), inputs.end()},
       .make_processor = [... kept = std::move(arguments)] { return std::make_unique<P>(kept...); },
-      .overrides_restore = !std::same_as<RestoreOwner, Processor*>,
-      .overrides_flush = !std::same_as<FlushOwner, Processor*>};
+      .overrides_restore = !kConcurrent && !std::same_as<RestoreOwner, Processor*>,
+      .overrides_flush = !kConcurrent && !std::same_as<FlushOwner, Processor*>,
+      .concurrent = kConcurrent};
 }
 
 }  // namespace piste::internal

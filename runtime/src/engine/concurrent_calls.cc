@@ -1,0 +1,139 @@
+#include "engine/concurrent_calls.h"
+
+#include <algorithm>
+#include <array>
+#include <utility>
+
+#include "errors.h"
+
+namespace piste::engine {
+namespace {
+
+// How far calls may run ahead of a slow one, as a multiple of the concurrency.
+constexpr size_t kLead = 16;
+constexpr Duration kWindDownWithin = std::chrono::seconds(1);
+
+Place PlaceOf(const Job& job) { return job.input->feed.PlaceOf(job.record.offset); }
+
+}  // namespace
+
+ConcurrentCalls::ConcurrentCalls(const World& world, const Stream& stream, Processor& processor,
+                                 Inputs& inputs, Caller& caller, Failures& failures)
+    : world_(world),
+      stream_(stream),
+      processor_(processor),
+      inputs_(inputs),
+      caller_(caller),
+      failures_(failures),
+      order_(world.counters.held_bytes) {}
+
+size_t ConcurrentCalls::Advance(Time now, size_t output_limit, SliceOver slice_over) {
+  size_t done = 0;
+  while (true) {
+    Collect(now);
+    for (; Conclude(output_limit); ++done) ++world_.counters.records;
+    if (halted_ || slice_over() || !world_.calls.has_room(stream_)) return done;
+    Job* job = NextToCall(now);
+    if (job == nullptr) return done;
+    Start(*job);
+  }
+}
+
+void ConcurrentCalls::WindDown(Time now) { quit_by_ = quit_by_.value_or(now + kWindDownWithin); }
+
+Time ConcurrentCalls::advance_by(Time now) const {
+  // One that is due already waits for room, and the end of a call brings that.
+  const auto next = retries_.upper_bound(now);
+  return next != retries_.end() ? next->first : Time::max();
+}
+
+void ConcurrentCalls::Collect(Time now) {
+  std::erase_if(running_, [&](Running& running) {
+    if (!running.errand->ended()) return false;
+    free_desks_.push_back(std::move(running.desk));
+    OnEnded(now, *running.job);
+    return true;
+  });
+}
+
+void ConcurrentCalls::OnEnded(Time now, Job& job) {
+  if (!job.status.ok()) {
+    const Failures::Verdict verdict = failures_.Judge(PlaceOf(job), job.status);
+    if (verdict == Failures::kRetry) {
+      failures_.Note(now, verdict, PlaceOf(job), job.record.key, job.status);
+      job.backoff = NextBackoff(job.backoff);
+      retries_.emplace(now + job.backoff, &job);
+      return;
+    }
+    if (verdict == Failures::kStop) barrier_ = std::min(barrier_, job.number);
+  }
+  order_.Finish(job);
+}
+
+// Lets the oldest record take effect, if it can.
+bool ConcurrentCalls::Conclude(size_t output_limit) {
+  Job* job = order_.finished_front();
+  if (job == nullptr || halted_ || caller_.call().output_bytes() >= output_limit) return false;
+  if (job->status.ok()) {
+    caller_.call().AddOutputs(job->outputs);
+  } else if (!caller_.Settle(PlaceOf(*job), job->record, job->status)) {
+    Halt();
+    return false;
+  }
+  job->input->feed.Return(job->record);
+  order_.PopFront();
+  return true;
+}
+
+Job* ConcurrentCalls::NextToCall(Time now) {
+  if (quit_by_ && now >= *quit_by_) return nullptr;
+  std::erase_if(retries_, [&](const auto& retry) { return retry.second->number >= barrier_; });
+  if (!retries_.empty() && retries_.begin()->first <= now)
+    return retries_.extract(retries_.begin()).mapped();
+  // A record that waits for its retry keeps its place, so a service that is down gets no more load.
+  if (running_.size() + retries_.size() >= stream_.concurrency) return nullptr;
+  if (quit_by_) return order_.TakeReady(std::min(barrier_, latest_called_));
+  Job* job = order_.TakeReady(barrier_);
+  while (job == nullptr && barrier_ == UINT64_MAX && TakeRecord()) job = order_.TakeReady(barrier_);
+  return job;
+}
+
+bool ConcurrentCalls::TakeRecord() {
+  const bool full = order_.size() >= kLead * stream_.concurrency ||
+                    world_.counters.held_bytes >= world_.plan.policy.buffer_bytes;
+  if (full && order_.size() > 0) return false;
+  int64_t until_timestamp = 0;
+  Inputs::Input* input = inputs_.Next(until_timestamp);
+  if (input == nullptr) return false;
+  std::array<Record, 1> room;
+  const std::span<const Record> next = input->feed.Peek(room);
+  order_.Add(*input, next[0]);
+  input->feed.Lend(next[0]);
+  return true;
+}
+
+void ConcurrentCalls::Start(Job& job) {
+  if (free_desks_.empty())
+    free_desks_.push_back(std::make_unique<Desk>(world_, stream_, caller_.call().partition()));
+  std::unique_ptr<Desk> desk = std::move(free_desks_.back());
+  free_desks_.pop_back();
+  std::unique_ptr<internal::Handler>& handler = desk->handlers[job.input];
+  if (handler == nullptr) handler = job.input->MakeHandler(processor_);
+  latest_called_ = std::max(latest_called_, job.number);
+
+  const auto make_call = [&job, &handler = *handler, &call = desk->call] {
+    job.status = Guarded([&] {
+      int64_t event_time = 0;
+      PISTE_RETURN_IF_ERROR(job.input->Decode(handler, job.record, event_time));
+      call.SetTimes(event_time, PartitionClock::kUnset);
+      return call.Make(job.input->feed.partition().topic, job.record,
+                       [&] { return handler.Process(call); });
+    });
+    if (!job.status.ok()) call.TakeBackOutputs();
+    call.TakeOutputs(job.outputs);
+  };
+  std::unique_ptr<Errand> errand = world_.calls.Start(stream_, make_call);
+  running_.push_back({&job, std::move(desk), std::move(errand)});
+}
+
+}  // namespace piste::engine
