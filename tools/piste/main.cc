@@ -1,86 +1,174 @@
 // piste: the command for those who run piste's apps. It takes the settings that an app takes.
+#include <absl/strings/numbers.h>
 #include <CLI/CLI.hpp>
 
-#include <functional>
-#include <iostream>
+#include <algorithm>
+#include <array>
+#include <optional>
 #include <string>
 #include <vector>
 
-#include "commands.h"
 #include "errors.h"
+#include "frame/command.h"
 #include "service/flags.h"
 
 namespace piste::command {
 namespace {
 
+// A flag that is passed on, to be read as an app reads it.
+struct SettingFlag {
+  const char* name;
+  const char* type;
+  const char* passed_as;
+  const char* help;
+};
+constexpr auto kSettingFlags = std::to_array<SettingFlag>({
+    {"--brokers", "HOST:PORT,...", "--brokers", "Kafka (or KAFKA_BROKERS)"},
+    {"--zookeeper", "HOST:PORT,...", "--zookeeper", "ZooKeeper (or ZOOKEEPER_SERVERS)"},
+    {"--registry", "URL", "--set=registry.url", "The schema registry (or SCHEMA_REGISTRY_URL)"},
+    {"-c,--config", "FILE", "--config", "An app's YAML settings (or PISTE_CONFIG)"},
+    {"-e,--environment", "NAME", "--environment", "The section of that file"},
+    {"--set", "KEY=VALUE", "--set", "Any setting of an app, such as kafka.client.id=me"},
+});
+
 // What the command line asks for.
 struct Request {
-  std::function<absl::Status(const service::Settings&)> run;
+  Command* command = nullptr;
+  bool takes_settings = false;
   std::vector<std::string> setting_flags;
-  RegisterOptions to_register;
+  bool json = false;
+  bool yes = false;
 };
 
-void AddSetting(CLI::App& command, const std::string& flag, const std::string& prefix,
-                const std::string& type, const std::string& help, Request& request) {
-  const auto add = [&request, prefix](const std::vector<std::string>& values) {
-    for (const std::string& value : values) request.setting_flags.push_back(prefix + value);
-  };
-  command.add_option_function<std::vector<std::string>>(flag, add, help)
-      ->type_name(type)
-      ->allow_extra_args(false);
+CLI::Option* AddOption(CLI::App& parser, const std::string& name, bool* flag) {
+  return parser.add_flag(name, *flag);
 }
 
-void AddSchemas(CLI::App& app, Request& request) {
-  CLI::App& command =
-      *app.add_subcommand("schemas", "Work with a schema registry")
-           ->require_subcommand(1)
-           ->add_subcommand("register", "Register a folder of schemas, if all are compatible");
-  RegisterOptions& options = request.to_register;
-  command
-      .add_option("folder", options.folder,
-                  "Of .avsc, .proto and .json files, each named for its subject")
-      ->required();
-  command.add_flag("--dry-run", options.dry_run, "Check, and say what would be registered");
-  command.add_flag("--check-late", options.check_late,
-                   "Go on if a schema can be checked only once its references are registered");
-  AddSetting(command, "--registry", "--set=registry.url=", "URL", "Or SCHEMA_REGISTRY_URL",
-             request);
-  AddSetting(command, "--set", "--set=", "KEY=VALUE", "A setting, such as registry.user=NAME",
-             request);
-  command.callback([&] {
-    request.run = [&](const service::Settings& settings) {
-      return RegisterSchemas(settings, options);
-    };
+CLI::Option* AddOption(CLI::App& parser, const std::string& name, std::vector<std::string>* list) {
+  return parser.add_option(name, *list)->allow_extra_args(!name.starts_with('-'));
+}
+
+CLI::Option* AddOption(CLI::App& parser, const std::string& name, std::string* text) {
+  return parser.add_option(name, *text);
+}
+
+CLI::Option* AddOption(CLI::App& parser, const std::string& name,
+                       std::optional<std::string>* text) {
+  return parser.add_option_function<std::string>(
+      name, [text](const std::string& given) { *text = given; });
+}
+
+// CLI11 would read 010 as eight, and an empty argument as zero.
+CLI::Option* AddOption(CLI::App& parser, const std::string& name, std::optional<int64_t>* number) {
+  return parser.add_option_function<std::string>(name, [name, number](const std::string& given) {
+    if (!absl::SimpleAtoi(given, &number->emplace()))
+      throw CLI::ValidationError(name, "expected a whole number");
   });
 }
 
-absl::Status Run(const Request& request) {
+void AddArgument(CLI::App& parser, const Syntax::Argument& argument) {
+  const size_t space = argument.name.find(' ');
+  const std::string name = argument.name.substr(0, space);
+  std::visit([&](auto* target) { return AddOption(parser, name, target); }, argument.target)
+      ->description(argument.help)
+      ->type_name(space == std::string::npos ? "" : argument.name.substr(space + 1))
+      ->required(argument.required);
+}
+
+void AddSettingFlags(CLI::App& parser, Request& request) {
+  for (const SettingFlag& flag : kSettingFlags) {
+    const auto pass_on = [&request, &flag](const std::vector<std::string>& values) {
+      for (const std::string& value : values)
+        request.setting_flags.push_back(fmt::format("{}={}", flag.passed_as, value));
+    };
+    parser.add_option_function<std::vector<std::string>>(flag.name, pass_on, flag.help)
+        ->type_name(flag.type)
+        ->allow_extra_args(false)
+        ->group("Settings");
+  }
+}
+
+void AddCommand(CLI::App& parser, Command& command, Request& request) {
+  Syntax syntax;
+  command.Declare(syntax);
+  if (syntax.takes_yes) syntax.Optional("--yes", &request.yes, "Carry the plan out");
+  syntax.Optional("--json", &request.json, "Print results as JSON lines");
+  for (const Syntax::Argument& argument : syntax.arguments) AddArgument(parser, argument);
+  if (syntax.takes_settings) AddSettingFlags(parser, request);
+  parser.callback([&request, &command, takes_settings = syntax.takes_settings] {
+    request.command = &command;
+    request.takes_settings = takes_settings;
+  });
+}
+
+void AddCommands(CLI::App& root, Request& request) {
+  // A group sorts before its members.
+  for (const auto& [name, enrolment] : Enrolled()) {
+    const size_t space = name.find(' ');
+    CLI::App& parent =
+        space == std::string::npos ? root : *root.get_subcommand(name.substr(0, space));
+    CLI::App& parser = *parent.add_subcommand(name.substr(space + 1), enrolment.summary);
+    if (enrolment.command != nullptr) AddCommand(parser, *enrolment.command, request);
+  }
+}
+
+// Of the command line as far as it was understood, such as "piste state".
+std::string Words(const CLI::App& parser) {
+  const std::vector<CLI::App*> chosen = parser.get_subcommands();
+  return parser.get_name() + (chosen.empty() ? "" : " " + Words(*chosen.front()));
+}
+
+// An argument that is out of place may be a secret, so only a flag's name is repeated.
+std::string Unexpected(const std::string& argument) {
+  return argument.starts_with("--") ? "the flag " + argument.substr(0, argument.find('='))
+                                    : "an argument";
+}
+
+// Leaves the request without a command if --help or --version has answered it.
+absl::Status Parse(int argc, char** argv, Request& request) {
+  CLI::App parser("Makes, feeds, inspects and repairs piste's apps.", "piste");
+  parser.allow_extras()->require_subcommand(0, 1);
+  parser.set_version_flag("-v,--version", "piste " PISTE_VERSION);
+  parser.get_formatter()->column_width(32);
+  AddCommands(parser, request);
+  const auto misuse = [&](std::string_view what) {
+    return Misuse(fmt::format("{}. See `{} --help`", what, Words(parser)));
+  };
+  try {
+    parser.parse(argc, argv);
+  } catch (const CLI::Success& answer) {
+    parser.exit(answer);
+    return absl::OkStatus();
+  } catch (const CLI::ParseError& error) {
+    return misuse(error.what());
+  }
+  const std::vector<std::string> extras = parser.remaining(true);
+  if (request.command == nullptr)
+    return misuse(extras.empty() ? "a subcommand is needed" : "there is no such subcommand");
+  const auto extra = std::ranges::find_if(extras, [](const auto& word) { return word != "--"; });
+  return extra == extras.end() ? absl::OkStatus() : misuse(Unexpected(*extra) + " is not expected");
+}
+
+absl::Status Run(const Request& request, Console& console) {
   service::Settings settings = service::DefaultSettings();
-  std::string help;
-  PISTE_RETURN_IF_ERROR(service::ApplyEnvironment(settings));
-  PISTE_RETURN_IF_ERROR(service::ApplyFlags(request.setting_flags, settings, help));
-  return request.run(settings);
+  if (request.takes_settings) {
+    std::string help;
+    PISTE_RETURN_IF_ERROR(service::ApplyEnvironment(settings));
+    PISTE_RETURN_IF_ERROR(service::ApplyFlags(request.setting_flags, settings, help));
+  }
+  PISTE_RETURN_IF_ERROR(request.command->Run(settings, console));
+  return console.Flush();
 }
 
 }  // namespace
 }  // namespace piste::command
 
 int main(int argc, char** argv) {
-  CLI::App app("Looks after piste's apps and their schemas.", "piste");
-  app.require_subcommand(1);
-  app.set_version_flag("--version", "piste " PISTE_VERSION);
   piste::command::Request request;
-  piste::command::AddSchemas(app, request);
-  try {
-    app.parse(argc, argv);
-  } catch (const CLI::ExtrasError&) {
-    // An argument that is out of place may be a secret, so it is not repeated.
-    std::cerr << "piste: an argument is not expected. --help lists them\n";
-    return 2;
-  } catch (const CLI::ParseError& error) {
-    return app.exit(error) == 0 ? 0 : 2;
-  }
-  const absl::Status status = piste::Guarded([&] { return piste::command::Run(request); });
-  if (!status.ok()) std::cerr << "piste: " << piste::Cause(status) << "\n";
-  return status.ok() ? 0 : 1;
+  absl::Status status = piste::command::Parse(argc, argv, request);
+  piste::command::Console console(request.json, request.yes);
+  if (status.ok() && request.command != nullptr)
+    status = piste::Guarded([&] { return piste::command::Run(request, console); });
+  if (!status.ok()) console.Note("piste: " + piste::Cause(status));
+  return piste::command::ExitStatusOf(status);
 }

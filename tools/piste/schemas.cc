@@ -1,12 +1,11 @@
 // piste schemas register
 #include <algorithm>
-#include <iostream>
 #include <optional>
 #include <vector>
 
 #include "codec/avro/schema.h"
-#include "commands.h"
 #include "errors.h"
+#include "frame/command.h"
 #include "registry/schema_files.h"
 
 namespace piste::command {
@@ -20,10 +19,21 @@ using registry::Version;
 
 constexpr int32_t kUnregistered = 0;
 
+struct RegisterOptions {
+  std::string folder;
+  bool dry_run = false;
+  bool check_late = false;
+};
+
 class Registrar {
  public:
-  Registrar(Registry& registry, const Bundle& bundle, const RegisterOptions& options)
-      : registry_(registry), bundle_(bundle), options_(options), versions_(bundle.size()) {}
+  Registrar(Registry& registry, const Bundle& bundle, const RegisterOptions& options,
+            Console& console)
+      : registry_(registry),
+        bundle_(bundle),
+        options_(options),
+        console_(console),
+        versions_(bundle.size()) {}
 
   // Tells of every schema that would be refused, and not only the first.
   absl::Status CheckAll() {
@@ -32,7 +42,7 @@ class Registrar {
       const absl::Status checked = Check(bundle_[i], versions_[i]);
       if (absl::IsUnavailable(checked)) return checked;
       if (checked.ok()) continue;
-      std::cerr << bundle_[i].file << ": " << Cause(checked) << "\n";
+      console_.Note(Cause(Within(bundle_[i].file, checked)));
       ++refused;
     }
     if (refused == 0) return absl::OkStatus();
@@ -44,9 +54,9 @@ class Registrar {
     for (size_t i = 0; i < bundle_.size(); ++i) {
       const Draft& draft = bundle_[i];
       if (versions_[i] != kUnregistered) {
-        std::cout << draft.subject << ": unchanged, version " << versions_[i] << "\n";
+        console_.Say(fmt::format("{}: unchanged, version {}", draft.subject, versions_[i]));
       } else if (options_.dry_run) {
-        std::cout << draft.subject << ": would register " << draft.file << "\n";
+        console_.Say(fmt::format("{}: would register {}", draft.subject, draft.file));
       } else {
         PISTE_RETURN_IF_ERROR(Within(draft.file, Register(draft, versions_[i])));
       }
@@ -104,29 +114,47 @@ class Registrar {
     const absl::StatusOr<Version> found = registry_.Find(draft.subject, schema);
     if (!found.ok()) return found.status();
     version = found->number;
-    std::cout << draft.subject << ": registered as version " << version << ", id "
-              << found->id.number << "\n";
+    console_.Say(fmt::format("{}: registered as version {}, id {}", draft.subject, version,
+                             found->id.number));
     return absl::OkStatus();
   }
 
   Registry& registry_;
   const Bundle& bundle_;
   const RegisterOptions& options_;
+  Console& console_;
   std::vector<int32_t> versions_;
 };
 
+class RegisterSchemas final : public Command {
+ public:
+  void Declare(Syntax& syntax) override {
+    syntax.Required("FOLDER", &options_.folder,
+                    "Of .avsc, .proto and .json files, each named for its subject");
+    syntax.Optional("--dry-run", &options_.dry_run, "Check, and say what would be registered");
+    syntax.Optional("--check-late", &options_.check_late,
+                    "Go on if a schema can be checked only once its references are registered");
+  }
+
+  absl::Status Run(const service::Settings& settings, Console& console) override {
+    if (settings.registry.urls.empty())
+      return absl::InvalidArgumentError(
+          "no registry is named. Give --registry URL, or set SCHEMA_REGISTRY_URL");
+    const absl::StatusOr<Bundle> bundle = registry::ReadSchemaFolder(options_.folder);
+    if (!bundle.ok()) return bundle.status();
+    const std::shared_ptr<Registry> registry = registry::OpenRemote(settings.registry);
+    Registrar registrar(*registry, *bundle, options_, console);
+    PISTE_RETURN_IF_ERROR(registrar.CheckAll());
+    return registrar.RegisterAll();
+  }
+
+ private:
+  RegisterOptions options_;
+};
+
+const Group kSchemas("schemas", "Work with a schema registry");
+const Subcommand<RegisterSchemas> kRegister("schemas register",
+                                            "Register a folder of schemas, if all are compatible");
+
 }  // namespace
-
-absl::Status RegisterSchemas(const service::Settings& settings, const RegisterOptions& options) {
-  if (settings.registry.urls.empty())
-    return absl::InvalidArgumentError(
-        "no registry is named. Give --registry URL, or set SCHEMA_REGISTRY_URL");
-  const absl::StatusOr<Bundle> bundle = registry::ReadSchemaFolder(options.folder);
-  if (!bundle.ok()) return bundle.status();
-  const std::shared_ptr<Registry> registry = registry::OpenRemote(settings.registry);
-  Registrar registrar(*registry, *bundle, options);
-  PISTE_RETURN_IF_ERROR(registrar.CheckAll());
-  return registrar.RegisterAll();
-}
-
 }  // namespace piste::command

@@ -1,0 +1,18 @@
+// Users' bytes as text that cannot drive a terminal, forge a line or reorder one.
+#pragma once
+
+#include <string>
+#include <string_view>
+
+namespace piste::command {
+
+// Control characters, and bytes that are not UTF-8, become \xNN.
+std::string Printable(std::string_view bytes);
+
+// The same JSON value on one line, with the control characters that JSON allows written as \uNNNN.
+std::string PrintableJson(std::string_view json);
+
+// A JSON string, or {"base64": ...} if the bytes are not UTF-8.
+std::string BytesAsJson(std::string_view bytes);
+
+}  // namespace piste::command
