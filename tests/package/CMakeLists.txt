@@ -49,6 +49,7 @@ expect_compile_error(DATABASE_RESTORE_WITHOUT_A_POSITION "(return type[^\n]*Rest
 expect_compile_error(DATABASE_FLUSH_THAT_OVERRIDES_NOTHING "A DatabaseProcessor needs each Process")
 expect_compile_error(DATABASE_WITH_A_TABLE "(could not convert|no matching)[^\n]*Table")
 expect_compile_error(DATABASE_WITH_TWO_INPUTS "A DatabaseProcessor has one input")
+expect_compile_error(CONCURRENT_PROCESS_THAT_IS_NOT_CONST "final")
 
 find_package(Python3 REQUIRED)
 add_test(NAME Compile.Docs COMMAND_EXPAND_LISTS

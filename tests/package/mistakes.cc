@@ -52,6 +52,15 @@ class Ledger : public piste::DatabaseProcessor<Payment> {
 #endif
 };
 
+class Notifier : public piste::ConcurrentProcessor<Payment> {
+ public:
+#ifdef CONCURRENT_PROCESS_THAT_IS_NOT_CONST
+  absl::Status Process(const Payment&, piste::Context&) override { return absl::OkStatus(); }
+#else
+  absl::Status Process(const Payment&, piste::Context&) const override { return absl::OkStatus(); }
+#endif
+};
+
 void WireLedger(piste::App& app) {
 #ifdef DATABASE_WITH_TWO_INPUTS
   app.Stream<Ledger>("ledger", {app.Register<Payment>("a"), app.Register<Payment>("b")});

@@ -25,6 +25,7 @@ target_compile_definitions(real_support PUBLIC
 
 add_executable(real_tests
   cache_test.cc
+  concurrent_test.cc
   dead_process_test.cc
   fleet_test.cc
   group_ownership_test.cc

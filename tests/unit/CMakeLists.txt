@@ -5,6 +5,7 @@ add_executable(unit_tests
   attendance_test.cc
   cache_test.cc
   checkpoint_test.cc
+  concurrent_test.cc
   database_replay_test.cc
   database_test.cc
   disk_contract_test.cc
