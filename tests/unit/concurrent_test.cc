@@ -162,7 +162,7 @@ TEST_F(Concurrent, ADeadLetterLetsItsKeyGoOn) {
   End(1);
   EndAll();
   EXPECT_EQ(Committed(), (Lines{"a=0", "b=2"}));
-  EXPECT_EQ(Read("bank.slow.dead-letters"), Lines{"b=1"});
+  EXPECT_EQ(Read(actor_->plan.streams[0].dead_letters), Lines{"b=1"});
 }
 
 TEST_F(Concurrent, CallsRunOnlySoFarAheadOfOneThatHangs) {

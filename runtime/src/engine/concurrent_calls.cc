@@ -28,12 +28,13 @@ ConcurrentCalls::ConcurrentCalls(const World& world, const Stream& stream, Proce
       order_(world.counters.held_bytes) {}
 
 size_t ConcurrentCalls::Advance(Time now, size_t output_limit, SliceOver slice_over) {
+  now_ = now;
   size_t done = 0;
   while (true) {
-    Collect(now);
+    Collect();
     for (; Conclude(output_limit); ++done) ++world_.counters.records;
     if (halted_ || slice_over() || !world_.calls.has_room(stream_)) return done;
-    Job* job = NextToCall(now);
+    Job* job = NextToCall();
     if (job == nullptr) return done;
     Start(*job);
   }
@@ -41,28 +42,33 @@ size_t ConcurrentCalls::Advance(Time now, size_t output_limit, SliceOver slice_o
 
 void ConcurrentCalls::WindDown(Time now) { quit_by_ = quit_by_.value_or(now + kWindDownWithin); }
 
-Time ConcurrentCalls::advance_by(Time now) const {
-  // One that is due already waits for room, and the end of a call brings that.
-  const auto next = retries_.upper_bound(now);
-  return next != retries_.end() ? next->first : Time::max();
+bool ConcurrentCalls::filling_gaps() const {
+  return quit_by_ && now_ < *quit_by_ && !halted_ && order_.first_number() < called_until_;
 }
 
-void ConcurrentCalls::Collect(Time now) {
+Time ConcurrentCalls::advance_by() const {
+  // One that is due already waits for room, and the end of a call brings that.
+  const auto next = retries_.upper_bound(now_);
+  return std::min(next != retries_.end() ? next->first : Time::max(),
+                  filling_gaps() ? *quit_by_ : Time::max());
+}
+
+void ConcurrentCalls::Collect() {
   std::erase_if(running_, [&](Running& running) {
     if (!running.errand->ended()) return false;
     free_desks_.push_back(std::move(running.desk));
-    OnEnded(now, *running.job);
+    OnEnded(*running.job);
     return true;
   });
 }
 
-void ConcurrentCalls::OnEnded(Time now, Job& job) {
+void ConcurrentCalls::OnEnded(Job& job) {
   if (!job.status.ok()) {
     const Failures::Verdict verdict = failures_.Judge(PlaceOf(job), job.status);
     if (verdict == Failures::kRetry) {
-      failures_.Note(now, verdict, PlaceOf(job), job.record.key, job.status);
+      failures_.Note(now_, verdict, PlaceOf(job), job.record.key, job.status);
       job.backoff = NextBackoff(job.backoff);
-      retries_.emplace(now + job.backoff, &job);
+      retries_.emplace(now_ + job.backoff, &job);
       return;
     }
     if (verdict == Failures::kStop) barrier_ = std::min(barrier_, job.number);
@@ -85,14 +91,14 @@ bool ConcurrentCalls::Conclude(size_t output_limit) {
   return true;
 }
 
-Job* ConcurrentCalls::NextToCall(Time now) {
-  if (quit_by_ && now >= *quit_by_) return nullptr;
+Job* ConcurrentCalls::NextToCall() {
+  if (quit_by_ && !filling_gaps()) return nullptr;
   std::erase_if(retries_, [&](const auto& retry) { return retry.second->number >= barrier_; });
-  if (!retries_.empty() && retries_.begin()->first <= now)
+  if (!retries_.empty() && retries_.begin()->first <= now_)
     return retries_.extract(retries_.begin()).mapped();
   // A record that waits for its retry keeps its place, so a service that is down gets no more load.
   if (running_.size() + retries_.size() >= stream_.concurrency) return nullptr;
-  if (quit_by_) return order_.TakeReady(std::min(barrier_, latest_called_));
+  if (quit_by_) return order_.TakeReady(std::min(barrier_, called_until_));
   Job* job = order_.TakeReady(barrier_);
   while (job == nullptr && barrier_ == UINT64_MAX && TakeRecord()) job = order_.TakeReady(barrier_);
   return job;
@@ -119,7 +125,7 @@ void ConcurrentCalls::Start(Job& job) {
   free_desks_.pop_back();
   std::unique_ptr<internal::Handler>& handler = desk->handlers[job.input];
   if (handler == nullptr) handler = job.input->MakeHandler(processor_);
-  latest_called_ = std::max(latest_called_, job.number);
+  called_until_ = std::max(called_until_, job.number + 1);
 
   const auto make_call = [&job, &handler = *handler, &call = desk->call] {
     job.status = Guarded([&] {

@@ -27,9 +27,10 @@ class ConcurrentCalls {
   // Starts no more calls, and lets none take effect.
   void Halt() { halted_ = true; }
 
-  bool busy() const { return !running_.empty(); }
+  // Whether a handover should wait for it.
+  bool busy() const { return !running_.empty() || filling_gaps(); }
   // When to advance it again, if no call ends before.
-  Time advance_by(Time now) const;
+  Time advance_by() const;
 
  private:
   // What one call needs for itself.
@@ -46,10 +47,11 @@ class ConcurrentCalls {
     std::unique_ptr<Errand> errand;  // Last, since destroying it waits for the call.
   };
 
-  void Collect(Time now);
-  void OnEnded(Time now, Job& job);
+  bool filling_gaps() const;
+  void Collect();
+  void OnEnded(Job& job);
   bool Conclude(size_t output_limit);
-  Job* NextToCall(Time now);
+  Job* NextToCall();
   bool TakeRecord();
   void Start(Job& job);
 
@@ -64,7 +66,8 @@ class ConcurrentCalls {
   std::multimap<Time, Job*> retries_;
   // Jobs from this number on are not called, as one before them is going to stop the partition.
   uint64_t barrier_ = UINT64_MAX;
-  uint64_t latest_called_ = 0;
+  uint64_t called_until_ = 0;  // One more than the highest number that has been called.
+  Time now_;
   std::optional<Time> quit_by_;
   bool halted_ = false;
   std::vector<std::unique_ptr<Desk>> free_desks_;

@@ -49,6 +49,7 @@ class KeyOrder {
   }
   void PopFront();
 
+  uint64_t first_number() const { return added_ - jobs_.size(); }
   size_t size() const { return jobs_.size(); }
 
  private:

@@ -113,7 +113,7 @@ void Task::RunConcurrently(Time now, size_t room, SliceOver slice_over) {
   caller_.BeginBatch(now, nullptr);
   if (may_process_) uncut_records_ += concurrent_->Advance(now, pending_bytes() + room, slice_over);
   StampChanges(now);
-  run_by_ = concurrent_->advance_by(now);
+  run_by_ = concurrent_->advance_by();
 }
 
 absl::Status Task::AdvanceInputs() {
