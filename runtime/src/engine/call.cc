@@ -10,11 +10,8 @@ namespace piste::engine {
 Call::Call(const World& world, const Stream& stream, int32_t partition)
     : Context(partition), world_(world), stream_(stream) {
   const Plan& plan = world.plan;
-  for (const auto& topic : plan.registered) {
-    const TopicFacts& facts = plan.topics.at(topic->name);
-    const bool compacted = facts.cleanup_policy.find("compact") != std::string::npos;
-    outputs_.push_back({topic.get(), &facts, compacted});
-  }
+  for (const auto& topic : plan.registered)
+    outputs_.push_back({topic.get(), TopicRules(plan.topics.at(topic->name))});
 }
 
 const std::vector<Header>& Call::headers() {
@@ -74,20 +71,11 @@ absl::Status Call::Send(const internal::RegisteredTopic& topic, std::string_view
   Output& output = outputs_[topic.index];
   Record record{.key = key, .value = value};
   if (options.timestamp || !options.headers.empty()) {
-    if (absl::Status applied = ApplyOptions(options, *output.facts, record); !applied.ok())
+    if (absl::Status applied = ApplyOptions(options, output.rules, record); !applied.ok())
       return Refuse(topic, applied);
   }
   const size_t bytes = key.size() + value.size() + record.packed_headers.size();
-  if (bytes > output.facts->max_record_bytes) {
-    return Refuse(topic, absl::InvalidArgumentError(fmt::format(
-                             "the record has {} bytes, and the topic's max.message.bytes leaves "
-                             "room for {}",
-                             bytes, output.facts->max_record_bytes)));
-  }
-  if (output.needs_key && IsNull(key)) {
-    return Refuse(topic,
-                  absl::InvalidArgumentError("the topic is compacted, so a record needs a key"));
-  }
+  if (!output.rules.Allow(key, bytes)) return Refuse(topic, output.rules.Objection(bytes));
   const size_t before = output.records.bytes();
   if (std::exchange(output.last_call, calls_) != calls_) output.bytes_before = before;
   output.records.Push(record);
@@ -101,28 +89,16 @@ absl::Status Call::Refuse(const internal::RegisteredTopic& topic, const absl::St
   return refusal;
 }
 
-absl::Status Call::ApplyOptions(const PublishOptions& options, const TopicFacts& facts,
+absl::Status Call::ApplyOptions(const PublishOptions& options, const TopicRules& rules,
                                 Record& record) {
   if (options.timestamp) {
     record.timestamp_ms = absl::ToUnixMillis(*options.timestamp);
-    PISTE_RETURN_IF_ERROR(CheckTimestamp(record.timestamp_ms, facts));
+    PISTE_RETURN_IF_ERROR(rules.CheckTimestamp(record.timestamp_ms, world_.wall_clock));
   }
   packed_headers_.clear();
   state::PackHeaders(options.headers, packed_headers_);
   record.packed_headers = packed_headers_;
   return absl::OkStatus();
-}
-
-absl::Status Call::CheckTimestamp(int64_t timestamp_ms, const TopicFacts& facts) const {
-  // librdkafka takes 0 to mean now.
-  if (timestamp_ms <= 0)
-    return absl::InvalidArgumentError("a timestamp must be later than the start of 1970");
-  if (facts.max_ahead_ms == INT64_MAX && facts.max_behind_ms == INT64_MAX) return absl::OkStatus();
-  const int64_t ahead_ms = timestamp_ms - world_.wall_clock();
-  if (ahead_ms <= facts.max_ahead_ms && -ahead_ms <= facts.max_behind_ms) return absl::OkStatus();
-  return absl::InvalidArgumentError(fmt::format(
-      "its timestamp is {} ms from now, which is more than the topic's message.timestamp.{}.max.ms",
-      ahead_ms, ahead_ms > 0 ? "after" : "before"));
 }
 
 }  // namespace piste::engine

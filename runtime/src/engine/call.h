@@ -10,6 +10,7 @@
 #include <piste/internal/wiring.h>
 
 #include "engine/plan.h"
+#include "engine/topic_rules.h"
 
 namespace piste::engine {
 
@@ -49,8 +50,7 @@ class Call final : public Context {
  private:
   struct Output {
     const internal::RegisteredTopic* topic;
-    const TopicFacts* facts;
-    bool needs_key;
+    TopicRules rules;
     RecordQueue records;
     // The last call that published to it, and what it held before.
     uint64_t last_call = 0;
@@ -60,8 +60,7 @@ class Call final : public Context {
   absl::Status Send(const internal::RegisteredTopic& topic, std::string_view key,
                     std::string_view value, const PublishOptions& options) override;
   absl::Status Refuse(const internal::RegisteredTopic& topic, const absl::Status& cause) override;
-  absl::Status ApplyOptions(const PublishOptions& options, const TopicFacts& facts, Record& record);
-  absl::Status CheckTimestamp(int64_t timestamp_ms, const TopicFacts& facts) const;
+  absl::Status ApplyOptions(const PublishOptions& options, const TopicRules& rules, Record& record);
 
   const World& world_;
   const Stream& stream_;

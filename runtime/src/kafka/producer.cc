@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "errors.h"
+#include "kafka/producing.h"
 
 namespace piste::kafka {
 namespace {
@@ -24,39 +25,6 @@ constexpr std::chrono::milliseconds kLeastRest(2);
 constexpr std::chrono::milliseconds kMostRest(8);
 constexpr std::chrono::seconds kCommitPatience(15);
 constexpr std::chrono::seconds kRelearnEvery(60);
-
-// Few enough to stay in the CPU's cache, unless that would leave each partition tiny batches.
-int32_t QueuedRecords(int32_t partitions) { return std::clamp(partitions, 64, 256) * 250; }
-
-Client::Role ProducerRole(const engine::Topics& topics, const std::string& transactional_id) {
-  size_t least = 1'000'000;
-  size_t most = least;
-  int32_t partitions = 0;
-  for (const auto& [name, facts] : topics) {
-    least = std::min(least, facts.max_record_bytes);
-    most = std::max(most, facts.max_record_bytes);
-    partitions = std::max(partitions, facts.partitions);
-  }
-  Client::Role role{
-      .type = RD_KAFKA_PRODUCER,
-      .defaults = {{"compression.type", "lz4"},
-                   {"linger.ms", "2"},
-                   {"retry.backoff.ms", "20"},
-                   {"batch.size", std::to_string(std::max<size_t>(least, 1))},
-                   {"message.max.bytes",
-                    std::to_string(std::min<size_t>(most + 1024, 1'000'000'000))},
-                   {"queue.buffering.max.messages", std::to_string(QueuedRecords(partitions))},
-                   {"queue.buffering.max.kbytes",
-                    std::to_string(std::max<size_t>(16 << 10, most >> 9))}},
-      .fixed = {{"enable.idempotence", "true"}}};
-  if (transactional_id.empty()) {
-    role.defaults["message.timeout.ms"] = "10000";
-  } else {
-    role.defaults["transaction.timeout.ms"] = "10000";
-    role.fixed["transactional.id"] = transactional_id;
-  }
-  return role;
-}
 
 bool Retriable(const Error& error) {
   return error != nullptr && rd_kafka_error_is_fatal(error.get()) == 0 &&
@@ -208,27 +176,12 @@ absl::Status Producer::SendBatches(rd_kafka_topic_t* topic) {
 
 absl::Status Producer::SendWithOptions(rd_kafka_topic_t* topic, int32_t partition,
                                        const Record& record, int64_t* last_offset) {
-  Owned<rd_kafka_headers_t, rd_kafka_headers_destroy> headers(rd_kafka_headers_new(4));
-  for (const Header& header : state::UnpackHeaders(record.packed_headers)) {
-    rd_kafka_header_add(headers.get(), header.name.data(), std::ssize(header.name),
-                        header.value ? header.value->data() : nullptr,
-                        header.value ? std::ssize(*header.value) : 0);
-  }
-  const auto fields = std::to_array<rd_kafka_vu_t>({
-      {RD_KAFKA_VTYPE_RKT, {.rkt = topic}},
-      {RD_KAFKA_VTYPE_PARTITION, {.i32 = partition}},
-      {RD_KAFKA_VTYPE_MSGFLAGS, {.i = RD_KAFKA_MSG_F_COPY}},
-      {RD_KAFKA_VTYPE_KEY, {.mem = {const_cast<char*>(record.key.data()), record.key.size()}}},
-      {RD_KAFKA_VTYPE_VALUE,
-       {.mem = {const_cast<char*>(record.value.data()), record.value.size()}}},
-      {RD_KAFKA_VTYPE_TIMESTAMP, {.i64 = std::max<int64_t>(record.timestamp_ms, 0)}},
-      {RD_KAFKA_VTYPE_HEADERS, {.headers = headers.get()}},
-      {RD_KAFKA_VTYPE_OPAQUE, {.ptr = last_offset}},
-  });
-  while (const Error error{rd_kafka_produceva(client_->get(), fields.data(), fields.size())}) {
-    PISTE_RETURN_IF_ERROR(AwaitRoom(rd_kafka_error_code(error.get())));
-  }
-  static_cast<void>(headers.release());  // The message owns them now.
+  const std::vector<Header> headers = state::UnpackHeaders(record.packed_headers);
+  engine::Outgoing outgoing{
+      .key = record.key, .value = record.value, .headers = headers, .partition = partition};
+  if (record.timestamp_ms > 0) outgoing.timestamp_ms = record.timestamp_ms;
+  while (const rd_kafka_resp_err_t refusal = Enqueue(*client_, topic, outgoing, last_offset))
+    PISTE_RETURN_IF_ERROR(AwaitRoom(refusal));
   return absl::OkStatus();
 }
 

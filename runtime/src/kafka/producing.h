@@ -1,0 +1,19 @@
+// What the transactional producer and the standalone one do alike.
+#pragma once
+
+#include <string>
+
+#include "engine/catalog.h"
+#include "engine/outlet.h"
+#include "kafka/client.h"
+
+namespace piste::kafka {
+
+// An idempotent producer's settings, sized for `topics`. It is transactional if it has an id.
+Client::Role ProducerRole(const engine::Topics& topics, const std::string& transactional_id);
+
+// Copies one record into librdkafka's queue. Its delivery report carries `tag`.
+rd_kafka_resp_err_t Enqueue(const Client& client, rd_kafka_topic_t* topic,
+                            const engine::Outgoing& record, void* tag);
+
+}  // namespace piste::kafka

@@ -1,0 +1,259 @@
+#include "kafka/sender.h"
+
+#include <absl/time/clock.h>
+
+#include <optional>
+#include <utility>
+
+#include "errors.h"
+#include "kafka/producing.h"
+
+namespace piste::kafka {
+namespace {
+
+using std::chrono::steady_clock;
+
+constexpr int kHurryMs = 10;
+constexpr std::chrono::milliseconds kPurgePatience(200);
+constexpr std::chrono::seconds kLogLossesEvery(10);
+
+int64_t WallClock() { return absl::ToUnixMillis(absl::Now()); }
+
+int32_t Place(const rd_kafka_topic_t* topic, const void* key, size_t size, int32_t partitions,
+              void* site, void* /*tag*/) {
+  if (key == nullptr)
+    return rd_kafka_msg_partitioner_random(topic, key, size, partitions, nullptr, nullptr);
+  return PartitionOf(static_cast<Site*>(site)->options().partitioner,
+                     {static_cast<const char*>(key), size}, partitions);
+}
+
+absl::Status InDoubt(const absl::Status& failure) {
+  return absl::DeadlineExceededError(Cause(failure) + ". It may have been written all the same");
+}
+
+}  // namespace
+
+absl::StatusOr<std::unique_ptr<Sender>> Sender::Open(Site& site, const engine::Topics& topics,
+                                                     engine::Duration patience,
+                                                     engine::Report report) {
+  std::unique_ptr<Sender> sender(new Sender(site, patience, std::move(report)));
+  Client::Role role = ProducerRole(topics, "");
+  // Long enough for a broker to restart, since nothing sends the record again.
+  role.defaults["message.timeout.ms"] = "120000";
+  // Keys must follow a topic that has grown, as an App's do.
+  role.defaults["topic.metadata.refresh.interval.ms"] = "60000";
+  role.on_delivery = [self = sender.get()](const auto& message) { self->OnReport(message); };
+  auto client = Client::Open(site, std::move(role));
+  if (!client.ok()) return client.status();
+  sender->client_ = *std::move(client);
+  sender->reports_.reset(rd_kafka_queue_get_main(sender->client_->get()));
+  for (const auto& [name, facts] : topics)
+    PISTE_RETURN_IF_ERROR(sender->AddDestination(name, facts));
+  sender->server_ = std::thread(&Sender::Serve, sender.get());
+  return sender;
+}
+
+Sender::~Sender() {
+  if (!server_.joinable()) return;
+  const bool told = closing_;
+  if (const absl::Status closed = Close(); !closed.ok() && !told)
+    report_(engine::Severity::kError, Cause(closed));
+  server_.join();
+}
+
+absl::Status Sender::AddDestination(const std::string& name, const engine::TopicFacts& facts) {
+  rd_kafka_topic_conf_t* conf = rd_kafka_default_topic_conf_dup(client_->get());
+  rd_kafka_topic_conf_set_opaque(conf, &site_);
+  rd_kafka_topic_conf_set_partitioner_cb(conf, Place);
+  // The call takes the conf, even if it fails.
+  TopicHandle handle(rd_kafka_topic_new(client_->get(), name.c_str(), conf));
+  destinations_.emplace(name, Destination{std::move(handle), engine::TopicRules(facts)});
+  // Twice, for the reason that Producer::PrepareToAppend gives.
+  for (int round = 0; round < 2; ++round)
+    PISTE_RETURN_IF_ERROR(site_.Persist([&] { return client_->CountPartitions(name).status(); }));
+  return absl::OkStatus();
+}
+
+absl::Status Sender::Send(const engine::Outgoing& record, OnDelivery on_delivery) {
+  if (!on_delivery) return Admit(record, nullptr);
+  auto ticket = std::make_unique<Ticket>(Ticket{.on_delivery = std::move(on_delivery)});
+  PISTE_RETURN_IF_ERROR(Admit(record, ticket.get()));
+  tickets_.Add(std::move(ticket));
+  return absl::OkStatus();
+}
+
+absl::StatusOr<Delivery> Sender::SendAndWait(const engine::Outgoing& record) {
+  PISTE_RETURN_IF_ERROR(CheckMayWait());
+  std::optional<absl::StatusOr<Delivery>> outcome;
+  PISTE_RETURN_IF_ERROR(Send(record, [&](const absl::StatusOr<Delivery>& delivery) {
+    const std::lock_guard lock(mutex_);
+    outcome = delivery;
+  }));
+  std::unique_lock lock(mutex_);
+  served_.wait(lock, [&] { return outcome || closed_; });
+  return outcome.value_or(engine::CannotSend(record.topic, InDoubt(engine::OutletClosed())));
+}
+
+absl::Status Sender::Admit(const engine::Outgoing& record, Ticket* ticket) {
+  const auto destination = destinations_.find(record.topic);
+  if (destination == destinations_.end())
+    return engine::CannotSend(record.topic, absl::NotFoundError("no such topic is known"));
+  absl::Status status = engine::CheckOutgoing(record, destination->second.rules, &WallClock);
+  if (!status.ok()) return engine::CannotSend(record.topic, status);
+
+  // Counted before closing_ is read, so that Close either sees the record or is seen by it.
+  Round& round = *round_;
+  ++round.sent;
+  if (ticket != nullptr) ticket->round = &round;
+  status = EnqueueWhenRoom(destination->second.handle.get(), record,
+                           ticket != nullptr ? *ticket : round.plain);
+  if (status.ok()) return status;
+  --round.sent;
+  return engine::CannotSend(record.topic, status);
+}
+
+absl::Status Sender::EnqueueWhenRoom(rd_kafka_topic_t* topic, const engine::Outgoing& record,
+                                     Ticket& ticket) {
+  if (closing_) return engine::OutletClosed();
+  rd_kafka_resp_err_t code = Enqueue(*client_, topic, record, &ticket);
+  if (code == RD_KAFKA_RESP_ERR__QUEUE_FULL && CheckMayWait().ok()) {
+    std::unique_lock lock(mutex_);
+    served_.wait(lock, [&] {
+      if (!closing_) code = Enqueue(*client_, topic, record, &ticket);
+      return closing_ || code != RD_KAFKA_RESP_ERR__QUEUE_FULL;
+    });
+  }
+  return code == RD_KAFKA_RESP_ERR_NO_ERROR ? absl::OkStatus() : Explain(code);
+}
+
+absl::Status Sender::Explain(rd_kafka_resp_err_t code) const {
+  if (std::array<char, 512> text{}; rd_kafka_fatal_error(client_->get(), text.data(), text.size()))
+    return absl::FailedPreconditionError(
+        fmt::format("this Producer can send no more, so make a new one: {}", text.data()));
+  const std::string complaint = site_.last_complaint();
+  const std::string hint = complaint.empty() ? "" : fmt::format(" ({})", complaint);
+  switch (code) {
+    case RD_KAFKA_RESP_ERR__QUEUE_FULL:
+      return closing_ ? engine::OutletClosed()
+                      : absl::ResourceExhaustedError(
+                            "the queue is full, and a callback cannot wait for room");
+    case RD_KAFKA_RESP_ERR__MSG_TIMED_OUT:
+      return absl::UnavailableError("no broker took it within kafka.message.timeout.ms" + hint);
+    case RD_KAFKA_RESP_ERR__PURGE_QUEUE:
+    case RD_KAFKA_RESP_ERR__PURGE_INFLIGHT:
+      return absl::UnavailableError(
+          "the Producer was closed, and no broker answered within shutdown.timeout" + hint);
+    case RD_KAFKA_RESP_ERR__UNKNOWN_TOPIC:
+    case RD_KAFKA_RESP_ERR__UNKNOWN_PARTITION:
+    case RD_KAFKA_RESP_ERR_UNKNOWN_TOPIC_OR_PART:
+      return absl::NotFoundError("the topic has been deleted, or has no such partition");
+    default:
+      return ToStatus(code);
+  }
+}
+
+absl::Status Sender::CheckMayWait() const {
+  if (std::this_thread::get_id() != server_.get_id()) return absl::OkStatus();
+  return absl::FailedPreconditionError(
+      "a delivery callback cannot wait for its own Producer. It may call SendAsync alone");
+}
+
+absl::Status Sender::Flush() {
+  PISTE_RETURN_IF_ERROR(CheckMayWait());
+  const std::lock_guard one_at_a_time(flush_mutex_);
+  flushing_ = true;
+  rd_kafka_queue_yield(reports_.get());
+  Round* current = round_;
+  Round* other = &rounds_[current == rounds_.data() ? 1 : 0];
+  std::unique_lock lock(mutex_);
+  // A record may have joined the other round just as the last flush left it.
+  served_.wait(lock, [&] { return other->unsettled() == 0 || closed_; });
+  round_ = other;
+  served_.wait(lock, [&] { return current->unsettled() == 0 || closed_; });
+  flushing_ = false;
+  return losses_.status();
+}
+
+absl::Status Sender::Close() {
+  PISTE_RETURN_IF_ERROR(CheckMayWait());
+  closing_ = true;
+  rd_kafka_queue_yield(reports_.get());
+  std::unique_lock lock(mutex_);
+  served_.wait(lock, [&] { return closed_; });
+  return losses_.status();
+}
+
+void Sender::Serve() {
+  while (!closing_) ServeOnce(flushing_);
+  Finish();
+  const std::lock_guard lock(mutex_);
+  closed_ = true;
+  served_.notify_all();
+}
+
+void Sender::ServeOnce(bool hurry) {
+  // A flush overrides linger.ms.
+  if (hurry && unsettled() > 0) {
+    rd_kafka_flush(client_->get(), kHurryMs);
+  } else {
+    client_->Serve(hurry ? 1 : kPollMs);
+  }
+  tickets_.FreeUsed();
+  const std::lock_guard lock(mutex_);
+  served_.notify_all();
+}
+
+void Sender::ServeWhileAnswered(engine::Duration patience) {
+  auto deadline = steady_clock::now() + patience;
+  while (unsettled() > 0 && steady_clock::now() < deadline) {
+    const uint64_t before = acknowledged_;
+    ServeOnce(true);
+    if (acknowledged_ > before) deadline = steady_clock::now() + patience;
+  }
+}
+
+void Sender::Finish() {
+  ServeWhileAnswered(patience_);
+  if (unsettled() == 0) return;
+  rd_kafka_purge(client_->get(), RD_KAFKA_PURGE_F_QUEUE | RD_KAFKA_PURGE_F_INFLIGHT |
+                                     RD_KAFKA_PURGE_F_NON_BLOCKING);
+  ServeWhileAnswered(kPurgePatience);
+  const absl::Status abandoned = InDoubt(Explain(RD_KAFKA_RESP_ERR__PURGE_INFLIGHT));
+  for (Ticket* ticket : tickets_.Unused()) Settle(*ticket, abandoned);
+  if (const uint64_t rest = unsettled(); rest > 0) Lose(abandoned, rest);
+}
+
+void Sender::OnReport(const rd_kafka_message_t& message) {
+  Ticket& ticket = *static_cast<Ticket*>(message._private);
+  if (message.err == RD_KAFKA_RESP_ERR_NO_ERROR) {
+    ++acknowledged_;
+    return Settle(ticket,
+                  Delivery{message.partition, std::max(message.offset, internal::kNoOffset)});
+  }
+  const absl::Status failure =
+      engine::CannotSend(rd_kafka_topic_name(message.rkt), Explain(message.err));
+  const bool unwritten = rd_kafka_message_status(&message) == RD_KAFKA_MSG_STATUS_NOT_PERSISTED;
+  Settle(ticket, unwritten ? failure : InDoubt(failure));
+}
+
+void Sender::Settle(Ticket& ticket, const absl::StatusOr<Delivery>& outcome) {
+  if (ticket.on_delivery) {
+    const absl::Status thrown = engine::Tell(std::exchange(ticket.on_delivery, nullptr), outcome);
+    if (!thrown.ok()) report_(engine::Severity::kError, Cause(thrown));
+    if (!thrown.ok() && !outcome.ok()) Lose(outcome.status(), 1);
+  } else if (!outcome.ok()) {
+    Lose(outcome.status(), 1);
+  }
+  ++ticket.round->settled;
+}
+
+void Sender::Lose(const absl::Status& cause, uint64_t records) {
+  if (steady_clock::now() >= quiet_until_) {
+    quiet_until_ = steady_clock::now() + kLogLossesEvery;
+    report_(engine::Severity::kError, Cause(cause));
+  }
+  const std::lock_guard lock(mutex_);
+  losses_.Add(cause, records);
+}
+
+}  // namespace piste::kafka

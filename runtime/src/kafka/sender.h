@@ -1,0 +1,88 @@
+#pragma once
+
+#include <absl/status/statusor.h>
+
+#include <array>
+#include <atomic>
+#include <condition_variable>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <string>
+#include <thread>
+
+#include "engine/catalog.h"
+#include "engine/outlet.h"
+#include "kafka/client.h"
+#include "kafka/tickets.h"
+
+namespace piste::kafka {
+
+// An idempotent producer outside any transaction. Keys go where the site's partitioner puts them.
+// Callbacks run on a thread of its own, one at a time, and may call Send alone.
+class Sender final : public engine::Outlet {
+ public:
+  // It may write to any of `topics`. Close gives up when the brokers have acknowledged nothing for
+  // `patience`. Losses are logged to `report`.
+  static absl::StatusOr<std::unique_ptr<Sender>> Open(Site& site, const engine::Topics& topics,
+                                                      engine::Duration patience,
+                                                      engine::Report report);
+  ~Sender() override;
+
+  absl::Status Send(const engine::Outgoing& record, OnDelivery on_delivery) override;
+  absl::StatusOr<Delivery> SendAndWait(const engine::Outgoing& record) override;
+  absl::Status Flush() override;
+  absl::Status Close() override;
+
+ private:
+  struct Destination {
+    TopicHandle handle;
+    engine::TopicRules rules;
+  };
+
+  Sender(Site& site, engine::Duration patience, engine::Report report)
+      : site_(site), patience_(patience), report_(std::move(report)) {}
+
+  absl::Status AddDestination(const std::string& name, const engine::TopicFacts& facts);
+  absl::Status Admit(const engine::Outgoing& record, Ticket* ticket);
+  absl::Status EnqueueWhenRoom(rd_kafka_topic_t* topic, const engine::Outgoing& record,
+                               Ticket& ticket);
+  absl::Status Explain(rd_kafka_resp_err_t code) const;
+  absl::Status CheckMayWait() const;
+
+  // On the thread that serves the delivery reports.
+  void Serve();
+  void ServeOnce(bool hurry);
+  void ServeWhileAnswered(engine::Duration patience);
+  void Finish();
+  void OnReport(const rd_kafka_message_t& message);
+  void Settle(Ticket& ticket, const absl::StatusOr<Delivery>& outcome);
+  void Lose(const absl::Status& cause, uint64_t records);
+  uint64_t unsettled() const { return rounds_[0].unsettled() + rounds_[1].unsettled(); }
+
+  Site& site_;
+  const engine::Duration patience_;
+  const engine::Report report_;
+  std::unique_ptr<Client> client_;
+  Queue reports_;
+  std::map<std::string, Destination, std::less<>> destinations_;
+
+  // A flush sends later records to the other round, so that they cannot keep it waiting.
+  std::array<Round, 2> rounds_;
+  std::atomic<Round*> round_ = rounds_.data();
+  std::mutex flush_mutex_;
+  std::atomic<bool> flushing_ = false;
+  std::atomic<bool> closing_ = false;
+
+  TicketBook tickets_;
+  uint64_t acknowledged_ = 0;
+  engine::Time quiet_until_;
+
+  std::mutex mutex_;
+  std::condition_variable served_;
+  engine::Losses losses_;
+  bool closed_ = false;
+  std::thread server_;
+};
+
+}  // namespace piste::kafka
