@@ -1,12 +1,11 @@
 #include "disk/store.h"
 
-#include <absl/random/random.h>
-
 #include <string>
 #include <system_error>
 #include <utility>
 
 #include "errors.h"
+#include "host/names.h"
 #include "host/state_folder.h"
 
 namespace piste::disk {
@@ -79,8 +78,7 @@ void Store::Inherit() {
 
 absl::Status Store::Create() {
   for (const fs::path& entry : Entries(locked_->path())) Delete(entry);
-  const fs::path folder = locked_->path() / fmt::format("{}{:016x}", kNamePrefix,
-                                                        absl::Uniform<uint64_t>(absl::BitGen()));
+  const fs::path folder = locked_->path() / fmt::format("{}{}", kNamePrefix, host::RandomName());
   PISTE_RETURN_IF_ERROR(host::MakePrivateFolder(folder));
   Tuning tuning = tuning_;
   tuning.database.create_if_missing = true;

@@ -1,12 +1,11 @@
 #include "group/group_ownership.h"
 
-#include <absl/random/random.h>
-
 #include <algorithm>
 #include <utility>
 
 #include "errors.h"
 #include "group/will.h"
+#include "host/names.h"
 
 namespace piste::group {
 namespace {
@@ -32,11 +31,10 @@ absl::StatusOr<std::unique_ptr<GroupOwnership>> GroupOwnership::Open(
   if (session_timeout < kShortestSession || session_timeout > kLongestSession)
     return absl::InvalidArgumentError("group.session_timeout must be from 100ms to 1h");
   // No app or processor has an @ in its name, so no processor's group can have this one.
-  const Membership::Terms terms{
-      .group = app + ".@fleet",
-      .topic = app + ".fleet",
-      .process = fmt::format("piste-{:016x}", absl::Uniform<uint64_t>(absl::BitGen())),
-      .session_timeout = session_timeout};
+  const Membership::Terms terms{.group = app + ".@fleet",
+                                .topic = app + ".fleet",
+                                .process = "piste-" + host::RandomName(),
+                                .session_timeout = session_timeout};
   std::unique_ptr<GroupOwnership> self(
       new GroupOwnership(site.options(), terms, std::move(report), std::move(wake)));
 

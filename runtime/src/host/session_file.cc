@@ -1,6 +1,5 @@
 #include "host/session_file.h"
 
-#include <absl/random/random.h>
 #include <fcntl.h>
 #include <sys/file.h>
 #include <sys/stat.h>
@@ -14,6 +13,7 @@
 #include <utility>
 
 #include "errors.h"
+#include "host/names.h"
 #include "host/state_folder.h"
 
 namespace piste::host {
@@ -57,8 +57,7 @@ absl::StatusOr<std::unique_ptr<SessionFile>> SessionFile::Write(const fs::path& 
     return absl::ErrnoToStatus(error, "cannot keep a locked file in " + folder.string());
   };
   PISTE_RETURN_IF_ERROR(MakePrivateFolder(folder));
-  fs::path path =
-      folder / fmt::format("{:016x}{}", absl::Uniform<uint64_t>(absl::BitGen()), kExtension);
+  fs::path path = folder / fmt::format("{}{}", RandomName(), kExtension);
   Descriptor created(open(path.c_str(), O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, S_IRUSR | S_IWUSR));
   if (!created.is_open()) return failure();
   std::unique_ptr<SessionFile> self(new SessionFile(std::move(path), std::move(created)));

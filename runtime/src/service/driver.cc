@@ -3,13 +3,13 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <array>
 #include <future>
 #include <utility>
 
 #include "disk/rocks_disk.h"
 #include "errors.h"
 #include "group/group_ownership.h"
+#include "host/names.h"
 #include "host/state_folder.h"
 #include "host/will.h"
 #include "service/blueprint.h"
@@ -22,12 +22,6 @@ namespace {
 using std::chrono::steady_clock;
 
 constexpr std::chrono::seconds kLookForGrowthEvery(2);
-
-std::string HostName() {
-  std::array<char, 256> host{};
-  gethostname(host.data(), host.size() - 1);
-  return host.data();
-}
 
 }  // namespace
 
@@ -117,7 +111,8 @@ absl::Status Driver::ConnectToKafka(engine::Plan& plan) {
 
 absl::Status Driver::PrepareShift(engine::Plan plan) {
   shift_ = std::make_unique<Shift>(std::move(plan));
-  shift_->crew.emplace(shift_->plan, *ownership_, HostName(), getpid(), [this] { WakeAll(); });
+  shift_->crew.emplace(shift_->plan, *ownership_, host::HostName(), getpid(),
+                       [this] { WakeAll(); });
   for (Alarm& alarm : alarms_) {
     auto log = kafka::KafkaLog::Open(*site_, *admin_, shift_->plan, [&alarm] { alarm.Ring(); });
     if (!log.ok()) return log.status();

@@ -1,6 +1,5 @@
 #include "service/worker_thread.h"
 
-#include <absl/random/random.h>
 #include <absl/time/clock.h>
 
 #include <algorithm>
@@ -9,6 +8,7 @@
 #include <utility>
 
 #include "errors.h"
+#include "host/names.h"
 #include "service/call_threads.h"
 
 namespace piste::service {
@@ -27,11 +27,7 @@ int64_t CoarseTick() {
   return time.tv_sec * 1'000'000'000 + time.tv_nsec;
 }
 
-std::string UniqueId() {
-  thread_local absl::BitGen random;
-  return fmt::format("{:016x}{:016x}", absl::Uniform<uint64_t>(random),
-                     absl::Uniform<uint64_t>(random));
-}
+std::string UniqueId() { return host::RandomName() + host::RandomName(); }
 
 }  // namespace
 

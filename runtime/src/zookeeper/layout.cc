@@ -1,14 +1,13 @@
 #include "zookeeper/layout.h"
 
-#include <absl/random/random.h>
 #include <absl/strings/numbers.h>
 #include <fmt/core.h>
 #include <google/protobuf/util/json_util.h>
 #include <unistd.h>
 
-#include <array>
 #include <map>
 
+#include "host/names.h"
 #include "piste_zookeeper.pb.h"
 #include "state/journal_keys.h"
 
@@ -18,11 +17,9 @@ namespace {
 using Kind = Session::Write::Kind;
 
 std::string EncodeOwner(const std::string& member) {
-  std::array<char, 256> host{};
-  gethostname(host.data(), host.size() - 1);
   stored::Owner owner;
   owner.set_format(state::kFormat);
-  owner.set_host(host.data());
+  owner.set_host(host::HostName());
   owner.set_pid(getpid());
   owner.set_member(member);
   std::string json;
@@ -45,7 +42,7 @@ engine::Seat DecodeOwner(const std::string& json) {
 Layout::Layout(const std::string& app)
     : app_("/piste/" + app + "/"),
       members_(app_ + "fleet.members"),
-      self_(fmt::format("{:016x}", absl::Uniform<uint64_t>(absl::BitGen()))),
+      self_(host::RandomName()),
       seat_data_(EncodeOwner(self_)) {}
 
 std::set<std::string> Layout::Folders(const Wishes& wishes) const {
