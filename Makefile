@@ -19,7 +19,7 @@ ASAN = -fsanitize=address,undefined -fno-sanitize-recover=all
 TSAN = -fsanitize=thread -U__SANITIZE_THREAD__ -DPISTE_THREAD_SANITIZER
 
 .PHONY: build setup configure demo test bench lint format clean
-.PHONY: chaos asan tsan newest kafka3 simulate fuzz test-slow
+.PHONY: soak chaos asan tsan newest kafka3 simulate fuzz test-slow
 # Ninja already uses every core, and two of it must not share a build folder.
 .NOTPARALLEL:
 
@@ -43,6 +43,10 @@ test: setup build
 chaos: setup configure
 	$(COMPILE) --target balances payments
 	@$(RUN_TOOL) chaos --bin $(BUILD)/bin $(CHAOS_FLAGS)
+
+soak: setup configure
+	$(COMPILE) --target balances payments
+	@$(RUN_TOOL) soak --bin $(BUILD)/bin
 
 asan:
 	UBSAN_OPTIONS=print_stacktrace=1 $(MAKE) test BUILD=$(BUILD)-$@ $(call sanitized,$(ASAN))

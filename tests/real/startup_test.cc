@@ -73,6 +73,7 @@ TEST_F(Startup, TheOwnTopicsAreCompacted) {
                 IsSupersetOf({Pair("cleanup.policy", "compact"),
                               Pair("unclean.leader.election.enable", "false")}));
   }
+  EXPECT_EQ(kafka_.Settings(name_ + ".claims").at("delete.retention.ms"), "300000");
 }
 
 TEST_F(Startup, AKafkaPropertyPassesThrough) {

@@ -212,13 +212,14 @@ absl::Status Admin::TryCreate(const std::vector<engine::OwnTopic>& topics, int r
       return absl::InvalidArgumentError(
           fmt::format("{} cannot have {} partitions", topic.name, topic.partitions));
     }
-    const Config config{{"cleanup.policy", topic.compacted ? "compact" : "delete"},
-                        {"retention.ms", "-1"},
-                        {"retention.bytes", "-1"},
-                        {"min.insync.replicas", replicas >= 3 ? "2" : "1"},
-                        {"unclean.leader.election.enable", "false"},
-                        {"max.message.bytes", std::to_string(BatchLimitFor(topic.record_bytes))},
-                        {"segment.bytes", std::to_string(topic.segment_bytes)}};
+    Config config{{"cleanup.policy", topic.compacted ? "compact" : "delete"},
+                  {"retention.ms", "-1"},
+                  {"retention.bytes", "-1"},
+                  {"min.insync.replicas", replicas >= 3 ? "2" : "1"},
+                  {"unclean.leader.election.enable", "false"},
+                  {"max.message.bytes", std::to_string(BatchLimitFor(topic.record_bytes))},
+                  {"segment.bytes", std::to_string(topic.segment_bytes)}};
+    if (topic.tombstone_ms > 0) config["delete.retention.ms"] = std::to_string(topic.tombstone_ms);
     for (const auto& [name, value] : config)
       rd_kafka_NewTopic_set_config(request.get(), name.c_str(), value.c_str());
   }

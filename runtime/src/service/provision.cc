@@ -11,6 +11,8 @@ namespace piste::service {
 namespace {
 
 constexpr size_t kClaimsSegmentBytes = size_t{1} << 20;
+// Each takeover reads them all. One that misses a tombstone only fences a writer for nothing.
+constexpr int64_t kClaimsTombstoneMs = 300'000;
 constexpr size_t kJournalSegmentBytes = size_t{64} << 20;
 constexpr size_t kLargestOwnRecord = state::kPieceBytes + 2 * state::kMaxKeyBytes;
 
@@ -157,7 +159,10 @@ absl::Status Provision(engine::Catalog& catalog, engine::Plan& plan) {
   PISTE_RETURN_IF_ERROR(CheckInputs(plan));
   PISTE_RETURN_IF_ERROR(CheckViews(plan));
 
-  std::vector<engine::OwnTopic> own{{plan.claims.topic, 1, kClaimsSegmentBytes}};
+  std::vector<engine::OwnTopic> own{{.name = plan.claims.topic,
+                                     .partitions = 1,
+                                     .segment_bytes = kClaimsSegmentBytes,
+                                     .tombstone_ms = kClaimsTombstoneMs}};
   for (const engine::Stream& stream : plan.streams) {
     own.push_back({stream.journal, stream.partitions, kJournalSegmentBytes});
     if (!stream.dead_letters.empty()) own.push_back(DeadLettersOf(stream, plan.topics));
