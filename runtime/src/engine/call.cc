@@ -68,6 +68,7 @@ absl::Status Call::Send(const internal::RegisteredTopic& topic, std::string_view
     return Refuse(topic,
                   absl::InvalidArgumentError("it was not registered with this App before Start"));
   }
+  if (muted_) return absl::OkStatus();
   Output& output = outputs_[topic.index];
   Record record{.key = key, .value = value};
   if (options.timestamp || !options.headers.empty()) {

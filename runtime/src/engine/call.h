@@ -40,7 +40,15 @@ class Call final : public Context {
   absl::Status AddDeadLetter(const Record& letter);
 
   const std::vector<Header>& headers() override;
-  absl::Time wall_clock() const override { return absl::FromUnixMillis(world_.wall_clock()); }
+  absl::Time wall_clock() const override {
+    return absl::FromUnixMillis(past_wall_ms_ ? *past_wall_ms_ : world_.wall_clock());
+  }
+
+  // For calls whose outputs have been published before. Publish then sends nothing.
+  void set_muted(bool muted) { muted_ = muted; }
+  bool muted() const { return muted_; }
+  // What the wall clock is to show in a replay.
+  void set_past_wall(std::optional<int64_t> wall_ms) { past_wall_ms_ = wall_ms; }
 
   size_t output_bytes() const { return output_bytes_; }
   void TakeOutputs(Transaction& transaction);
@@ -65,6 +73,8 @@ class Call final : public Context {
   const World& world_;
   const Stream& stream_;
   uint64_t calls_ = 0;
+  bool muted_ = false;
+  std::optional<int64_t> past_wall_ms_;
   std::vector<Output> outputs_;
   RecordQueue dead_letters_;
   size_t output_bytes_ = 0;

@@ -2,7 +2,6 @@
 
 #include <utility>
 
-#include "engine/dead_letter.h"
 #include "errors.h"
 
 namespace piste::engine {
@@ -83,6 +82,25 @@ bool Caller::Fire(const Timekeeper::Due& due) {
   return SettleDue(due, occasion().place, record, status);
 }
 
+bool Caller::Refire(internal::Expiry& expiry, const Letter& letter) {
+  const Record& record = letter.record;
+  const Occasion occasion{{stream_.wiring.name, {letter.topic, partition_}, record.offset},
+                          std::string(record.key)};
+  const Record shown{.key = record.key, .timestamp_ms = record.timestamp_ms};
+  absl::Status status = Recall(occasion);
+  if (status.ok()) {
+    status = Guarded([&] {
+      SetTimes(record.timestamp_ms);
+      PISTE_RETURN_IF_ERROR(
+          call_.Make("", shown, [&] { return expiry.Refire(*letter.due, call_); }));
+      return Finish();
+    });
+    if (status.ok()) return true;
+    if (!Undo(occasion, status)) return false;
+  }
+  return Settle(occasion.place, record, status);
+}
+
 inline void Caller::SetTimes(int64_t event_time) {
   if (time_ == nullptr) return call_.SetTimes(event_time, PartitionClock::kUnset);
   const int64_t clock = time_->clock().now();
@@ -123,8 +141,8 @@ bool Caller::Settle(const Place& place, const Record& record, const absl::Status
   const Failures::Verdict verdict = failures_.Judge(place, cause);
   absl::Status stop = verdict == Failures::kStop ? cause : absl::OkStatus();
   if (verdict == Failures::kDeadLetter) {
-    const absl::Status sent =
-        call_.AddDeadLetter({record.key, record.value, DeadLetterHeaders(place, record, cause)});
+    const absl::Status sent = call_.AddDeadLetter(
+        {record.key, record.value, DeadLetterHeaders(place, record, cause, call_.muted())});
     if (!sent.ok()) stop = {cause.code(), fmt::format("{}, and {}", Cause(cause), Cause(sent))};
   }
   if (!stop.ok()) {
@@ -140,10 +158,12 @@ bool Caller::SettleDue(const Timekeeper::Due& due, const Place& place, Record re
   const Failures::Verdict verdict = failures_.Judge(place, cause);
   if (verdict == Failures::kRetry || verdict == Failures::kStop)
     return Settle(place, record, cause);
-  std::string value;
-  const absl::Status encoded = due.rows.timing().expiry->Discard(due.entry.key, &value);
+  Due<std::string> discarded;
+  const absl::Status encoded = due.rows.timing().expiry->Discard(due.entry.key, &discarded);
   state_.KeepChanges();
-  if (encoded.ok()) record.value = value;
+  if (encoded.ok()) record.value = discarded.value;
+  const std::string headers = WindowHeaders(discarded);
+  record.packed_headers = headers;
   if (Settle(place, record, cause)) return true;
   // The row is gone, and is in no dead letter.
   trouble_->remedy = Trouble::kDropAndStop;

@@ -3,9 +3,11 @@
 #include <absl/status/status.h>
 
 #include <optional>
+#include <utility>
 #include <vector>
 
 #include "engine/call.h"
+#include "engine/dead_letter.h"
 #include "engine/failures.h"
 #include "engine/inputs.h"
 #include "engine/instance.h"
@@ -41,11 +43,15 @@ class Caller {
   // These give whether the record or the row is done with.
   bool Handle(Inputs::Input& input, const Record& record);
   bool Fire(const Timekeeper::Due& due);
+  bool Refire(internal::Expiry& expiry, const Letter& letter);
   // The same for a record whose call has failed, and has left no trace.
   bool Settle(const Place& place, const Record& record, const absl::Status& cause);
 
-  // From now on, adds the offset of each record that is dead-lettered or skipped.
-  void ListPassedIn(std::vector<int64_t>& offsets) { passed_ = &offsets; }
+  // From now on, adds the offset of each record that is dead-lettered or skipped. Gives the list
+  // that it had before.
+  std::vector<int64_t>* ListPassedIn(std::vector<int64_t>* offsets) {
+    return std::exchange(passed_, offsets);
+  }
 
   Call& call() { return call_; }
   const Call& call() const { return call_; }

@@ -14,7 +14,9 @@ constexpr int64_t kCaughtUpWithin = 1000;
 constexpr int kRetriesBeforeWarning = 3;
 constexpr size_t kFingerprintedBytes = 64;
 
-// FNV-1a over the record's timestamp, sizes and first bytes. It is stored, so it must not change.
+}  // namespace
+
+// FNV-1a over the record's timestamp, sizes and first bytes.
 uint64_t Fingerprint(const Record& record) {
   uint64_t hash = 0xcbf29ce484222325;
   const auto mix = [&](uint64_t unit) { hash = (hash ^ unit) * 0x100000001b3; };
@@ -25,8 +27,6 @@ uint64_t Fingerprint(const Record& record) {
   }
   return hash;
 }
-
-}  // namespace
 
 Feed::Feed(const World& world, const PartitionId& owner, stored::InputPosition position)
     : world_(world),
@@ -41,6 +41,7 @@ absl::Status Feed::Advance() {
   if (inbox_ != nullptr && !verified_) PISTE_RETURN_IF_ERROR(VerifyLastRecord());
   if (inbox_ != nullptr && verified_) witness_.Examine(inbox_->records);
   PISTE_RETURN_IF_ERROR(witness_.verdict());
+  if (!held() && lent_until_ == 0 && ReachesHold()) position_.set_next_offset(hold_at_);
   if (inbox_ == nullptr || !inbox_->records.empty() || lent_until_ != 0) return absl::OkStatus();
 
   if (verified_) position_.set_next_offset(std::max(position_.next_offset(), inbox_->next_offset));
@@ -82,7 +83,18 @@ void Feed::Retry(const absl::Status& cause) {
 std::span<const Record> Feed::Peek(std::span<Record> room) const {
   if (inbox_ == nullptr || !verified_ || std::max(position_.next_offset(), lent_until_) >= goal_)
     return {};
-  return inbox_->records.Peek(room);
+  const std::span<const Record> records = inbox_->records.Peek(room);
+  if (records.empty() || records.back().offset < hold_at_) [[likely]]
+    return records;
+  return {records.begin(), std::ranges::lower_bound(records, hold_at_, {}, &Record::offset)};
+}
+
+// Whether no record is left to take before the hold.
+bool Feed::ReachesHold() const {
+  if (hold_at_ == INT64_MAX || inbox_ == nullptr || !verified_) return false;
+  std::array<Record, 1> room;
+  const std::span<const Record> next = inbox_->records.Peek(room);
+  return (next.empty() ? inbox_->next_offset : next[0].offset) >= hold_at_;
 }
 
 void Feed::Consume(std::span<const Record> records) {
@@ -113,7 +125,8 @@ void Feed::MoveGoal() {
 }
 
 bool Feed::at_end() const {
-  return reached_goal() || (inbox_ != nullptr && inbox_->records.empty() && inbox_->unread == 0);
+  return reached_goal() || ReachesHold() ||
+         (inbox_ != nullptr && inbox_->records.empty() && inbox_->unread == 0);
 }
 
 bool Feed::caught_up() const {
@@ -126,6 +139,7 @@ bool Feed::reached_goal() const {
 }
 
 absl::Status Feed::Open(const Extent& extent) {
+  const bool begins = !placed() && position_.first_offset() == 0;
   if (position_.next_offset() > extent.end) {
     PISTE_RETURN_IF_ERROR(Recreated());
   } else if (placed() && position_.next_offset() < extent.begin) {
@@ -136,6 +150,7 @@ absl::Status Feed::Open(const Extent& extent) {
   if (!placed()) {
     position_.set_next_offset(position_.next_offset() == kLatest ? extent.end : extent.begin);
   }
+  if (begins) position_.set_first_offset(position_.next_offset());
   Read(position_.has_last_record() && position_.last_record().offset() >= extent.begin);
   return absl::OkStatus();
 }
@@ -171,10 +186,12 @@ absl::Status Feed::VerifyLastRecord() {
 }
 
 absl::Status Feed::Recreated() {
-  return StopOrSkip(fmt::format(
+  PISTE_RETURN_IF_ERROR(StopOrSkip(fmt::format(
       "it no longer holds what was processed before offset {}, so the topic was deleted and made "
       "again, or truncated",
-      position_.next_offset()));
+      position_.next_offset())));
+  position_.set_first_offset(kInEarlierTopic);
+  return absl::OkStatus();
 }
 
 absl::Status Feed::StopOrSkip(const std::string& loss) {

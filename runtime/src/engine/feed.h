@@ -12,6 +12,9 @@
 
 namespace piste::engine {
 
+// Tells a record from another at its offset. It is stored, so it must not change.
+uint64_t Fingerprint(const Record& record);
+
 // One input partition of one instance: the records after its position, for as long as it is sure
 // that none is missing and that the topic is still the same one.
 class Feed {
@@ -19,6 +22,8 @@ class Feed {
   // Positions for a partition that has none yet.
   static constexpr int64_t kEarliest = -2;
   static constexpr int64_t kLatest = -1;
+  // A position's first offset, once `skip` has let it into a new topic of the same name.
+  static constexpr int64_t kInEarlierTopic = -1;
 
   Feed(const World& world, const PartitionId& owner, stored::InputPosition position);
 
@@ -36,6 +41,8 @@ class Feed {
   void MoveGoal();
   // For a view, which goes on in spite of --until-end.
   void NeverEnd() { needs_goal_ = false; }
+  // It gives no record from this offset on, and is then at its end.
+  void HoldAt(int64_t offset) { hold_at_ = offset; }
 
   const stored::InputPosition& position() const { return position_; }
   const TopicPartition& partition() const { return partition_; }
@@ -47,9 +54,12 @@ class Feed {
   bool caught_up() const;
   // With --until-end: it has passed the end as last measured, and gives no more records.
   bool reached_goal() const;
+  // Every record before the offset given to HoldAt is done with.
+  bool held() const { return position_.next_offset() >= hold_at_; }
 
  private:
   void MovePast(const Record& record);
+  bool ReachesHold() const;
   absl::Status TakeExtent();
   absl::Status Open(const Extent& extent);
   void Read(bool verify);
@@ -72,6 +82,7 @@ class Feed {
   bool verified_ = false;
   bool doubts_end_ = false;  // The inbox has ended before the position.
   int64_t goal_ = INT64_MAX;
+  int64_t hold_at_ = INT64_MAX;
   // Merely opening the input again must not move the goal, or a live input would never end.
   bool needs_goal_ = true;
 };

@@ -59,6 +59,8 @@ class Inputs {
   bool reached_goal() const;
   void MoveGoal(const std::string& topic);
 
+  auto begin() { return inputs_.begin(); }
+  auto end() { return inputs_.end(); }
   auto begin() const { return inputs_.begin(); }
   auto end() const { return inputs_.end(); }
 

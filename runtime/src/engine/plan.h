@@ -7,6 +7,7 @@
 #include <atomic>
 #include <cstddef>
 #include <functional>
+#include <map>
 #include <memory>
 #include <optional>
 #include <set>
@@ -46,6 +47,13 @@ struct Place {
   }
 };
 
+// What `APP replay` asks of its workers, besides --until-end.
+struct ReplayOrder {
+  bool publish = false;
+  // By processor: the offsets before which they stop.
+  std::map<std::string, Offsets> ends;
+};
+
 struct Policy {
   Duration interval{};
   Duration linger{};
@@ -66,6 +74,7 @@ struct Policy {
   // The partitions to own; a share of all if it is empty.
   std::set<int32_t> partitions;
   std::set<Place> skips;
+  std::optional<ReplayOrder> replay;
 };
 
 struct Stream {

@@ -36,7 +36,7 @@ Task::Task(const World& world, const Stream& stream, Partition partition, Instan
       cut_clock_ = time_.emplace(world, instance, inputs_).clock().now();
     if (stream.wiring.database == nullptr) return instance_.processor->Restore(partition);
     database_.emplace(world, stream, partition, *instance.processor, *inputs_.begin(), failures);
-    caller_.ListPassedIn(database_->newly_passed());
+    caller_.ListPassedIn(&database_->newly_passed());
     return database_->Restore(journal_id_);
   });
   if (!caller_.CacheFailed() && !restored.ok()) Fail(Within("Restore failed", restored));

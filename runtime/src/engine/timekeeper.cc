@@ -47,10 +47,23 @@ std::optional<Timekeeper::Due> Timekeeper::NextDue() {
   return first;
 }
 
+stored::Clock Timekeeper::Store() {
+  stored::Clock stored = clock_.Store();
+  if (wall_ > clock_.quiet_since() && std::ranges::any_of(timetables_, OnWallClock))
+    stored.set_wall_ms(wall_);
+  if (const std::optional<Due> due = may_be_due() ? NextDue() : std::nullopt) {
+    stored.mutable_overdue()->set_time_ms(due->entry.time);
+    stored.mutable_overdue()->set_state(due->rows.name());
+    stored.mutable_overdue()->set_key(due->entry.key);
+  }
+  return stored;
+}
+
 Duration Timekeeper::idle_for() const {
   int64_t next = std::min(AskAt(), wall_ + kLongestIdle);
   for (const state::Timetable& timetable : timetables_) {
-    if (OnWallClock(timetable)) next = std::min(next, timetable.earliest());
+    if (OnWallClock(timetable) && timetable.earliest() <= wall_hold_)
+      next = std::min(next, timetable.earliest());
   }
   if (may_be_due() ||
       (!ends_.empty() && std::ranges::all_of(ends_, &Reply<absl::StatusOr<Extent>>::ready)))
@@ -59,7 +72,8 @@ Duration Timekeeper::idle_for() const {
 }
 
 int64_t Timekeeper::AskAt() const {
-  if (!ends_.empty() || !clock_.can_run_on() || !inputs_.at_end()) return internal::kNever;
+  const bool held = wall_hold_ != INT64_MAX;
+  if (held || !ends_.empty() || !clock_.can_run_on() || !inputs_.at_end()) return internal::kNever;
   if (!asked_ever_) return 0;
   // On the second, so that many partitions share a request.
   int64_t at = (clock_.quiet_since() / kAskEvery + 1) * kAskEvery;

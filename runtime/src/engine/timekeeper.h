@@ -12,7 +12,7 @@
 namespace piste::engine {
 
 // Time for one instance that has timers, windows or a TTL: its clock, and which row is due next.
-// The constructor, Advance and NextDue may throw, if the local cache fails.
+// The constructor, Advance, NextDue and Store may throw, if the local cache fails.
 class Timekeeper {
  public:
   struct Due {
@@ -43,6 +43,14 @@ class Timekeeper {
     return (asked_ever_ || !clock_.can_run_on()) && ends_.empty() && !may_be_due();
   }
 
+  // For a replay: no row is due beyond these times, on the partition's clock and on the wall clock.
+  void HoldAt(int64_t clock_ms, int64_t wall_ms) {
+    clock_hold_ = clock_ms;
+    wall_hold_ = wall_ms;
+  }
+  // The clock, and how far rows have fired.
+  stored::Clock Store();
+
   PartitionClock& clock() { return clock_; }
   const PartitionClock& clock() const { return clock_; }
   int64_t wall() const { return wall_; }
@@ -52,7 +60,8 @@ class Timekeeper {
     return timetable.rows().kind() == internal::StateKind::kWallTimers;
   }
   int64_t NowFor(const state::Timetable& timetable) const {
-    return OnWallClock(timetable) ? wall_ : clock_.now();
+    return OnWallClock(timetable) ? std::min(wall_, wall_hold_)
+                                  : std::min(clock_.now(), clock_hold_);
   }
   int64_t AskAt() const;
   void AskForEnds();
@@ -62,6 +71,8 @@ class Timekeeper {
   const Inputs& inputs_;
   PartitionClock clock_;
   int64_t wall_;
+  int64_t clock_hold_ = INT64_MAX;
+  int64_t wall_hold_ = INT64_MAX;
   int64_t stamp_ = 0;
   std::deque<state::Timetable> timetables_;
 

@@ -4,6 +4,7 @@
 #include <concepts>
 #include <string>
 #include <string_view>
+#include <utility>
 
 #include <piste/due.h>
 #include <piste/internal/rows.h>
@@ -44,14 +45,24 @@ class DueRows : private Expiry {
   virtual Due<T> Take(std::string_view row_key) = 0;
 
   absl::Status Fire(std::string_view row_key, Context& context) final {
-    Due<T> due = Take(row_key);
+    return Hand(Take(row_key), context);
+  }
+  absl::Status Discard(std::string_view row_key, Due<std::string>* encoded) final {
+    const Due<T> due = Take(row_key);
+    *encoded = {{}, name_, due.start, due.end, due.late};
+    return Codec<T>::Encode(due.value, &encoded->value);
+  }
+  absl::Status Refire(const Due<std::string>& encoded, Context& context) final {
+    Due<T> due{T(), {}, encoded.start, encoded.end, encoded.late};
+    const absl::Status decoded = Codec<T>::Decode(encoded.value, &due.value);
+    return decoded.ok() ? Hand(std::move(due), context) : decoded;
+  }
+
+  absl::Status Hand(Due<T> due, Context& context) {
     due.name = name_;
     // So that a window can be added to a longer one that it lies in.
     context.event_ms_ = ToMillis(std::max(due.start, due.end - absl::Milliseconds(1)));
     return handler_->Process(due, context);
-  }
-  absl::Status Discard(std::string_view row_key, std::string* bytes) final {
-    return Codec<T>::Encode(Take(row_key).value, bytes);
   }
 
   std::string name_;

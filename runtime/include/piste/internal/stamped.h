@@ -10,6 +10,7 @@
 #include <string_view>
 
 #include <piste/codec.h>
+#include <piste/due.h>
 
 namespace piste {
 class Context;
@@ -47,7 +48,9 @@ class Expiry {
   // Takes what is due out of the row, and hands it to the processor.
   virtual absl::Status Fire(std::string_view row_key, Context& context) = 0;
   // The same, but only encodes it.
-  virtual absl::Status Discard(std::string_view row_key, std::string* bytes) = 0;
+  virtual absl::Status Discard(std::string_view row_key, Due<std::string>* encoded) = 0;
+  // Hands the processor what Discard gave.
+  virtual absl::Status Refire(const Due<std::string>& encoded, Context& context) = 0;
 
  protected:
   ~Expiry() = default;
