@@ -12,6 +12,10 @@ set(package_folder "${CMAKE_INSTALL_LIBDIR}/cmake/piste")
 install(DIRECTORY "${PROJECT_SOURCE_DIR}/runtime/include/piste" TYPE INCLUDE)
 install(TARGETS piste piste_testing EXPORT pisteTargets)
 install(TARGETS piste_command)
+install(DIRECTORY "${PROJECT_SOURCE_DIR}/tools/cluster" "${PROJECT_SOURCE_DIR}/tools/starter"
+        DESTINATION "${CMAKE_INSTALL_DATADIR}/piste" PATTERN __pycache__ EXCLUDE)
+install(FILES "${PROJECT_SOURCE_DIR}/README.md" "${PROJECT_SOURCE_DIR}/CHANGELOG.md" TYPE DOC)
+install(DIRECTORY "${PROJECT_SOURCE_DIR}/docs" TYPE DOC)
 install(EXPORT pisteTargets NAMESPACE piste:: DESTINATION "${package_folder}")
 
 configure_file("${CMAKE_CURRENT_LIST_DIR}/pisteConfig.cmake.in" pisteConfig.cmake @ONLY)
@@ -22,3 +26,7 @@ install(
         "${CMAKE_CURRENT_LIST_DIR}/PisteDependencies.cmake"
         "${CMAKE_CURRENT_LIST_DIR}/PisteProtobuf.cmake"
   DESTINATION "${package_folder}")
+
+if(PROJECT_IS_TOP_LEVEL)
+  include("${CMAKE_CURRENT_LIST_DIR}/PisteDeb.cmake")
+endif()

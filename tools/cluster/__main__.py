@@ -40,13 +40,15 @@ def make_parser() -> ArgumentParser:
         default=os.environ.get("PISTE_CLUSTER") or cache_folder() / "cluster",
         help="the cluster's folder; default $PISTE_CLUSTER, or else one in the user's cache",
     )
+    output = ArgumentParser(add_help=False)
+    output.add_argument("--json", action="store_true", help="print the result as JSON")
 
     parser = ArgumentParser(prog="cluster", description="Real Kafka and ZooKeeper on loopback.")
     add = parser.add_subparsers(dest="action", required=True, metavar="ACTION").add_parser
     run = add("run", parents=[shape], help="run a command against a temporary cluster")
     run.add_argument("command", nargs="+", metavar="COMMAND", help="put -- before it")
-    add("up", parents=[shape, place], help="start a cluster and print its export lines")
-    add("down", parents=[place], help="stop a cluster and delete its data")
+    add("up", parents=[shape, place, output], help="start a cluster and print its export lines")
+    add("down", parents=[place, output], help="stop a cluster and delete its data")
     add("fetch", parents=[version], help="download Kafka and print the folder of its jars")
     for action, summary in SERVER_ACTIONS.items():
         fault = add(action, parents=[place], help=summary)
@@ -64,9 +66,9 @@ def dispatch(arguments: Namespace) -> int:
         case "run":
             return commands.run(options_of(arguments), arguments.command)
         case "up":
-            return commands.up(arguments.dir, options_of(arguments))
+            return commands.up(arguments.dir, options_of(arguments), arguments.json)
         case "down":
-            return commands.down(arguments.dir)
+            return commands.down(arguments.dir, arguments.json)
         case "fetch":
             print(kafka_jars(Options(kafka=arguments.kafka).kafka))
             return 0

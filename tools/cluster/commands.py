@@ -1,5 +1,6 @@
 """What each command does. Each returns the exit status."""
 
+import json
 import os
 import shlex
 import subprocess
@@ -28,24 +29,28 @@ def run(options: Options, command: Sequence[str]) -> int:
     return status if status >= 0 else 128 - status
 
 
-def up(folder: Path, options: Options) -> int:
+def up(folder: Path, options: Options, as_json: bool) -> int:
     if (folder / PLAN_FILE).exists():
         cluster = Cluster(folder)
         if cluster.options != options:
             raise ClusterError(f"the cluster in {folder} has other options; run `down` first")
         cluster.start(cluster.servers)
     else:
+        if sys.stderr.isatty():
+            print("Starting Kafka and ZooKeeper...", file=sys.stderr)
         cluster = Cluster.create(folder, options)
-    for name, value in cluster.environment().items():
-        print(f"export {name}={shlex.quote(value)}")
+    variables = cluster.environment()
+    exports = (f"export {name}={shlex.quote(value)}" for name, value in variables.items())
+    print(json.dumps(variables) if as_json else "\n".join(exports))
     return 0
 
 
-def down(folder: Path) -> int:
+def down(folder: Path, as_json: bool) -> int:
+    message = f"There is no cluster in {folder}."
     if (folder / PLAN_FILE).exists():
         Cluster(folder).destroy()
-    else:
-        print(f"There is no cluster in {folder}.", file=sys.stderr)
+        message = f"Stopped the cluster, and deleted {folder}."
+    print(json.dumps({"message": message}) if as_json else message)
     return 0
 
 

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 TAIL_LINES = 30
+PACKAGES = "default-jre-headless maven libzookeeper-java libslf4j-java openssl"
 
 
 class ClusterError(Exception):
@@ -16,7 +17,7 @@ def tail(text: str) -> str:
 
 
 def missing_program(program: str) -> ClusterError:
-    return ClusterError(f"{program} is not installed; run `make setup`")
+    return ClusterError(f"{program} is not installed; on Debian, run `apt-get install {PACKAGES}`")
 
 
 def run_checked(purpose: str, command: Sequence[str], folder: Path) -> None:

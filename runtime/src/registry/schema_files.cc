@@ -137,28 +137,11 @@ std::optional<SchemaType> TypeOf(const fs::path& path) {
   return extension == ".json" ? std::optional(SchemaType::kJson) : std::nullopt;
 }
 
-// A registry compares texts, so an editor's byte order mark or line ends must not count.
-absl::StatusOr<std::string> ReadText(const fs::path& path) {
-  std::error_code error;
-  const uintmax_t size = fs::file_size(path, error);
-  if (error) return absl::InvalidArgumentError(error.message());
-  if (size == 0) return absl::InvalidArgumentError("it is empty");
-  if (size > kMaxFileBytes)
-    return absl::InvalidArgumentError(fmt::format("it has more than {} bytes", kMaxFileBytes));
-  std::string text(size, '\0');
-  if (!std::ifstream(path, std::ios::binary).read(text.data(), std::ssize(text)))
-    return absl::InvalidArgumentError("it cannot be read");
-  if (!simdjson::validate_utf8(text) || text.find('\0') != std::string::npos)
-    return absl::InvalidArgumentError("it is not UTF-8. Save it in that encoding");
-  if (text.starts_with("\xEF\xBB\xBF")) text.erase(0, 3);
-  return absl::StrReplaceAll(text, {{"\r\n", "\n"}, {"\r", "\n"}});
-}
-
 absl::StatusOr<File> Read(const fs::path& folder, const fs::path& relative) {
   const fs::path path = folder / relative;
   const std::optional<SchemaType> type = TypeOf(relative);
   absl::StatusOr<std::string> text =
-      type ? ReadText(path) : absl::InvalidArgumentError("expected .avsc, .proto or .json");
+      type ? ReadSchemaText(path) : absl::InvalidArgumentError("expected .avsc, .proto or .json");
   PISTE_RETURN_IF_ERROR(Within(path.string(), text.status()));
   const std::string stem = relative.stem();
   const bool by_path =
@@ -240,6 +223,23 @@ class Bundler {
 };
 
 }  // namespace
+
+// A registry compares texts, so an editor's byte order mark or line ends must not count.
+absl::StatusOr<std::string> ReadSchemaText(const std::string& path) {
+  std::error_code error;
+  const uintmax_t size = fs::file_size(path, error);
+  if (error) return absl::InvalidArgumentError(error.message());
+  if (size == 0) return absl::InvalidArgumentError("it is empty");
+  if (size > kMaxFileBytes)
+    return absl::InvalidArgumentError(fmt::format("it has more than {} bytes", kMaxFileBytes));
+  std::string text(size, '\0');
+  if (!std::ifstream(path, std::ios::binary).read(text.data(), std::ssize(text)))
+    return absl::InvalidArgumentError("it cannot be read");
+  if (!simdjson::validate_utf8(text) || text.find('\0') != std::string::npos)
+    return absl::InvalidArgumentError("it is not UTF-8. Save it in that encoding");
+  if (text.starts_with("\xEF\xBB\xBF")) text.erase(0, 3);
+  return absl::StrReplaceAll(text, {{"\r\n", "\n"}, {"\r", "\n"}});
+}
 
 absl::StatusOr<Bundle> ReadSchemaFile(const std::string& path) {
   const fs::path folder = fs::path(path).parent_path();

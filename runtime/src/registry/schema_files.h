@@ -13,6 +13,9 @@
 
 namespace piste::registry {
 
+// Without a byte order mark, and with plain line ends.
+absl::StatusOr<std::string> ReadSchemaText(const std::string& path);
+
 // The file, and what it refers to, which is looked for in its folder and below.
 absl::StatusOr<Bundle> ReadSchemaFile(const std::string& path);
 
