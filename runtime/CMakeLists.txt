@@ -17,6 +17,8 @@ include(GNUInstallDirs)
 target_compile_features(piste PUBLIC cxx_std_20)
 set_target_properties(piste PROPERTIES POSITION_INDEPENDENT_CODE ON)
 target_compile_options(piste PRIVATE -fno-semantic-interposition)
+set_source_files_properties(src/service/flags.cc PROPERTIES
+  COMPILE_DEFINITIONS PISTE_VERSION="${PROJECT_VERSION}")
 target_include_directories(piste
   PUBLIC "$<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>"
          "$<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>"
@@ -25,7 +27,7 @@ target_include_directories(piste
 set(piste_private_libraries
   absl::any_invocable absl::cleanup absl::flat_hash_map absl::hash absl::random_random absl::statusor
   absl::strings fmt::fmt piste::rdkafka piste::rocksdb piste::zookeeper spdlog::spdlog
-  piste::avro piste::curl simdjson::simdjson Threads::Threads)
+  piste::avro piste::curl piste::yaml simdjson::simdjson Threads::Threads)
 target_link_libraries(piste
   PUBLIC absl::status absl::statusor absl::time protobuf::libprotobuf
   PRIVATE ${piste_private_libraries} "$<BUILD_INTERFACE:CLI11::CLI11>")

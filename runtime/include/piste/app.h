@@ -15,6 +15,7 @@
 #include <piste/format.h>
 #include <piste/internal/database_host.h>
 #include <piste/internal/wiring.h>
+#include <piste/log.h>
 #include <piste/processor.h>
 #include <piste/stream.h>
 #include <piste/topic.h>
@@ -68,11 +69,16 @@ class App {
   // Shows every error to `observer`, at least once, before what follows from it is committed. It is
   // called on piste's threads, one call at a time.
   void OnError(std::function<void(const Error&)> observer);
+  // Gives piste's messages to `logger`, in place of stderr. A log file still gets them too.
+  void LogTo(Logger logger);
+  // What -v prints after the app's name.
+  void SetVersion(std::string_view version);
   // Any thread may call it.
   Metrics metrics() const;
 
   // Runs until SIGTERM, SIGINT or, with --until-end, the end of the input. Logs any error, and
-  // returns the process's exit status.
+  // returns the process's exit status. For -d and --workers it runs the program anew, so whatever
+  // main() does before this call is done in each process.
   int Main();
 
   // For a program that has its own main loop and signals. Start checks the servers and the topics,

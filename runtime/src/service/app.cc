@@ -17,8 +17,8 @@ App::App(std::string_view name, int argc, const char* const* argv)
     : App(name, std::vector<std::string>(argv + std::min(argc, 1), argv + argc)) {}
 
 App::App(std::string_view name, const std::vector<std::string>& flags) : App(name) {
-  blueprint_->mistake = service::ApplyEnvironment(blueprint_->settings);
-  blueprint_->mistake.Update(service::ApplyFlags(flags, blueprint_->settings, blueprint_->help));
+  blueprint_->mistake =
+      service::Configure(service::Program::kApp, flags, blueprint_->settings, blueprint_->help);
 }
 
 App::App(std::string_view name)
@@ -65,6 +65,10 @@ internal::StreamWiring& App::AddStream(internal::StreamWiring stream) {
 void App::OnError(std::function<void(const Error&)> observer) {
   blueprint_->wiring.on_error = std::move(observer);
 }
+
+void App::LogTo(Logger logger) { blueprint_->settings.log.logger = std::move(logger); }
+
+void App::SetVersion(std::string_view version) { blueprint_->version = version; }
 
 Metrics App::metrics() const {
   const engine::Tallies& tallies = *blueprint_->tallies;

@@ -19,6 +19,7 @@ struct Blueprint {
   internal::Wiring wiring;
   std::set<std::string, std::less<>> app_keys_read;
   std::string help;
+  std::string version;
   std::shared_ptr<engine::Tallies> tallies = std::make_shared<engine::Tallies>();
   std::shared_ptr<registry::Schemas> schemas;  // Made for the first format that may need it.
   // The first mistake, kept for Start.

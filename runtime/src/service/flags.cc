@@ -1,42 +1,44 @@
 #include "service/flags.h"
 
-#include <absl/strings/ascii.h>
-#include <absl/strings/str_replace.h>
-#include <unistd.h>
 #include <CLI/CLI.hpp>
 
 #include <algorithm>
 #include <array>
 #include <cstdlib>
+#include <optional>
 #include <utility>
 
 #include "errors.h"
+#include "nearest.h"
+#include "service/config_file.h"
 
 namespace piste::service {
 namespace {
 
-// The settings that have a flag and a variable of their own.
-struct Shorthand {
-  const char* key;
-  const char* variable;
+struct Verb {
+  const char* name;
+  Command::Verb verb;
+  const char* help;
 };
-constexpr auto kShorthands = std::to_array<Shorthand>({{"brokers", "KAFKA_BROKERS"},
-                                                       {"zookeeper", "ZOOKEEPER_SERVERS"},
-                                                       {"name", "MICROSERVICE_NAME"},
-                                                       {"partition", nullptr},
-                                                       {"threads", nullptr},
-                                                       {"state_dir", "PISTE_STATE_DIR"}});
+constexpr auto kVerbs = std::to_array<Verb>({
+    {"start", Command::Verb::kStart, "Runs the app. This is the default."},
+    {"stop", Command::Verb::kStop, "Stops the process that holds the pid file, and waits for it."},
+    {"restart", Command::Verb::kRestart, "Checks the settings, then stops and starts."},
+    {"replay", Command::Verb::kReplay,
+     "Rebuilds the state from the earliest input: replay [--to OFFSET|TIME] [--publish]"},
+});
 
-// Secrets should not be on a command line, which other users can see.
-constexpr const char* kDigestVariable = "PISTE_ZOOKEEPER_DIGEST";
-constexpr std::string_view kKafkaVariablePrefix = "PISTE_KAFKA_";
-
-std::string HelpOf(std::string_view key) {
-  return std::string(std::ranges::find(KnownSettings(), key, &Setting::key)->help);
-}
+// A command line, taken apart.
+struct Given {
+  std::optional<std::string> file;
+  std::optional<std::string> section;
+  std::vector<std::string> assignments;
+  // From the settings' own flags, which override --set.
+  std::vector<std::string> shorthands;
+};
 
 std::string SettingsHelp() {
-  std::string text = "Settings:\n";
+  std::string text = "Settings, each also a variable such as PISTE_LOG_LEVEL:\n";
   for (const Setting& setting : KnownSettings()) {
     text += fmt::format("  {:<32}{}\n", fmt::format("{}={}", setting.key, setting.fallback),
                         setting.help);
@@ -45,76 +47,93 @@ std::string SettingsHelp() {
                             "kafka.<property>=", "app.<key>=");
 }
 
-absl::Status ApplyVariable(const char* variable, const std::string& key, Settings& settings) {
-  const char* value = variable != nullptr ? std::getenv(variable) : nullptr;
-  if (value == nullptr || *value == '\0') return absl::OkStatus();
-  return Within(variable, Apply(key, value, settings));
+void AddFlagOf(const Setting& setting, CLI::App& parser, Given& given) {
+  const auto give = [&](const std::string& value) {
+    given.shorthands.push_back(fmt::format("{}={}", setting.key, value));
+  };
+  std::string help(setting.help);
+  if (!setting.variable.empty()) help += fmt::format(" (or {})", setting.variable);
+  const size_t space = setting.flag.find(' ');
+  const std::string names(setting.flag.substr(0, space));
+  if (space == std::string_view::npos) {
+    parser
+        .add_flag_callback(
+            names, [give] { give("true"); }, help)
+        ->disable_flag_override();
+  } else {
+    parser.add_option_function<std::string>(names, give, help)
+        ->type_name(std::string(setting.flag.substr(space + 1)));
+  }
+}
+
+void AddSettings(CLI::App& parser, Given& given) {
+  parser
+      .add_option_function<std::string>(
+          "-c,--config", [&](const std::string& file) { given.file = file; },
+          "A YAML file of settings. (or PISTE_CONFIG)")
+      ->type_name("FILE");
+  parser
+      .add_option_function<std::string>(
+          "-e,--environment", [&](const std::string& name) { given.section = name; },
+          "Which of the file's environments to use. (or PISTE_ENVIRONMENT)")
+      ->type_name("NAME");
+  parser.add_option("--set", given.assignments, "Any setting from the list below.")
+      ->type_name("KEY=VALUE")
+      ->allow_extra_args(false);
+  for (const Setting& setting : KnownSettings()) {
+    if (!setting.flag.empty()) AddFlagOf(setting, parser, given);
+  }
+}
+
+void AddVerbs(CLI::App& parser, Command& command) {
+  parser.add_flag("-d,--daemon", command.daemon, "Go into the background once the app runs.");
+  parser.require_subcommand(0, 1)->fallthrough();
+  for (const Verb& verb : kVerbs)
+    parser.add_subcommand(verb.name, verb.help)->callback([&] { command.verb = verb.verb; });
+  CLI::App& replay = *parser.get_subcommand("replay");
+  replay.add_option("--to", command.replay_to, "Where to stop. By default, at the end.")
+      ->type_name("OFFSET|TIME");
+  replay.add_flag("--publish", command.replay_publishes, "Publish the outputs again.");
 }
 
 // An argument that is out of place may be a secret, so only a flag's name is repeated.
-absl::Status Unexpected(const std::string& argument) {
-  const std::string what = argument.starts_with("--")
-                               ? "the flag " + argument.substr(0, argument.find('='))
-                               : "an argument";
+absl::Status Unexpected(const std::string& argument, CLI::App& parser) {
+  std::vector<std::string> known;
+  for (const CLI::Option* option : parser.get_options()) known.push_back(option->get_name());
+  for (const CLI::App* verb : parser.get_subcommands({})) known.push_back(verb->get_name());
+  const std::string name = argument.substr(0, argument.find('='));
   return absl::InvalidArgumentError(fmt::format(
-      "{} is not expected. Settings go as --set KEY=VALUE, and --help lists the flags", what));
+      "{} is not expected.{} Settings go as --set KEY=VALUE, and --help lists the flags",
+      name.starts_with("--") ? "the flag " + name : "an argument", Suggestion(name, known)));
 }
 
-}  // namespace
-
-absl::Status ApplyEnvironment(Settings& settings) {
-  for (const auto& [key, variable] : kShorthands)
-    PISTE_RETURN_IF_ERROR(ApplyVariable(variable, key, settings));
-  for (char** entry = environ; *entry != nullptr; ++entry) {
-    const std::string_view assignment = *entry;
-    if (!assignment.starts_with(kKafkaVariablePrefix)) continue;
-    const std::string variable(assignment.substr(0, assignment.find('=')));
-    const std::string property = absl::StrReplaceAll(
-        absl::AsciiStrToLower(variable.substr(kKafkaVariablePrefix.size())), {{"_", "."}});
-    PISTE_RETURN_IF_ERROR(ApplyVariable(variable.c_str(), "kafka." + property, settings));
-  }
-  PISTE_RETURN_IF_ERROR(ApplyVariable("SCHEMA_REGISTRY_URL", "registry.url", settings));
-  for (const Setting& setting : KnownSettings()) {
-    if (!setting.key.starts_with("registry.")) continue;
-    const std::string key(setting.key);
-    const std::string variable =
-        "PISTE_" + absl::StrReplaceAll(absl::AsciiStrToUpper(key), {{".", "_"}});
-    PISTE_RETURN_IF_ERROR(ApplyVariable(variable.c_str(), key, settings));
-  }
-  return ApplyVariable(kDigestVariable, "zookeeper.digest", settings);
-}
-
-absl::Status ApplyFlags(const std::vector<std::string>& flags, Settings& settings,
-                        std::string& help) {
+absl::StatusOr<Given> Parse(Program program, const std::vector<std::string>& flags,
+                            Settings& settings, std::string& help) {
+  Given given;
   CLI::App parser("A service built on piste.", settings.name);
   parser.allow_extras()->footer(SettingsHelp());
-  std::vector<std::string> assignments;
-  parser.add_option("--set", assignments, "Any setting from the list below.")
-      ->type_name("KEY=VALUE")
-      ->allow_extra_args(false);
-  std::vector<std::string> shorthands;
-  for (const auto& [key, variable] : kShorthands) {
-    parser.add_option_function<std::string>(
-        "--" + absl::StrReplaceAll(key, {{"_", "-"}}),
-        [&, key = key](const std::string& value) {
-          shorthands.push_back(fmt::format("{}={}", key, value));
-        },
-        HelpOf(key) + (variable != nullptr ? fmt::format(" (or {})", variable) : ""));
-  }
-  parser.add_flag_callback(
-      "--until-end", [&] { shorthands.emplace_back("until_end=true"); }, HelpOf("until_end"));
-
+  parser.add_flag("-v,--version", settings.command.shows_version, "Print the version and exit.");
+  AddSettings(parser, given);
+  if (program == Program::kApp) AddVerbs(parser, settings.command);
+  const std::string usage = parser.help();
   try {
     parser.parse(std::vector(flags.rbegin(), flags.rend()));
   } catch (const CLI::CallForHelp&) {
-    help = parser.help();
+    help = usage;
     return absl::CancelledError("--help was given");
   } catch (const CLI::ParseError& error) {
     return absl::InvalidArgumentError(fmt::format("{}. --help lists the flags", error.what()));
   }
-  if (const auto extras = parser.remaining(); !extras.empty()) return Unexpected(extras.front());
+  if (settings.command.shows_version) {
+    help = "piste " PISTE_VERSION "\n";
+    return absl::CancelledError("--version was given");
+  }
+  if (const auto extras = parser.remaining(true); !extras.empty())
+    return Unexpected(extras.front(), parser);
+  return given;
+}
 
-  assignments.insert(assignments.end(), shorthands.begin(), shorthands.end());
+absl::Status ApplyAssignments(const std::vector<std::string>& assignments, Settings& settings) {
   for (const std::string& assignment : assignments) {
     const size_t equals = assignment.find('=');
     // After a mistyped separator, a secret that holds a = would be shown as part of the key.
@@ -124,6 +143,46 @@ absl::Status ApplyFlags(const std::vector<std::string>& flags, Settings& setting
         Apply(assignment.substr(0, equals), assignment.substr(equals + 1), settings));
   }
   return absl::OkStatus();
+}
+
+absl::Status ApplyFile(const Given& given, Settings& settings) {
+  if (given.file) return ApplyConfigFile(*given.file, given.section, settings);
+  if (!given.section) return absl::OkStatus();
+  return absl::InvalidArgumentError(
+      "-e chooses a section of the settings file, but there is none. Give -c FILE or PISTE_CONFIG");
+}
+
+absl::Status ApplyGiven(const Given& given, Settings& settings) {
+  PISTE_RETURN_IF_ERROR(ApplyAssignments(given.assignments, settings));
+  return ApplyAssignments(given.shorthands, settings);
+}
+
+void FallBackOn(const char* variable, std::optional<std::string>& text) {
+  const char* value = std::getenv(variable);
+  if (!text && value != nullptr && *value != '\0') text = value;
+}
+
+}  // namespace
+
+absl::Status Configure(Program program, const std::vector<std::string>& flags, Settings& settings,
+                       std::string& help) {
+  absl::StatusOr<Given> given = Parse(program, flags, settings, help);
+  if (!given.ok()) return given.status();
+  FallBackOn("PISTE_CONFIG", given->file);
+  if (given->file) FallBackOn("PISTE_ENVIRONMENT", given->section);
+  // All three are applied despite a mistake, so that it is told to the log that was asked for.
+  absl::Status status = ApplyFile(*given, settings);
+  status.Update(ApplyEnvironment(settings));
+  status.Update(ApplyGiven(*given, settings));
+  return status;
+}
+
+absl::Status ApplyFlags(const std::vector<std::string>& flags, Settings& settings,
+                        std::string& help) {
+  const absl::StatusOr<Given> given = Parse(Program::kApp, flags, settings, help);
+  if (!given.ok()) return given.status();
+  PISTE_RETURN_IF_ERROR(ApplyFile(*given, settings));
+  return ApplyGiven(*given, settings);
 }
 
 }  // namespace piste::service

@@ -41,4 +41,8 @@ engine::Report LogToStderr(engine::Severity least) {
   };
 }
 
+absl::StatusOr<engine::Report> OpenLog(const Settings& settings) {
+  return LogToStderr(settings.log.level);
+}
+
 }  // namespace piste::service

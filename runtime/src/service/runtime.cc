@@ -64,11 +64,13 @@ absl::Status Runtime::Start(const Blueprint& blueprint) {
   absl::StatusOr<engine::Plan> draft = Draft(blueprint);
   if (!draft.ok()) return *(result_ = draft.status());
 
+  const absl::StatusOr<engine::Report> log = OpenLog(blueprint.settings);
+  if (!log.ok()) return *(result_ = log.status());
+
   std::unique_lock lock(shared_->mutex);
   if (shared_->stopping_since) return *(result_ = absl::OkStatus());
   timeout_ = blueprint.settings.shutdown_timeout;
-  shared_->driver = std::make_unique<Driver>(blueprint.settings, *std::move(draft),
-                                             LogToStderr(blueprint.settings.log_level));
+  shared_->driver = std::make_unique<Driver>(blueprint.settings, *std::move(draft), *log);
   thread_ = std::thread([shared = shared_] { shared->Drive(); });
   shared_->changed.wait(lock, [&] { return shared_->connection || shared_->stopping_since; });
   if (shared_->connection.value_or(absl::OkStatus()).ok()) return absl::OkStatus();

@@ -13,6 +13,7 @@
 #include <vector>
 
 #include "errors.h"
+#include "nearest.h"
 
 namespace piste::service {
 namespace {
@@ -89,6 +90,20 @@ absl::Status ParsePartitions(Value value, std::set<int32_t>& partitions) {
                             : absl::OkStatus();
 }
 
+absl::Status ParseNames(Value value, std::set<std::string>& names) {
+  const std::vector<std::string> items = Items(value);
+  names = {items.begin(), items.end()};
+  return names.empty() ? Expected("one or more names", value) : absl::OkStatus();
+}
+
+absl::Status ParseWorkers(Value value, int32_t& workers) {
+  workers = Supervision::kPerPartition;
+  if (value == "per-partition" || ParseCount(value, 0, Supervision::kMaxWorkers, workers).ok())
+    return absl::OkStatus();
+  return Expected(fmt::format("per-partition or a number up to {}", Supervision::kMaxWorkers),
+                  value);
+}
+
 absl::Status ParseSkips(Value value, std::set<engine::Place>& skips) {
   for (const std::string& item : Items(value)) {
     const std::vector<std::string> parts = absl::StrSplit(item, ':');
@@ -118,6 +133,12 @@ absl::Status Assign(Value value, std::string& text) {
   return absl::OkStatus();
 }
 
+template <class Check>
+absl::Status AssignChecked(Value value, const Check& check, std::string& text) {
+  PISTE_RETURN_IF_ERROR(check(value));
+  return Assign(value, text);
+}
+
 absl::Status AssignAddresses(Value value, std::string& addresses) {
   if (value.find('@') != std::string::npos) {
     return absl::InvalidArgumentError(
@@ -144,15 +165,17 @@ absl::Status ParseUrls(Value value, std::vector<std::string>& urls) {
 
 constexpr auto kSettings = std::to_array<Setting>({
     {"name", "", "Replaces the name given to App.",
-     [](Value v, Settings& s) { return Assign(v, s.name); }},
+     [](Value v, Settings& s) { return Assign(v, s.name); }, "--name NAME", "MICROSERVICE_NAME"},
     {"brokers", "", "Kafka, as HOST:PORT,... If absent, read from ZooKeeper's /brokers/ids.",
-     [](Value v, Settings& s) { return AssignAddresses(v, s.kafka.brokers); }},
+     [](Value v, Settings& s) { return AssignAddresses(v, s.kafka.brokers); }, "--brokers HOST:PORT,...", "KAFKA_BROKERS"},
     {"zookeeper", "", "ZooKeeper, as HOST:PORT,...[/chroot]",
-     [](Value v, Settings& s) { return AssignAddresses(v, s.zookeeper.address); }},
+     [](Value v, Settings& s) { return AssignAddresses(v, s.zookeeper.address); }, "--zookeeper HOST:PORT,...", "ZOOKEEPER_SERVERS"},
     {"partition", "", "Own only these partitions, as N[,M...]",
-     [](Value v, Settings& s) { return ParsePartitions(v, s.policy.partitions); }},
-    {"threads", "1", "How many workers share this process's partitions.",
-     [](Value v, Settings& s) { return ParseCount(v, 1, 256, s.policy.workers); }},
+     [](Value v, Settings& s) { return ParsePartitions(v, s.policy.partitions); }, "--partition N,..."},
+    {"processors", "", "Run only these of the app's processors, as NAME[,NAME...]",
+     [](Value v, Settings& s) { return ParseNames(v, s.processors); }, "--processors NAME,..."},
+    {"threads", "1", "How many threads share this process's partitions.",
+     [](Value v, Settings& s) { return ParseCount(v, 1, 256, s.policy.workers); }, "--threads N"},
     {"concurrency", "16",
      "A ConcurrentProcessor's calls at once, in each thread. Also concurrency.<processor>.",
      [](Value v, Settings& s) { return ParseConcurrency(v, s.concurrency[""]); }},
@@ -165,7 +188,7 @@ constexpr auto kSettings = std::to_array<Setting>({
     {"until_end", "false", "Exit once the input is consumed and committed.",
      [](Value v, Settings& s) {
        return Choose(v, {{"true", true}, {"false", false}}, s.policy.until_end);
-     }},
+     }, "--until-end"},
     {"start", "earliest", "Where a new processor starts: earliest or latest.",
      [](Value v, Settings& s) {
        return Choose(v, {{"earliest", false}, {"latest", true}}, s.policy.start_at_latest);
@@ -204,7 +227,7 @@ constexpr auto kSettings = std::to_array<Setting>({
     {"state_dir", "", "Where the local cache is. By default, in the user's cache folder.",
      [](Value v, Settings& s) {
        return v.empty() ? Expected("a folder", v) : Assign(v, s.state_dir);
-     }},
+     }, "--state-dir DIR"},
     {"cache", "on", "Whether state is copied to local disk, for restarts and to spill: on or off.",
      [](Value v, Settings& s) {
        return Choose(v, {{"on", true}, {"off", false}}, s.cache);
@@ -230,8 +253,8 @@ constexpr auto kSettings = std::to_array<Setting>({
          return absl::InvalidArgumentError("expected USER:PASSWORD");
        return Assign(v, s.zookeeper.digest);
      }},
-    {"registry.url", "", "The schema registry, as URL[,URL...] (or SCHEMA_REGISTRY_URL)",
-     [](Value v, Settings& s) { return ParseUrls(v, s.registry.urls); }},
+    {"registry.url", "", "The schema registry, as URL[,URL...]",
+     [](Value v, Settings& s) { return ParseUrls(v, s.registry.urls); }, "", "SCHEMA_REGISTRY_URL"},
     {"registry.user", "", "For basic authentication.",
      [](Value v, Settings& s) { return Assign(v, s.registry.user); }},
     {"registry.password", "", "Better given as PISTE_REGISTRY_PASSWORD.",
@@ -254,7 +277,30 @@ constexpr auto kSettings = std::to_array<Setting>({
     {"log.level", "info", "The least that is logged: info, warning or error.",
      [](Value v, Settings& s) {
        using enum engine::Severity;
-       return Choose(v, {{"info", kInfo}, {"warning", kWarning}, {"error", kError}}, s.log_level);
+       return Choose(v, {{"info", kInfo}, {"warning", kWarning}, {"error", kError}}, s.log.level);
+     }},
+    {"log.format", "text", "How a log line looks: text or json.",
+     [](Value v, Settings& s) { return Choose(v, {{"text", false}, {"json", true}}, s.log.json); }},
+    {"log.file", "", "A file to append the log to, in place of stderr.",
+     [](Value v, Settings& s) { return Assign(v, s.log.file); }, "-l,--log-file FILE"},
+    {"http", "", "Where to serve metrics, health and state. Loopback unless a host is named.",
+     [](Value v, Settings& s) { return AssignChecked(v, monitor::CheckAddress, s.http.address); },
+     "--http [HOST:]PORT"},
+    {"http.advertised", "", "HOST:PORT by which others reach it. By default, its host and port.",
+     [](Value v, Settings& s) { return AssignChecked(v, monitor::CheckAddress, s.http.advertised); }},
+    {"http.token", "", "Needed to read state off loopback. Better given as PISTE_HTTP_TOKEN.",
+     [](Value v, Settings& s) { return AssignChecked(v, monitor::CheckToken, s.http.token); }},
+    {"http.stuck_after", "30s", "How long one call may take before /healthz calls it stuck.",
+     [](Value v, Settings& s) { return ParseDuration(v, absl::Milliseconds(100), s.http.stuck_after); }},
+    {"pid_file", "", "The file by which stop and restart find the process.",
+     [](Value v, Settings& s) { return Assign(v, s.supervision.pid_file); }, "-p,--pid-file FILE"},
+    {"workers", "0", "How many supervised processes do the work: a number or per-partition.",
+     [](Value v, Settings& s) { return ParseWorkers(v, s.supervision.workers); }, "--workers N"},
+    {"heartbeat.topic", "", "A topic on which each process says that it is alive.",
+     [](Value v, Settings& s) { return Assign(v, s.supervision.heartbeat_topic); }},
+    {"heartbeat.interval", "10s", "How often it says so.",
+     [](Value v, Settings& s) {
+       return ParseDuration(v, absl::Milliseconds(100), s.supervision.heartbeat_interval);
      }},
 });
 
@@ -287,8 +333,10 @@ absl::Status Apply(const std::string& key, const std::string& value, Settings& s
   }
   const auto* known = std::ranges::find(kSettings, key, &Setting::key);
   if (known == kSettings.end()) {
-    return absl::InvalidArgumentError(
-        fmt::format("unknown setting \"{}\". --help lists the settings", key));
+    std::vector<std::string> keys;
+    for (const Setting& setting : kSettings) keys.emplace_back(setting.key);
+    return absl::InvalidArgumentError(fmt::format(
+        "unknown setting \"{}\".{} --help lists the settings", key, Suggestion(key, keys)));
   }
   return Within("setting " + key, known->apply(value, settings));
 }

@@ -4,18 +4,53 @@
 
 #include <chrono>
 #include <map>
+#include <set>
 #include <span>
 #include <string>
 #include <string_view>
 
+#include <piste/log.h>
+
 #include "engine/plan.h"
 #include "kafka/options.h"
+#include "monitor/options.h"
 #include "registry/remote_registry.h"
 #include "zookeeper/session.h"
 
 namespace piste::service {
 
+// What an app's command line asks for, besides settings.
+struct Command {
+  enum class Verb { kStart, kStop, kRestart, kReplay };
+
+  Verb verb = Verb::kStart;
+  bool daemon = false;
+  bool shows_version = false;
+  std::string replay_to;  // As it was typed. Empty for the end.
+  bool replay_publishes = false;
+};
+
+struct LogOptions {
+  engine::Severity level = engine::Severity::kInfo;
+  bool json = false;
+  std::string file;
+  Logger logger;
+};
+
+struct Supervision {
+  static constexpr int32_t kPerPartition = -1;
+  static constexpr int32_t kMaxWorkers = 1024;
+
+  std::string pid_file;
+  int32_t workers = 0;
+  std::string heartbeat_topic;
+  engine::Duration heartbeat_interval{};
+};
+
 struct Settings {
+  Command command;
+  std::string config_file;
+  std::map<std::string, std::string> places;  // FILE:LINE, for the keys that the file has.
   std::string name;
   kafka::Options kafka;
   zookeeper::Options zookeeper;
@@ -31,7 +66,10 @@ struct Settings {
   bool owned_through_kafka = false;
   std::chrono::milliseconds group_session_timeout{};
   engine::Duration shutdown_timeout{};
-  engine::Severity log_level = engine::Severity::kInfo;
+  std::set<std::string> processors;  // Empty for all.
+  LogOptions log;
+  monitor::Options http;
+  Supervision supervision;
   // The user's own, without their prefix "app.".
   std::map<std::string, std::string, std::less<>> app;
 };
@@ -41,6 +79,10 @@ struct Setting {
   std::string_view fallback;
   std::string_view help;
   absl::Status (*apply)(const std::string& value, Settings& settings);
+  // Its own flag, if it has one, such as "-l,--log-file FILE". One that takes no value means true.
+  std::string_view flag = {};
+  // A variable that it has besides PISTE_<KEY>.
+  std::string_view variable = {};
 };
 
 // All but kafka.* and app.*.

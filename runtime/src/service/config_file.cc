@@ -1,0 +1,59 @@
+#include "service/config_file.h"
+
+#include <absl/strings/strip.h>
+#include <fmt/format.h>
+
+#include "errors.h"
+#include "nearest.h"
+#include "service/yaml_file.h"
+
+namespace piste::service {
+namespace {
+
+absl::Status ApplyEntry(const FileEntry& entry, Settings& settings) {
+  settings.places[entry.key] = entry.place;
+  const absl::Status status = Apply(entry.key, entry.value, settings);
+  // A line that is indented too far joins the value above it, and may hold a secret.
+  if (status.ok() || entry.value.find_first_of(" \t\n") == std::string::npos)
+    return Within(entry.place, status);
+  std::string cause = Cause(status);
+  if (cause.starts_with("setting ")) cause = cause.substr(0, cause.find('"'));
+  return absl::InvalidArgumentError(
+      fmt::format("{}: {}. If the value is not meant to go on, indent the next line less",
+                  entry.place, std::string(absl::StripSuffix(cause, ", not "))));
+}
+
+absl::Status NoSuchEnvironment(const std::string& path, const std::string& name,
+                               const FileSections& sections) {
+  std::vector<std::string> names;
+  for (const auto& [known, entries] : sections.environments) names.push_back(known);
+  return absl::InvalidArgumentError(fmt::format(
+      "{} has no environment \"{}\".{} Under \"environments:\" it has {}", path, name,
+      Suggestion(name, names), names.empty() ? "none" : fmt::format("{}", fmt::join(names, ", "))));
+}
+
+}  // namespace
+
+absl::Status ApplyConfigFile(const std::string& path, const std::optional<std::string>& environment,
+                             Settings& settings) {
+  settings.config_file = path;
+  const absl::StatusOr<FileSections> sections = ReadYamlFile(path);
+  if (!sections.ok()) return sections.status();
+  if (environment && !sections->environments.contains(*environment))
+    return NoSuchEnvironment(path, *environment, *sections);
+  for (const FileEntry& entry : sections->shared)
+    PISTE_RETURN_IF_ERROR(ApplyEntry(entry, settings));
+
+  // A slip in production's section should show in development. But what librdkafka takes depends on
+  // the host.
+  Settings elsewhere;
+  for (const auto& [name, entries] : sections->environments) {
+    for (const FileEntry& entry : entries) {
+      if (name != environment && entry.key.starts_with("kafka.")) continue;
+      PISTE_RETURN_IF_ERROR(ApplyEntry(entry, name == environment ? settings : elsewhere));
+    }
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace piste::service
