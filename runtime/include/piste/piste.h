@@ -8,6 +8,7 @@
 #include <piste/database.h>
 #include <piste/format.h>
 #include <piste/processor.h>
+#include <piste/producer.h>
 #include <piste/state.h>
 #include <piste/timers.h>
 #include <piste/topic.h>

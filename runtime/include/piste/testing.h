@@ -19,6 +19,7 @@
 
 namespace piste::testing {
 
+class MemoryOutlet;
 class Sandbox;
 
 struct SendOptions {
@@ -134,6 +135,8 @@ class TestApp : public App {
   // NOLINTEND(bugprone-derived-method-shadowing-base-method)
 
  private:
+  friend class TestProducer;
+
   static void ThrowIfError(const absl::Status& status);
   static std::string Pack(const std::vector<Header>& headers);
   template <class T>
@@ -147,6 +150,34 @@ class TestApp : public App {
                                              std::optional<int32_t> partition);
 
   std::unique_ptr<Sandbox> sandbox_;
+};
+
+// A Producer with no broker, for code that takes a Producer&. A record is written before the call
+// that sends it returns, and Flush waits for the callbacks.
+class TestProducer : public Producer {
+ public:
+  explicit TestProducer(const std::vector<std::string>& flags = {});
+  // Writes to the app's topics, with its registry and its clock. The app must outlive it, and must
+  // not be called while another thread sends.
+  explicit TestProducer(TestApp& app, const std::vector<std::string>& flags = {});
+  ~TestProducer() override;
+
+  // Later deliveries fail with this error, and write nothing. OkStatus ends that.
+  void FailDeliveries(absl::Status failure);
+
+  // The app that it feeds, or an empty one: CreateTopic and AddSchema before Start, Read after.
+  TestApp& app() { return app_; }
+
+ private:
+  void Configure(const std::vector<std::string>& flags);
+  absl::StatusOr<std::unique_ptr<engine::Outlet>> Connect(
+      const std::vector<std::string>& topics) override;
+  absl::Time now() const override { return app_.now(); }
+
+  std::unique_ptr<TestApp> own_app_;
+  TestApp& app_;
+  absl::Status failure_;
+  MemoryOutlet* memory_ = nullptr;
 };
 
 }  // namespace piste::testing

@@ -61,6 +61,11 @@ class Outlet {
 
 inline absl::Status OutletClosed() { return absl::CancelledError("the Producer is closed"); }
 
+inline absl::Status CallbackCannotWait() {
+  return absl::FailedPreconditionError(
+      "a delivery callback cannot wait for its own Producer. It may call SendAsync alone");
+}
+
 // Calls the user's callback, and gives what it has thrown.
 absl::Status Tell(const OnDelivery& on_delivery, const absl::StatusOr<Delivery>& outcome);
 

@@ -20,6 +20,11 @@ struct Options {
   Partitioner partitioner = Partitioner::kMurmur2;
 };
 
+inline absl::Status NoBrokers() {
+  return absl::InvalidArgumentError(
+      "no broker is named. Give --brokers HOST:PORT, or set KAFKA_BROKERS");
+}
+
 // Refuses a property that librdkafka would refuse, or that would break the guarantee. The error
 // never holds a secret.
 absl::Status CheckProperty(const std::string& name, const std::string& value);

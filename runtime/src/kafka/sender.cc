@@ -55,9 +55,7 @@ absl::StatusOr<std::unique_ptr<Sender>> Sender::Open(Site& site, const engine::T
 
 Sender::~Sender() {
   if (!server_.joinable()) return;
-  const bool told = closing_;
-  if (const absl::Status closed = Close(); !closed.ok() && !told)
-    report_(engine::Severity::kError, Cause(closed));
+  Close().IgnoreError();  // It is logged.
   server_.join();
 }
 
@@ -153,9 +151,8 @@ absl::Status Sender::Explain(rd_kafka_resp_err_t code) const {
 }
 
 absl::Status Sender::CheckMayWait() const {
-  if (std::this_thread::get_id() != server_.get_id()) return absl::OkStatus();
-  return absl::FailedPreconditionError(
-      "a delivery callback cannot wait for its own Producer. It may call SendAsync alone");
+  return std::this_thread::get_id() == server_.get_id() ? engine::CallbackCannotWait()
+                                                        : absl::OkStatus();
 }
 
 absl::Status Sender::Flush() {
@@ -186,6 +183,7 @@ absl::Status Sender::Close() {
 void Sender::Serve() {
   while (!closing_) ServeOnce(flushing_);
   Finish();
+  if (!losses_.status().ok()) report_(engine::Severity::kError, Cause(losses_.status()));
   const std::lock_guard lock(mutex_);
   closed_ = true;
   served_.notify_all();

@@ -1,5 +1,3 @@
-#include <absl/strings/ascii.h>
-
 #include <algorithm>
 #include <mutex>
 #include <set>
@@ -10,28 +8,11 @@
 #include "errors.h"
 #include "host/memory_limit.h"
 #include "service/blueprint.h"
+#include "service/declarations.h"
 #include "service/joins.h"
 
 namespace piste::service {
 namespace {
-
-constexpr size_t kMaxName = 100;
-constexpr size_t kMaxTopicName = 249;
-
-// Names become parts of topic names, ZooKeeper paths and journal keys.
-absl::Status CheckName(std::string_view kind, std::string_view name, std::string_view marks,
-                       size_t limit = kMaxName) {
-  const auto allowed = [&](char c) {
-    return absl::ascii_isalnum(c) || marks.find(c) != std::string_view::npos;
-  };
-  if (!name.empty() && name.size() <= limit && name != "." && name != ".." &&
-      std::ranges::all_of(name, allowed)) {
-    return absl::OkStatus();
-  }
-  return absl::InvalidArgumentError(
-      fmt::format("\"{}\" cannot name {}: use 1 to {} ASCII letters, digits or marks from \"{}\"",
-                  name, kind, limit, marks));
-}
 
 absl::Status Twice(std::string_view kind, std::string_view name) {
   return absl::InvalidArgumentError(fmt::format("{} \"{}\" is given twice", kind, name));
@@ -98,7 +79,6 @@ absl::StatusOr<engine::Stream> DraftStream(const Settings& settings,
 absl::Status CheckTopics(const engine::Plan& plan) {
   std::set<std::string> registered;
   for (const auto& topic : plan.registered) {
-    PISTE_RETURN_IF_ERROR(CheckName("a topic", topic->name, "._-", kMaxTopicName));
     if (topic->name == plan.claims.topic ||
         std::ranges::count(plan.streams, topic->name, &engine::Stream::journal) > 0) {
       return absl::InvalidArgumentError(
@@ -129,16 +109,8 @@ auto OneAtATime(const std::function<void(const Error&)>& observer) {
 }  // namespace
 
 absl::StatusOr<engine::Plan> Draft(const Blueprint& blueprint) {
-  PISTE_RETURN_IF_ERROR(blueprint.mistake);
+  PISTE_RETURN_IF_ERROR(CheckDeclarations(blueprint));
   const Settings& settings = blueprint.settings;
-  for (const auto& [key, value] : settings.app) {
-    if (blueprint.app_keys_read.contains(key)) continue;
-    std::string known;
-    for (const std::string& read : blueprint.app_keys_read) known += " app." + read;
-    return absl::InvalidArgumentError(fmt::format("unknown setting \"app.{}\". This app reads{}",
-                                                  key, known.empty() ? " none" : known));
-  }
-  PISTE_RETURN_IF_ERROR(CheckName("an app", settings.name, "._-"));
   if (blueprint.wiring.streams.empty())
     return absl::InvalidArgumentError("the app has no processor. Add one with App::Stream");
 

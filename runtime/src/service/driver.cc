@@ -38,10 +38,8 @@ absl::Status Driver::Connect() {
         "no ZooKeeper is named. Give --zookeeper HOST:PORT, or set ZOOKEEPER_SERVERS, or do "
         "without it by --set ownership=kafka");
   }
-  if (settings_.zookeeper.address.empty() && settings_.kafka.brokers.empty()) {
-    return absl::InvalidArgumentError(
-        "no broker is named. Give --brokers HOST:PORT, or set KAFKA_BROKERS");
-  }
+  if (settings_.zookeeper.address.empty() && settings_.kafka.brokers.empty())
+    return kafka::NoBrokers();
   PISTE_RETURN_IF_ERROR(PrepareToWrite(draft_));
   OpenDisk();
   std::future<absl::Status> zookeeper;

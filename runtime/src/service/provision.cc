@@ -4,6 +4,7 @@
 #include "engine/dead_letter.h"
 #include "errors.h"
 #include "service/blueprint.h"
+#include "service/declarations.h"
 #include "service/joins.h"
 #include "state/journal_keys.h"
 
@@ -32,11 +33,8 @@ absl::Status CountPartitions(const engine::Topics& topics, engine::Stream& strea
 }
 
 absl::Status CheckInputs(engine::Plan& plan) {
-  for (const auto& topic : plan.registered) {
-    if (plan.topics.contains(topic->name)) continue;
-    return absl::NotFoundError(
-        fmt::format("the topic {} does not exist. Create it, or check its name", topic->name));
-  }
+  for (const auto& topic : plan.registered)
+    PISTE_RETURN_IF_ERROR(CheckExists(topic->name, plan.topics));
   int32_t most = 0;
   for (engine::Stream& stream : plan.streams) {
     PISTE_RETURN_IF_ERROR(CountPartitions(plan.topics, stream));

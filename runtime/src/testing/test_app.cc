@@ -73,7 +73,9 @@ void TestApp::Crash() { sandbox_->Crash(); }
 absl::Time TestApp::now() const { return sandbox_->now(); }
 
 std::vector<Output<std::string>> TestApp::ReadRaw(std::string_view topic) {
-  if (std::ranges::count(blueprint().wiring.topics, topic, &internal::RegisteredTopic::name) == 0) {
+  // A TestProducer's topics exist once it has started.
+  if (std::ranges::count(blueprint().wiring.topics, topic, &internal::RegisteredTopic::name) == 0 &&
+      sandbox_->kafka().CountPartitions(std::string(topic)) == 0) {
     throw std::invalid_argument(fmt::format("the topic {} is not registered", topic));
   }
   return OutputsIn(*sandbox_, std::string(topic));

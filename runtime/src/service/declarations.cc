@@ -1,0 +1,49 @@
+#include "service/declarations.h"
+
+#include <absl/strings/ascii.h>
+
+#include <algorithm>
+
+#include "errors.h"
+
+namespace piste::service {
+
+constexpr size_t kMaxTopicName = 249;
+
+absl::Status CheckName(std::string_view kind, std::string_view name, std::string_view marks,
+                       size_t limit) {
+  const auto allowed = [&](char c) {
+    return absl::ascii_isalnum(c) || marks.find(c) != std::string_view::npos;
+  };
+  if (!name.empty() && name.size() <= limit && name != "." && name != ".." &&
+      std::ranges::all_of(name, allowed)) {
+    return absl::OkStatus();
+  }
+  return absl::InvalidArgumentError(
+      fmt::format("\"{}\" cannot name {}: use 1 to {} ASCII letters, digits or marks from \"{}\"",
+                  name, kind, limit, marks));
+}
+
+absl::Status CheckDeclarations(const Blueprint& blueprint) {
+  PISTE_RETURN_IF_ERROR(blueprint.mistake);
+  const Settings& settings = blueprint.settings;
+  for (const auto& [key, value] : settings.app) {
+    if (blueprint.app_keys_read.contains(key)) continue;
+    std::string known;
+    for (const std::string& read : blueprint.app_keys_read) known += " app." + read;
+    return absl::InvalidArgumentError(fmt::format("unknown setting \"app.{}\". This app reads{}",
+                                                  key, known.empty() ? " none" : known));
+  }
+  PISTE_RETURN_IF_ERROR(CheckName("an app", settings.name, "._-"));
+  for (const auto& topic : blueprint.wiring.topics)
+    PISTE_RETURN_IF_ERROR(CheckName("a topic", topic->name, "._-", kMaxTopicName));
+  return absl::OkStatus();
+}
+
+absl::Status CheckExists(const std::string& topic, const engine::Topics& existing) {
+  if (existing.contains(topic)) return absl::OkStatus();
+  return absl::NotFoundError(
+      fmt::format("the topic {} does not exist. Create it, or check its name", topic));
+}
+
+}  // namespace piste::service
