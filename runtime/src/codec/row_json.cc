@@ -2,8 +2,10 @@
 
 #include <absl/time/time.h>
 #include <fmt/core.h>
+#include <google/protobuf/dynamic_message.h>
 
 #include <algorithm>
+#include <memory>
 
 #include <piste/internal/session_windows.h>
 
@@ -33,9 +35,17 @@ bool AppendIfOneOf(std::string_view type, std::string_view bytes, std::string& o
   return (AppendIfNumber<Numbers>(type, bytes, out) || ...);
 }
 
+// WireToJson needs the bytes as the serialiser writes them, which stored ones need not be.
+bool AppendMessage(const Descriptor& type, std::string_view bytes, std::string& out) {
+  static auto& factory = *new google::protobuf::DynamicMessageFactory;
+  const std::unique_ptr<google::protobuf::Message> message(factory.GetPrototype(&type)->New());
+  return internal::DecodeMessage(bytes, message.get()).ok() &&
+         json::WireToJson(json::ShapeOf(type), message->SerializeAsString(), {}, out).ok();
+}
+
 bool AppendDecoded(std::string_view type, const Descriptor* message, std::string_view bytes,
                    std::string& out) {
-  if (message != nullptr) return json::WireToJson(json::ShapeOf(*message), bytes, {}, out).ok();
+  if (message != nullptr) return AppendMessage(*message, bytes, out);
   if (type == "bytes") return false;
   if (AppendIfOneOf<bool, int8_t, int16_t, int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t,
                     float, double>(type, bytes, out)) {
@@ -91,7 +101,8 @@ void AppendBytesMember(std::string_view name, std::string_view bytes, std::strin
   const auto is_control = [](unsigned char c) {
     return (c < ' ' && c != '\t' && c != '\n' && c != '\r') || c == 0x7f;
   };
-  if (std::string text; std::ranges::none_of(bytes, is_control) && json::AppendString(bytes, text)) {
+  if (std::string text;
+      std::ranges::none_of(bytes, is_control) && json::AppendString(bytes, text)) {
     out += fmt::format("\"{}\":{}", name, text);
   } else {
     out += fmt::format("\"{}_base64\":", name);

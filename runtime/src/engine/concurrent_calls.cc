@@ -36,7 +36,7 @@ size_t ConcurrentCalls::Advance(Time now, size_t output_limit, SliceOver slice_o
     if (halted_ || slice_over() || !world_.calls.has_room(stream_)) return done;
     Job* job = NextToCall();
     if (job == nullptr) return done;
-    Start(*job);
+    Start(now, *job);
   }
 }
 
@@ -118,7 +118,7 @@ bool ConcurrentCalls::TakeRecord() {
   return true;
 }
 
-void ConcurrentCalls::Start(Job& job) {
+void ConcurrentCalls::Start(Time now, Job& job) {
   if (free_desks_.empty())
     free_desks_.push_back(std::make_unique<Desk>(world_, stream_, caller_.call().partition()));
   std::unique_ptr<Desk> desk = std::move(free_desks_.back());
@@ -139,7 +139,7 @@ void ConcurrentCalls::Start(Job& job) {
     call.TakeOutputs(job.outputs);
   };
   std::unique_ptr<Errand> errand = world_.calls.Start(stream_, make_call);
-  running_.push_back({&job, std::move(desk), std::move(errand)});
+  running_.push_back({&job, now, std::move(desk), std::move(errand)});
 }
 
 }  // namespace piste::engine

@@ -29,6 +29,7 @@ class ConcurrentCalls {
 
   // Whether a handover should wait for it.
   bool busy() const { return !running_.empty() || filling_gaps(); }
+  Time busy_since() const { return busy() ? running_.front().since : Time::max(); }
   // When to advance it again, if no call ends before.
   Time advance_by() const;
 
@@ -43,6 +44,7 @@ class ConcurrentCalls {
   };
   struct Running {
     Job* job;
+    Time since;
     std::unique_ptr<Desk> desk;
     std::unique_ptr<Errand> errand;  // Last, since destroying it waits for the call.
   };
@@ -53,7 +55,7 @@ class ConcurrentCalls {
   bool Conclude(size_t output_limit);
   Job* NextToCall();
   bool TakeRecord();
-  void Start(Job& job);
+  void Start(Time now, Job& job);
 
   const World& world_;
   const Stream& stream_;

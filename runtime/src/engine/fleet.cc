@@ -36,6 +36,7 @@ std::string EncodeMember(const Member& member) {
   stored.mutable_pinned()->Assign(member.pinned.begin(), member.pinned.end());
   stored.set_leaving(member.leaving);
   stored.set_full(member.full);
+  stored.set_http(member.http);
   for (const auto& [name, partitions] : member.processors) {
     stored::Member::Processor& processor = *stored.add_processors();
     processor.set_name(name);
@@ -64,7 +65,8 @@ std::optional<Member> DecodeMember(const std::string& json) {
                 .workers = stored.workers(),
                 .pinned = {stored.pinned().begin(), stored.pinned().end()},
                 .leaving = stored.leaving(),
-                .full = stored.full()};
+                .full = stored.full(),
+                .http = stored.http()};
   for (const stored::Member::Processor& processor : stored.processors()) {
     member.processors[processor.name()] = processor.partitions();
     for (const int32_t number : processor.warming())

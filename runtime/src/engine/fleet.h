@@ -36,6 +36,8 @@ struct Member {
   bool leaving = false;
   // It has no memory to spare for standbys.
   bool full = false;
+  // HOST:PORT, if it serves HTTP.
+  std::string http;
 
   bool operator==(const Member&) const = default;
   bool Runs(const PartitionId& partition) const;

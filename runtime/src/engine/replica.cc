@@ -89,6 +89,12 @@ void Replica::Renew(Instance fresh) {
 
 bool Replica::caught_up() const { return !scan_ || scan_->unread() <= kWarmWithin; }
 
+double Replica::share_read() const {
+  if (!scan_) return warm_ ? 1 : 0;
+  const auto read = static_cast<double>(*next_offset_ - first_offset_);
+  return scan_->unread() == 0 ? 1 : read / (read + static_cast<double>(scan_->unread()));
+}
+
 absl::StatusOr<bool> Replica::Read(Time now, int64_t own_offset) {
   if (!keeper_.Open()) return false;
   if (!next_offset_) {
@@ -188,11 +194,10 @@ void Replica::ShowProgress(Time now) {
   const int64_t unread = scan_->unread();
   if (now < show_progress_at_ || unread == INT64_MAX || unread == 0) return;
   show_progress_at_ = now + kShowProgressEvery;
-  const int64_t read = *next_offset_ - first_offset_;
   world_.report(
       Severity::kInfo,
       fmt::format("{}/{}: restoring, {}% of the journal read, {} rows so far", stream_.wiring.name,
-                  number_, 100 * read / (read + unread), instance_.state->rows()));
+                  number_, static_cast<int>(100 * share_read()), instance_.state->rows()));
 }
 
 }  // namespace piste::engine

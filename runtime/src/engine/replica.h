@@ -43,6 +43,8 @@ class Replica {
   // It could take over at once.
   bool warm() const { return warm_; }
   bool caught_up() const;
+  // From 0 to 1, of the part of the journal that the cache lacked.
+  double share_read() const;
   // Whether some of its rows were read from the local cache.
   bool from_cache() const { return keeper_.found().has_anchor(); }
 

@@ -84,7 +84,9 @@ class Slot {
   // It is running, but waits for rows to be spilled.
   bool stalled() const { return task_ && replica()->keeper().stalled(); }
   const Replica* replica() const { return copy_.replica(); }
-  // Null unless it is running.
+  Duty duty() const { return duty_; }
+  // These two are null unless it is running.
+  const Task* task() const { return task_ ? &*task_ : nullptr; }
   const Processor* processor() const { return task_ ? &task_->processor() : nullptr; }
   // The error that it waits to try again after, if there is one.
   absl::Status awaited_error(Time now) const {

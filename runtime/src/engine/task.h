@@ -47,6 +47,8 @@ class Task {
   Time TendDatabase(Time now, SliceOver slice_over);
   bool owes_flush() const { return database_ && database_->owes_flush(); }
   bool awaits_calls() const { return concurrent_ && concurrent_->busy(); }
+  // When the oldest of those began; Time::max() if there is none.
+  Time calling_since() const { return concurrent_ ? concurrent_->busy_since() : Time::max(); }
   // It wants any commit, to learn whether the writer is fenced.
   bool needs_proof() const { return trouble_ && trouble_->remedy == Trouble::kProveAndStop; }
 

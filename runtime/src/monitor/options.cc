@@ -48,9 +48,9 @@ absl::Status CheckToken(std::string_view text) {
                        std::ranges::all_of(text, absl::ascii_isgraph))) {
     return absl::OkStatus();
   }
-  return absl::InvalidArgumentError(
-      fmt::format("expected {} to {} ASCII characters with no space, as `openssl rand -hex 16` gives",
-                  kShortestToken, kLongestToken));
+  return absl::InvalidArgumentError(fmt::format(
+      "expected {} to {} ASCII characters with no space, as `openssl rand -hex 16` gives",
+      kShortestToken, kLongestToken));
 }
 
 void ShiftPort(Options& options, int by) {

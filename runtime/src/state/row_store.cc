@@ -84,6 +84,20 @@ void RowStore::VisitStamps(absl::FunctionRef<void(std::string_view key, int64_t 
   ThrowIfCacheFailed();
 }
 
+std::vector<std::string> RowStore::KeysStartingWith(std::string_view prefix) {
+  std::vector<std::string> keys;
+  const auto take = [&](std::string_view key, std::string_view /*value*/ = {}) {
+    if (key.starts_with(prefix)) keys.emplace_back(key);
+    return key.starts_with(prefix);
+  };
+  for (RowId id = 0; id < arena_.end(); ++id) {
+    if (const Row& row = arena_.At(id); row.live) take(row.key.view());
+  }
+  backing_.ScanAbsent(arena_, prefix, take);
+  ThrowIfCacheFailed();
+  return keys;
+}
+
 void RowStore::Prefetch(std::span<const std::string_view> keys) const {
   arena_.Prefetch(keys, span_);
 }

@@ -55,6 +55,8 @@ class RowStore final : public internal::Rows {
   // kNever if there is no such row.
   int64_t StampOf(std::string_view key);
   void VisitStamps(absl::FunctionRef<void(std::string_view key, int64_t stamp)> visit);
+  // It takes as long as a pass over the rows in memory.
+  std::vector<std::string> KeysStartingWith(std::string_view prefix);
 
   // Encodes each changed row for `save`; an erased one has a null value. After an error the store
   // is fit only to be destroyed.
