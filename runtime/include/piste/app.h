@@ -12,8 +12,11 @@
 #include <vector>
 
 #include <piste/codec.h>
+#include <piste/event.h>
 #include <piste/format.h>
+#include <piste/hooks.h>
 #include <piste/internal/database_host.h>
+#include <piste/internal/event_wiring.h>
 #include <piste/internal/wiring.h>
 #include <piste/log.h>
 #include <piste/processor.h>
@@ -46,6 +49,12 @@ class App {
   template <Encodable T>
   Topic<T> Register(std::string_view topic, const Format& format = Raw()) {
     return Topic<T>(RegisterTopic(topic, internal::ValueTypeOf<T>(), format));
+  }
+
+  // The same for named events.
+  template <class... Es>
+  EventTopic<Es...> Register(const Events<Es...>& events) {
+    return EventTopic<Es...>(RegisterEvents(events.declaration()));
   }
 
   // Runs one P for each partition of `inputs`, each made from its own copy of `arguments`. Instance
@@ -100,6 +109,8 @@ class App {
   std::shared_ptr<const internal::RegisteredTopic> RegisterTopic(std::string_view name,
                                                                  const internal::ValueType& type,
                                                                  const Format& format);
+  std::shared_ptr<const internal::RegisteredEvents> RegisterEvents(
+      const internal::EventsDeclaration& declaration);
   internal::StreamWiring& AddStream(internal::StreamWiring stream);
 
   std::unique_ptr<service::Blueprint> blueprint_;

@@ -21,7 +21,14 @@ namespace piste {
 namespace internal {
 template <class T, class Row>
 class DueRows;
+class EventHandler;
+struct OutgoingEvent;
+struct RegisteredEvents;
 }  // namespace internal
+
+struct EventMeta;
+template <class... Es>
+class EventTopic;
 
 struct Header {
   std::string name;
@@ -78,10 +85,27 @@ class Context {
     return Send(*topic.topic_, key, {}, options);
   }
 
+  // Publishes a named event.
+  template <class E, class... Es>
+  absl::Status Publish(const EventTopic<Es...>& topic, std::string_view key, const E& event,
+                       const PublishOptions& options = {}) {
+    return SendEvent(*topic.registered(), topic.Outgoing(key, event), options);
+  }
+
+  // Answers the event in hand, under its key, and with its correlation id or else its id. The reply
+  // goes to `topic`, unless the request names one that StreamOptions::AllowRepliesTo has allowed.
+  template <class E, class... Es>
+  absl::Status Reply(const EventTopic<Es...>& topic, const E& event,
+                     const PublishOptions& options = {}) {
+    return SendReply(*topic.registered(), topic.Outgoing(key(), event), options);
+  }
+
   Context(const Context&) = delete;
   Context& operator=(const Context&) = delete;
 
  protected:
+  enum class Oddity { kUnknownEvent, kRepeatedEvent };
+
   explicit Context(int32_t partition) : partition_(partition) {}
   ~Context() = default;
 
@@ -90,12 +114,14 @@ class Context {
   int64_t event_ms_ = 0;
   int64_t clock_ms_ = 0;
   bool late_ = false;
+  const EventMeta* request_ = nullptr;  // Null unless an event is in hand.
 
  private:
   template <Encodable T>
   friend class Windows;
   template <class T, class Row>
   friend class internal::DueRows;
+  friend class internal::EventHandler;
 
   absl::Status Transcode(const internal::RegisteredTopic& topic, std::string_view key,
                          const void* value, PublishOptions options) {
@@ -107,6 +133,13 @@ class Context {
                             std::string_view value, const PublishOptions& options) = 0;
   virtual absl::Status Refuse(const internal::RegisteredTopic& topic,
                               const absl::Status& cause) = 0;
+  virtual absl::Status SendEvent(const internal::RegisteredEvents& events,
+                                 const internal::OutgoingEvent& event,
+                                 const PublishOptions& options) = 0;
+  virtual absl::Status SendReply(const internal::RegisteredEvents& events,
+                                 const internal::OutgoingEvent& event,
+                                 const PublishOptions& options) = 0;
+  virtual void Count(Oddity oddity) = 0;
 
   int32_t partition_;
   std::string encoded_;

@@ -13,7 +13,7 @@ namespace piste {
 // Beside its state, the database holds an epoch and a position for each partition. Unavailable and
 // DeadlineExceeded are retried. After any error the instance is destroyed, and the next one learns
 // from Restore what the database holds, so an instance should never reconnect.
-class DatabaseState {
+class DatabaseState : public internal::Hookable {
  public:
   DatabaseState(const DatabaseState&) = delete;
   DatabaseState& operator=(const DatabaseState&) = delete;

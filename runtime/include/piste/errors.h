@@ -13,6 +13,7 @@ enum class ErrorPolicy {
   kStop,        // The partition stops just before the record.
   kDeadLetter,  // The record goes to the topic <app>.<processor>.dead-letters.
   kSkip,
+  kEvent,  // As kDeadLetter, and for a named event, event.error.<name> is published.
 };
 
 // What App::OnError is shown. The views hold until it returns.
@@ -38,6 +39,10 @@ struct Metrics {
   uint64_t retries = 0;
   uint64_t dead_letters = 0;
   uint64_t skipped_records = 0;
+  uint64_t unknown_events = 0;
+  uint64_t repeated_events = 0;  // That DropRepeats has dropped.
+  uint64_t error_events = 0;
+  uint64_t refused_reply_topics = 0;  // That a request named, and the processor does not allow.
 };
 
 }  // namespace piste

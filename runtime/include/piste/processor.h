@@ -11,6 +11,7 @@
 #include <vector>
 
 #include <piste/context.h>
+#include <piste/internal/hooks.h>
 #include <piste/internal/rows.h>
 
 namespace piste {
@@ -57,7 +58,7 @@ class Checkpoint {
 // What all processors share. An instance serves one partition for one spell of ownership, and is
 // called by one thread at a time. Its constructor must do no I/O and change no state. An exception
 // from any call counts as an error status.
-class Processor {
+class Processor : public internal::Hookable {
  public:
   Processor(const Processor&) = delete;
   Processor& operator=(const Processor&) = delete;
@@ -91,8 +92,8 @@ class Handles {
   ~Handles() = default;
 };
 
-// Derive from this with one type for each Process overload: the T of each input topic, and
-// Deleted<T> where the topic has tombstones.
+// Derive from this with one type for each Process overload: the T of each input topic,
+// Deleted<T> where the topic has tombstones, and each Event<"name", T> that is of interest.
 template <class... Messages>
 class StreamProcessor : public Processor, public Handles<Messages>... {};
 

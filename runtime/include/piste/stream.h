@@ -2,9 +2,12 @@
 
 #include <absl/time/time.h>
 
+#include <string>
 #include <utility>
+#include <vector>
 
 #include <piste/errors.h>
+#include <piste/event.h>
 #include <piste/internal/wiring.h>
 #include <piste/topic.h>
 
@@ -27,6 +30,30 @@ class StreamOptions {
       return absl::Time(time_of(*static_cast<const T*>(message)));
     };
     return *this;
+  }
+
+  // Takes them from EventMeta::time.
+  template <class... Es>
+  StreamOptions& EventTime(const EventTopic<Es...>& input) {
+    for (const auto& topic : input.registered()->topics) {
+      wiring_.event_times[topic->name] = [](const void* meta) {
+        return static_cast<const EventMeta*>(meta)->time.value_or(absl::UnixEpoch());
+      };
+    }
+    return *this;
+  }
+
+  // A request may have its reply, or its error event, sent to one of these. They must exist.
+  StreamOptions& AllowRepliesTo(const std::vector<std::string>& topics) {
+    wiring_.reply_topics.insert(topics.begin(), topics.end());
+    return *this;
+  }
+
+  // Sets on_error=event, and has the error events go here, not to the failed event's own topic.
+  template <class... Es>
+  StreamOptions& ErrorsTo(const EventTopic<Es...>& topic) {
+    wiring_.errors_to = topic.registered();
+    return OnFailure(ErrorPolicy::kEvent);
   }
 
  private:

@@ -74,6 +74,11 @@ class TestApp : public App {
             const SendOptions& options = {}) {
     SendRaw(topic.name(), key, std::nullopt, options);
   }
+  template <class E, class... Es>
+  void Send(const EventTopic<Es...>& topic, std::string_view key, const E& event,
+            SendOptions options = {}) {
+    SendEvent(*topic.registered(), topic.Outgoing(key, event), std::move(options));
+  }
   void SendRaw(std::string_view topic, std::string_view key, std::optional<std::string_view> value,
                const SendOptions& options = {});
 
@@ -101,6 +106,18 @@ class TestApp : public App {
                                          {.value = *raw.value, .packed_headers = headers},
                                          &outputs.back().value.emplace()));
     }
+    return outputs;
+  }
+  // Those that are the event E: app.Read<Charged>(receipts).
+  template <class E, class... Es>
+  std::vector<Output<E>> Read(const EventTopic<Es...>& topic) {
+    std::vector<Output<E>> outputs;
+    ReadEvents(
+        *topic.registered(), internal::IndexOfEvent<E, Es...>(),
+        [&](const Output<std::string>& raw, const EventMeta& meta) -> void* {
+          outputs.push_back({raw.key, std::nullopt, raw.headers, raw.timestamp, raw.partition});
+          return raw.value ? &outputs.back().value.emplace(E{.meta = meta}).data : nullptr;
+        });
     return outputs;
   }
   std::vector<Output<std::string>> ReadRaw(std::string_view topic);
@@ -137,6 +154,11 @@ class TestApp : public App {
  private:
   friend class TestProducer;
 
+  void SendEvent(const internal::RegisteredEvents& events, const internal::OutgoingEvent& event,
+                 SendOptions options);
+  // `add` gives the place for each one's data, or null for a tombstone.
+  void ReadEvents(const internal::RegisteredEvents& events, size_t index,
+                  const std::function<void*(const Output<std::string>&, const EventMeta&)>& add);
   static void ThrowIfError(const absl::Status& status);
   static std::string Pack(const std::vector<Header>& headers);
   template <class T>

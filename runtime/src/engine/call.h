@@ -14,15 +14,25 @@
 
 namespace piste::engine {
 
+class Inputs;
+
 // The Context of an instance's Process calls, and the outputs that they have published.
 class Call final : public Context {
  public:
+  // What tells one Due from another of its key and time, for the ids of the events that it causes.
+  struct DueSource {
+    std::string_view state;
+    std::string_view row;
+    const Inputs* inputs = nullptr;
+  };
+
   Call(const World& world, const Stream& stream, int32_t partition);
 
   void SetTimes(int64_t event_ms, int64_t clock_ms) {
     event_ms_ = event_ms;
     clock_ms_ = clock_ms;
   }
+  void SetDueSource(const DueSource& source) { due_ = source; }
   template <class Process>
   absl::Status Make(std::string_view topic, const Record& record, const Process& process) {
     record_ = &record;
@@ -38,6 +48,9 @@ class Call final : public Context {
   // Those of the last call, which has failed.
   void TakeBackOutputs();
   absl::Status AddDeadLetter(const Record& letter);
+  // Does nothing unless on_error=event, and the record is a named event that is not itself an
+  // error.
+  absl::Status AddErrorEvent(const Place& place, const Record& record, const absl::Status& cause);
 
   const std::vector<Header>& headers() override;
   absl::Time wall_clock() const override {
@@ -70,6 +83,22 @@ class Call final : public Context {
   absl::Status Refuse(const internal::RegisteredTopic& topic, const absl::Status& cause) override;
   absl::Status ApplyOptions(const PublishOptions& options, const TopicRules& rules, Record& record);
 
+  // In call_events.cc.
+  absl::Status SendEvent(const internal::RegisteredEvents& events,
+                         const internal::OutgoingEvent& event,
+                         const PublishOptions& options) override;
+  absl::Status SendReply(const internal::RegisteredEvents& events,
+                         const internal::OutgoingEvent& event,
+                         const PublishOptions& options) override;
+  void Count(Oddity oddity) override;
+  const internal::RegisteredTopic* ReplyTopic(const EventMeta& request,
+                                              std::string_view usual) const;
+  std::string NextEventSeed();
+  absl::Status WriteEvent(const internal::RegisteredEvents& events,
+                          const internal::OutgoingEvent& event,
+                          const internal::RegisteredTopic& topic, std::string_view seed,
+                          const PublishOptions& options);
+
   const World& world_;
   const Stream& stream_;
   uint64_t calls_ = 0;
@@ -81,6 +110,9 @@ class Call final : public Context {
   std::optional<std::vector<Header>> headers_;
   std::string packed_headers_;
   absl::Status refusal_;
+  DueSource due_;
+  uint64_t last_event_call_ = 0;
+  uint64_t events_in_call_ = 0;
 };
 
 }  // namespace piste::engine

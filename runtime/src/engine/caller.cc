@@ -5,6 +5,14 @@
 #include "errors.h"
 
 namespace piste::engine {
+namespace {
+
+absl::Status Besides(const absl::Status& cause, const absl::Status& sequel) {
+  if (sequel.ok()) return cause;
+  return {cause.code(), fmt::format("{}, and {}", Cause(cause), Cause(sequel))};
+}
+
+}  // namespace
 
 Caller::Caller(const World& world, const Stream& stream, int32_t partition, Instance& instance,
                Failures& failures, RecordQueue& journal, std::optional<Trouble>& trouble)
@@ -73,6 +81,7 @@ bool Caller::Fire(const Timekeeper::Due& due) {
   if (status.ok()) {
     status = Guarded([&] {
       SetTimes(due.entry.time);
+      call_.SetDueSource({due.rows.name(), row_key, &time_->inputs()});
       PISTE_RETURN_IF_ERROR(call_.Make("", record, [&] { return expiry->Fire(row_key, call_); }));
       return Finish();
     });
@@ -91,6 +100,7 @@ bool Caller::Refire(internal::Expiry& expiry, const Letter& letter) {
   if (status.ok()) {
     status = Guarded([&] {
       SetTimes(record.timestamp_ms);
+      call_.SetDueSource({letter.topic, record.value});
       PISTE_RETURN_IF_ERROR(
           call_.Make("", shown, [&] { return expiry.Refire(*letter.due, call_); }));
       return Finish();
@@ -143,13 +153,17 @@ bool Caller::Settle(const Place& place, const Record& record, const absl::Status
   if (verdict == Failures::kDeadLetter) {
     const absl::Status sent = call_.AddDeadLetter(
         {record.key, record.value, DeadLetterHeaders(place, record, cause, call_.muted())});
-    if (!sent.ok()) stop = {cause.code(), fmt::format("{}, and {}", Cause(cause), Cause(sent))};
+    if (!sent.ok()) stop = Besides(cause, sent);
   }
   if (!stop.ok()) {
     trouble_ = {Trouble::kCommitAndStop, failures_.Stop(place, record.key, stop)};
     return false;
   }
-  failures_.Note(now_, verdict, place, record.key, cause);
+  const absl::Status told = verdict == Failures::kDeadLetter
+                                ? call_.AddErrorEvent(place, record, cause)
+                                : absl::OkStatus();
+  failures_.Note(now_, verdict, place, record.key,
+                 Besides(cause, Within("it has no error event", told)));
   return verdict != Failures::kRetry;
 }
 

@@ -33,6 +33,15 @@ Due<std::string> DueOf(const Record& record) {
 
 }  // namespace
 
+std::string BriefCause(const absl::Status& cause) {
+  std::string text = Cause(cause);
+  size_t size = std::min(text.size(), kMaxCauseBytes);
+  // Not within a character of UTF-8, which has up to three bytes after its first.
+  while (size > kMaxCauseBytes - 3 && (text[size] & 0xC0) == 0x80) --size;
+  text.resize(size);
+  return text;
+}
+
 std::string DeadLetterHeaders(const Place& place, const Record& record, const absl::Status& cause,
                               bool muted) {
   std::string headers(record.packed_headers);
@@ -42,7 +51,7 @@ std::string DeadLetterHeaders(const Place& place, const Record& record, const ab
   state::PackHeader("piste.offset", std::to_string(place.offset), headers);
   state::PackHeader("piste.timestamp", std::to_string(record.timestamp_ms), headers);
   state::PackHeader("piste.code", absl::StatusCodeToString(cause.code()), headers);
-  state::PackHeader("piste.cause", Cause(cause).substr(0, kMaxCauseBytes), headers);
+  state::PackHeader("piste.cause", BriefCause(cause), headers);
   if (muted) state::PackHeader("piste.muted", "1", headers);
   return headers;
 }

@@ -16,6 +16,9 @@ namespace piste::engine {
 // What a dead letter may have more than its record.
 inline constexpr size_t kDeadLetterExtraBytes = size_t{4} << 10;
 
+// Its text, cut short if it is long.
+std::string BriefCause(const absl::Status& cause);
+
 // The record's headers, and after them those that say where it came from and why it failed.
 // docs/formats.md is the reference.
 std::string DeadLetterHeaders(const Place& place, const Record& record, const absl::Status& cause,

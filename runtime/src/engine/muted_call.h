@@ -39,6 +39,17 @@ class MutedCall final : public Context {
                       const absl::Status& /*cause*/) override {
     return absl::OkStatus();
   }
+  absl::Status SendEvent(const internal::RegisteredEvents& /*events*/,
+                         const internal::OutgoingEvent& /*event*/,
+                         const PublishOptions& /*options*/) override {
+    return absl::OkStatus();
+  }
+  absl::Status SendReply(const internal::RegisteredEvents& /*events*/,
+                         const internal::OutgoingEvent& /*event*/,
+                         const PublishOptions& /*options*/) override {
+    return absl::OkStatus();
+  }
+  void Count(Oddity /*oddity*/) override {}
 
   const World& world_;
   std::vector<Header> headers_;

@@ -102,12 +102,17 @@ struct Tallies {
   std::atomic<uint64_t> retries = 0;
   std::atomic<uint64_t> dead_letters = 0;
   std::atomic<uint64_t> skipped_records = 0;
+  std::atomic<uint64_t> unknown_events = 0;
+  std::atomic<uint64_t> repeated_events = 0;
+  std::atomic<uint64_t> error_events = 0;
+  std::atomic<uint64_t> refused_reply_topics = 0;
 };
 
 struct Plan {
   std::string app;
   TopicPartition claims;
   std::vector<std::shared_ptr<const internal::RegisteredTopic>> registered;
+  std::vector<std::shared_ptr<const internal::RegisteredEvents>> events;
   Topics topics;
   std::vector<Stream> streams;
   Policy policy;

@@ -53,6 +53,7 @@ class Timekeeper {
 
   PartitionClock& clock() { return clock_; }
   const PartitionClock& clock() const { return clock_; }
+  const Inputs& inputs() const { return inputs_; }
   int64_t wall() const { return wall_; }
 
  private:

@@ -72,7 +72,10 @@ void App::SetVersion(std::string_view version) { blueprint_->version = version; 
 
 Metrics App::metrics() const {
   const engine::Tallies& tallies = *blueprint_->tallies;
-  return {tallies.late_records, tallies.retries, tallies.dead_letters, tallies.skipped_records};
+  return {tallies.late_records,   tallies.retries,
+          tallies.dead_letters,   tallies.skipped_records,
+          tallies.unknown_events, tallies.repeated_events,
+          tallies.error_events,   tallies.refused_reply_topics};
 }
 
 int App::Main() {

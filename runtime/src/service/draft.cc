@@ -9,6 +9,7 @@
 #include "host/memory_limit.h"
 #include "service/blueprint.h"
 #include "service/declarations.h"
+#include "service/events.h"
 #include "service/joins.h"
 
 namespace piste::service {
@@ -59,8 +60,9 @@ absl::StatusOr<engine::Stream> DraftStream(const Settings& settings,
         wiring.name));
   }
   const std::string group = fmt::format("{}.{}", settings.name, wiring.name);
-  const std::string dead_letters =
-      wiring.on_error == ErrorPolicy::kDeadLetter ? group + ".dead-letters" : "";
+  const bool keeps_failures =
+      wiring.on_error == ErrorPolicy::kDeadLetter || wiring.on_error == ErrorPolicy::kEvent;
+  const std::string dead_letters = keeps_failures ? group + ".dead-letters" : "";
   if (!dead_letters.empty() && inputs.contains(dead_letters)) {
     return absl::InvalidArgumentError(
         fmt::format("\"{}\" reads its own dead letters, so one that fails would go round for ever. "
@@ -131,6 +133,7 @@ absl::StatusOr<engine::Plan> Draft(const Blueprint& blueprint) {
     plan.streams.push_back(*std::move(stream));
   }
   PISTE_RETURN_IF_ERROR(DraftJoins(plan));
+  PISTE_RETURN_IF_ERROR(DraftEvents(blueprint, plan));
   for (const auto& [name, policy] : settings.on_error) {
     const auto& streams = blueprint.wiring.streams;
     if (name.empty() || std::ranges::count(streams, name, &internal::StreamWiring::name) > 0)

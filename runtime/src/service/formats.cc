@@ -3,6 +3,7 @@
 #include "codec/transcoders.h"
 #include "errors.h"
 #include "service/blueprint.h"
+#include "service/events.h"
 
 namespace piste::service {
 namespace {
@@ -35,7 +36,7 @@ absl::Status PrepareToWrite(const engine::Plan& plan) {
     PISTE_RETURN_IF_ERROR(
         Within("cannot write to " + topic->name, topic->transcoder->PrepareToWrite()));
   }
-  return absl::OkStatus();
+  return PrepareToWriteEvents(plan);
 }
 
 }  // namespace piste::service

@@ -121,7 +121,9 @@ absl::Status ParseSkips(Value value, std::set<engine::Place>& skips) {
 
 absl::Status ParseErrorPolicy(Value value, ErrorPolicy& policy) {
   using enum ErrorPolicy;
-  return Choose(value, {{"stop", kStop}, {"dead_letter", kDeadLetter}, {"skip", kSkip}}, policy);
+  return Choose(value,
+                {{"stop", kStop}, {"dead_letter", kDeadLetter}, {"skip", kSkip}, {"event", kEvent}},
+                policy);
 }
 
 absl::Status ParseConcurrency(Value value, int32_t& calls) {
@@ -194,7 +196,7 @@ constexpr auto kSettings = std::to_array<Setting>({
        return Choose(v, {{"earliest", false}, {"latest", true}}, s.policy.start_at_latest);
      }},
     {"on_error", "",
-     "For a failing record: stop (default), dead_letter or skip. Also on_error.<processor>.",
+     "For a failing record: stop (default), dead_letter, skip or event. Also on_error.<processor>.",
      [](Value v, Settings& s) { return ParseErrorPolicy(v, s.on_error[""]); }},
     {"skip", "", "Go past trouble at these places, as PROCESSOR:TOPIC:PARTITION:OFFSET,...",
      [](Value v, Settings& s) { return ParseSkips(v, s.policy.skips); }},
@@ -323,6 +325,7 @@ Settings DefaultSettings() {
 absl::Status Apply(const std::string& key, const std::string& value, Settings& settings) {
   const std::string after_prefix = key.substr(key.find('.') + 1);
   if (key.starts_with("app.")) return Assign(value, settings.app[after_prefix]);
+  if (key.starts_with("events.")) return Assign(value, settings.events[after_prefix]);
   if (key.starts_with("on_error.") && !after_prefix.empty())
     return Within("setting " + key, ParseErrorPolicy(value, settings.on_error[after_prefix]));
   if (key.starts_with("concurrency.") && !after_prefix.empty())

@@ -70,6 +70,8 @@ struct Settings {
   LogOptions log;
   monitor::Options http;
   Supervision supervision;
+  // Changes to conventions, by "<topic>.<part>".
+  std::map<std::string, std::string> events;
   // The user's own, without their prefix "app.".
   std::map<std::string, std::string, std::less<>> app;
 };

@@ -47,7 +47,9 @@ class DatabaseHost : public StreamProcessor<Messages...> {
  public:
   template <class... Arguments>
   explicit DatabaseHost(std::in_place_t /*tag*/, const Arguments&... arguments)
-      : guest_(arguments...) {}
+      : guest_(arguments...) {
+    Hooks::Share(guest_, *this);
+  }
 
   static DatabaseParts& PartsOf(Processor& host) { return static_cast<DatabaseHost&>(host).parts_; }
   using Handles<Messages>::Process...;

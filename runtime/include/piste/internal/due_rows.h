@@ -23,7 +23,8 @@ class DueRows : private Expiry {
   template <class P>
   DueRows(P* owner, std::string_view name, StateKind kind, int64_t delay_ms)
       : rows_(StateAccess::Declare(owner, name, kind, kRowType<Stamped<Row>>, {delay_ms, this})),
-        name_(name) {
+        name_(name),
+        owner_(*owner) {
     static_assert(std::derived_from<P, Handles<Due<T>>>,
                   "A processor with Timers<T> or Windows<T> must list piste::Due<T> in its "
                   "StreamProcessor<...>");
@@ -62,10 +63,13 @@ class DueRows : private Expiry {
     due.name = name_;
     // So that a window can be added to a longer one that it lies in.
     context.event_ms_ = ToMillis(std::max(due.start, due.end - absl::Milliseconds(1)));
-    return handler_->Process(due, context);
+    const auto process = [&] { return handler_->Process(due, context); };
+    const Hooks* hooks = Hooks::Of(owner_);
+    return hooks == nullptr ? process() : hooks->Surround(typeid(due), nullptr, context, process);
   }
 
   std::string name_;
+  const Hookable& owner_;
   Handles<Due<T>>* handler_ = nullptr;
 };
 

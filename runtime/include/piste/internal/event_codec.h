@@ -10,6 +10,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <typeinfo>
 #include <vector>
 
 #include <piste/context.h>
@@ -25,8 +26,9 @@ namespace piste::internal {
 
 struct EventType {
   std::string_view name;
-  std::optional<ValueType> data;  // Absent for a Failure, which suits every format.
-  const void* blank;              // Data as it is made.
+  const std::type_info* identity;  // Of the Event.
+  std::optional<ValueType> data;   // Absent for a Failure, which suits every format.
+  const void* blank;               // Data as it is made.
 };
 
 template <class E>
@@ -34,9 +36,9 @@ EventType EventTypeOf() {
   using Data = typename E::Data;
   static const Data blank{};
   if constexpr (std::same_as<Data, Failure>) {
-    return {E::name(), std::nullopt, &blank};
+    return {E::name(), &typeid(E), std::nullopt, &blank};
   } else {
-    return {E::name(), ValueTypeOf<Data>(), &blank};
+    return {E::name(), &typeid(E), ValueTypeOf<Data>(), &blank};
   }
 }
 
@@ -94,6 +96,9 @@ class EventCodec {
   // As Transcoder's.
   virtual absl::Status Decode(size_t index, const Record& record, void* data) const = 0;
 };
+
+// The RegisteredTopic::type of a topic of events.
+inline constexpr std::string_view kEventsType = "named events";
 
 struct RegisteredEvents {
   EventsDeclaration declaration;

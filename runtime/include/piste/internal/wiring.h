@@ -8,14 +8,17 @@
 #include <list>
 #include <map>
 #include <memory>
+#include <set>
 #include <string>
 #include <string_view>
 #include <type_traits>
+#include <typeindex>
 #include <vector>
 
 #include <piste/codec.h>
 #include <piste/concurrent.h>
 #include <piste/errors.h>
+#include <piste/internal/event_name.h>
 #include <piste/processor.h>
 #include <piste/topic.h>
 
@@ -32,12 +35,22 @@ class Handler {
 };
 
 absl::Status NoOverloadForTombstone(std::string_view type);
+// The same handler, if the processor has no hooks.
+std::unique_ptr<Handler> WithHooks(const Processor& processor, std::type_index message,
+                                   std::unique_ptr<Handler> handler);
+
+template <class T>
+void ReadyForDecoding([[maybe_unused]] T& value) {
+  // Parsing replaces the whole of a message or a string, and reuses its memory.
+  if constexpr (!std::derived_from<T, Message> && !std::same_as<T, std::string>) value = T();
+}
 
 template <class P, class T>
 class TypedHandler final : public Handler {
  public:
   static std::unique_ptr<Handler> Make(Processor& processor, const RegisteredTopic& topic) {
-    return std::make_unique<TypedHandler>(static_cast<P&>(processor), topic);
+    return WithHooks(processor, typeid(T),
+                     std::make_unique<TypedHandler>(static_cast<P&>(processor), topic));
   }
 
   TypedHandler(P& processor, const RegisteredTopic& topic) : processor_(processor), topic_(topic) {}
@@ -47,8 +60,7 @@ class TypedHandler final : public Handler {
     if (deleted_) {
       return kTakesDeleted ? absl::OkStatus() : NoOverloadForTombstone(Codec<T>::Name());
     }
-    // Parsing replaces the whole of a message or a string, and reuses its memory.
-    if constexpr (!std::derived_from<T, Message> && !std::same_as<T, std::string>) message_ = T();
+    ReadyForDecoding(message_);
     return DecodeValue(topic_, record, &message_);
   }
 
@@ -72,19 +84,55 @@ class TypedHandler final : public Handler {
 
 struct InputWiring {
   std::string topic;
-  std::unique_ptr<Handler> (*make_handler)(Processor&, const RegisteredTopic&);
+  std::function<std::unique_ptr<Handler>(Processor&, const RegisteredTopic&)> make_handler;
   std::shared_ptr<const RegisteredTopic> registered;
+  std::shared_ptr<const RegisteredEvents> events{};  // Null unless it has named events.
+  std::shared_ptr<const RegisteredEvents> errors{};  // With on_error=event, how those are written.
 };
 
+// In event_wiring.h.
+template <class P, class... Es>
+std::vector<InputWiring> WireEvents(const EventTopic<Es...>& input);
+
 template <class P>
-struct InputFor : InputWiring {
+struct InputFor {
   template <class T>
   InputFor(const Topic<T>& input)
-      : InputWiring{input.name(), &TypedHandler<P, T>::Make, input.registered()} {
+      : topics{{input.name(), &TypedHandler<P, T>::Make, input.registered()}} {
     static_assert(std::derived_from<P, Handles<T>>,
                   "This processor's StreamProcessor<...> does not list the type of an input topic");
   }
+  template <class... Es>
+  InputFor(const EventTopic<Es...>& input) : topics(WireEvents<P>(input)) {}
+
+  std::vector<InputWiring> topics;
 };
+
+// An event for which a processor has an overload.
+struct ListedEvent {
+  std::string_view name;
+  const std::type_info* identity;
+};
+
+template <class... Messages>
+std::vector<ListedEvent> EventsAmong() {
+  std::vector<ListedEvent> events;
+  [[maybe_unused]] const auto add = [&]<class Listed>(const Listed* /*type*/) {
+    if constexpr (kIsEvent<Listed>) events.push_back({Listed::name(), &typeid(Listed)});
+  };
+  (add(static_cast<const Messages*>(nullptr)), ...);
+  return events;
+}
+
+template <class... Messages>
+std::vector<ListedEvent> EventsListedBy(const StreamProcessor<Messages...>* /*type*/) {
+  return EventsAmong<Messages...>();
+}
+template <class... Messages>
+std::vector<ListedEvent> EventsListedBy(const ConcurrentProcessor<Messages...>* /*type*/) {
+  return EventsAmong<Messages...>();
+}
+inline std::vector<ListedEvent> EventsListedBy(const void* /*type*/) { return {}; }
 
 using EventTimeOf = std::function<absl::Time(const void* message)>;
 
@@ -100,10 +148,14 @@ struct StreamWiring {
   ErrorPolicy on_error = ErrorPolicy::kStop;
   std::map<std::string, EventTimeOf> event_times;    // By input topic.
   DatabaseParts& (*database)(Processor&) = nullptr;  // For a DatabaseProcessor.
+  std::vector<ListedEvent> listed_events{};
+  std::set<std::string> reply_topics{};
+  std::shared_ptr<const RegisteredEvents> errors_to{};
 };
 
 struct Wiring {
   std::vector<std::shared_ptr<const RegisteredTopic>> topics;
+  std::vector<std::shared_ptr<const RegisteredEvents>> events;
   std::list<StreamWiring> streams;
   std::function<void(const Error&)> on_error;
 };
@@ -125,13 +177,17 @@ StreamWiring WireStream(std::string_view name, const std::vector<InputFor<P>>& i
   using FlushOwner = decltype(DeclaringClass<const Checkpoint&>(&P::Flush));
   // With no state, a ConcurrentProcessor has nothing that a Restore or a Flush could keep.
   constexpr bool kConcurrent = std::derived_from<P, StatelessProcessor>;
+  std::vector<InputWiring> topics;
+  for (const InputFor<P>& input : inputs)
+    topics.insert(topics.end(), input.topics.begin(), input.topics.end());
   return {
       .name = std::string(name),
-      .inputs = {inputs.begin(), inputs.end()},
+      .inputs = std::move(topics),
       .make_processor = [... kept = std::move(arguments)] { return std::make_unique<P>(kept...); },
       .overrides_restore = !kConcurrent && !std::same_as<RestoreOwner, Processor*>,
       .overrides_flush = !kConcurrent && !std::same_as<FlushOwner, Processor*>,
-      .concurrent = kConcurrent};
+      .concurrent = kConcurrent,
+      .listed_events = EventsListedBy(static_cast<const P*>(nullptr))};
 }
 
 }  // namespace piste::internal

@@ -1,6 +1,8 @@
 #include "codec/events/event_body.h"
 
+#include <absl/strings/escaping.h>
 #include <absl/strings/str_replace.h>
+#include <simdjson.h>
 
 #include <utility>
 
@@ -81,7 +83,9 @@ absl::Status EventBody::Encode(const void* data, std::span<const internal::Envel
                                internal::EventRecord& record) const {
   if (!is_failure_) return transcoder_->Encode(data, envelope, &record.value, &record.headers);
   stored::Failure message;
-  message.set_error(static_cast<const Failure*>(data)->error);
+  // A cause may quote a record's bytes.
+  const std::string& error = static_cast<const Failure*>(data)->error;
+  message.set_error(simdjson::validate_utf8(error) ? error : absl::CHexEscape(error));
   return transcoder_->Encode(&message, envelope, &record.value, &record.headers);
 }
 

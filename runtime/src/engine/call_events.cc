@@ -1,0 +1,120 @@
+// The events that a Call publishes: plain ones, replies and error events.
+#include <algorithm>
+#include <utility>
+
+#include <piste/event.h>
+
+#include "codec/events/event_codec.h"
+#include "codec/events/event_id.h"
+#include "engine/call.h"
+#include "engine/dead_letter.h"
+#include "engine/inputs.h"
+#include "errors.h"
+
+namespace piste::engine {
+namespace {
+
+const std::string& CorrelationOf(const EventMeta& request) {
+  return request.correlation_id.empty() ? request.id : request.correlation_id;
+}
+
+// With the timestamp, since a topic that is made again has the same offsets.
+std::string Identify(std::string_view topic, const Record& record) {
+  return fmt::format("{} {} {}", topic, record.offset, record.timestamp_ms);
+}
+
+}  // namespace
+
+void Call::Count(Oddity oddity) {
+  if (muted_) return;
+  Tallies& tallies = *world_.plan.tallies;
+  ++(oddity == Oddity::kUnknownEvent ? tallies.unknown_events : tallies.repeated_events);
+}
+
+absl::Status Call::SendEvent(const internal::RegisteredEvents& events,
+                             const internal::OutgoingEvent& event, const PublishOptions& options) {
+  return WriteEvent(events, event, *events.topics[event.index], NextEventSeed(), options);
+}
+
+absl::Status Call::SendReply(const internal::RegisteredEvents& events,
+                             const internal::OutgoingEvent& event, const PublishOptions& options) {
+  const internal::RegisteredTopic& usual = *events.topics[event.index];
+  if (request_ == nullptr) {
+    return Refuse(usual, absl::FailedPreconditionError(
+                             "only the handler of an event can Reply. Use Publish"));
+  }
+  EventMeta meta = *event.meta;
+  if (meta.correlation_id.empty()) meta.correlation_id = CorrelationOf(*request_);
+  internal::OutgoingEvent reply = event;
+  reply.meta = &meta;
+  return WriteEvent(events, reply, *ReplyTopic(*request_, usual.name), NextEventSeed(), options);
+}
+
+absl::Status Call::AddErrorEvent(const Place& place, const Record& record,
+                                 const absl::Status& cause) {
+  const auto& inputs = stream_.wiring.inputs;
+  const auto input =
+      std::ranges::find(inputs, place.partition.topic, &internal::InputWiring::topic);
+  EventMeta request;
+  if (muted_ || input == inputs.end() || input->errors == nullptr ||
+      !input->events->codec->ReadMeta(input->topic, record, request).ok() || request.name.empty() ||
+      request.name == codec::kErrorSchema ||
+      request.name.starts_with(internal::kErrorPrefix.view()))
+    return absl::OkStatus();
+
+  const std::string name = fmt::format("{}{}", internal::kErrorPrefix.view(), request.name);
+  const internal::RegisteredTopic* topic =
+      ReplyTopic(request, input->errors->declaration.TopicOf(name));
+  if (topic == nullptr)
+    return absl::NotFoundError("an event that has no overload has no topic for errors");
+  const Failure failure{BriefCause(cause)};
+  const EventMeta meta{.correlation_id = CorrelationOf(request)};
+  ++calls_;  // Apart from the outputs of any call.
+  absl::Status status = WriteEvent(*input->errors, {0, name, record.key, &failure, &meta}, *topic,
+                                   Identify(input->topic, record), {});
+  refusal_ = absl::OkStatus();
+  if (status.ok()) ++world_.plan.tallies->error_events;
+  return status;
+}
+
+// Null if it is the usual one, and that is not registered.
+const internal::RegisteredTopic* Call::ReplyTopic(const EventMeta& request,
+                                                  std::string_view usual) const {
+  const bool allowed = stream_.wiring.reply_topics.contains(request.reply_to);
+  if (!allowed && !muted_ && !request.reply_to.empty() && request.reply_to != usual)
+    ++world_.plan.tallies->refused_reply_topics;
+  const auto& topics = world_.plan.registered;
+  const auto found = std::ranges::find(topics, allowed ? request.reply_to : usual,
+                                       &internal::RegisteredTopic::name);
+  return found != topics.end() ? found->get() : nullptr;
+}
+
+// A call that is made again gives its events the same ids. So a reader that also sees aborted
+// transactions, as older clients do, can tell a repeat.
+std::string Call::NextEventSeed() {
+  if (std::exchange(last_event_call_, calls_) != calls_) events_in_call_ = 0;
+  std::string seed = fmt::format("{} {}", Identify(topic_, *record_), events_in_call_++);
+  if (record_->offset != internal::kNoOffset) return seed;
+  seed += fmt::format(" {} {} {}", due_.state, record_->key, due_.row);
+  if (due_.inputs == nullptr) return seed;
+  // A row may fall due twice at one time, with records in between.
+  for (const auto& [input, offset] : due_.inputs->offsets()) seed += fmt::format(" {}", offset);
+  return seed;
+}
+
+absl::Status Call::WriteEvent(const internal::RegisteredEvents& events,
+                              const internal::OutgoingEvent& event,
+                              const internal::RegisteredTopic& topic, std::string_view seed,
+                              const PublishOptions& options) {
+  if (events.codec == nullptr)
+    return Refuse(topic, absl::InvalidArgumentError("its events are not registered"));
+  const std::string instance = fmt::format("{}/{}", stream_.group, partition());
+  const std::string id = codec::DerivedEventId({seed, instance, event.name});
+  absl::StatusOr<internal::EventRecord> record = events.codec->Encode(
+      event, {id, options.timestamp.value_or(wall_clock()), world_.plan.app, instance},
+      options.headers);
+  if (!record.ok()) return Refuse(topic, record.status());
+  return Send(topic, record->key, record->value, {std::move(record->headers), options.timestamp});
+}
+
+}  // namespace piste::engine

@@ -1,0 +1,16 @@
+#pragma once
+
+#include <absl/status/status.h>
+
+#include "engine/plan.h"
+#include "service/blueprint.h"
+
+namespace piste::service {
+
+// Checks how the plan's processors use events, and adds what replies and error events need.
+absl::Status DraftEvents(const Blueprint& blueprint, engine::Plan& plan);
+
+// As PrepareToWrite, for the events that no processor reads.
+absl::Status PrepareToWriteEvents(const engine::Plan& plan);
+
+}  // namespace piste::service
