@@ -18,13 +18,14 @@ Place PlaceOf(const Job& job) { return job.input->feed.PlaceOf(job.record.offset
 }  // namespace
 
 ConcurrentCalls::ConcurrentCalls(const World& world, const Stream& stream, Processor& processor,
-                                 Inputs& inputs, Caller& caller, Failures& failures)
+                                 Inputs& inputs, Caller& caller, Failures& failures, Detour* detour)
     : world_(world),
       stream_(stream),
       processor_(processor),
       inputs_(inputs),
       caller_(caller),
       failures_(failures),
+      detour_(detour),
       order_(world.counters.held_bytes) {}
 
 size_t ConcurrentCalls::Advance(Time now, size_t output_limit, SliceOver slice_over) {
@@ -36,7 +37,11 @@ size_t ConcurrentCalls::Advance(Time now, size_t output_limit, SliceOver slice_o
     if (halted_ || slice_over() || !world_.calls.has_room(stream_)) return done;
     Job* job = NextToCall();
     if (job == nullptr) return done;
-    Start(now, *job);
+    if (job->left_out) {
+      order_.Finish(*job);
+    } else {
+      Start(now, *job);
+    }
   }
 }
 
@@ -86,7 +91,11 @@ bool ConcurrentCalls::Conclude(size_t output_limit) {
     Halt();
     return false;
   }
-  job->input->feed.Return(job->record);
+  if (job->redriven) {
+    detour_->FinishLetter();
+  } else {
+    job->input->feed.Return(job->record);
+  }
   order_.PopFront();
   return true;
 }
@@ -108,13 +117,26 @@ bool ConcurrentCalls::TakeRecord() {
   const bool full = order_.size() >= kLead * stream_.concurrency ||
                     world_.counters.held_bytes >= world_.plan.policy.buffer_bytes;
   if (full && order_.size() > 0) return false;
+  if (detour_ != nullptr && detour_->blocks()) return false;
+  if (detour_ != nullptr && detour_->redrive() != nullptr) return TakeLetter(*detour_->redrive());
   int64_t until_timestamp = 0;
   Inputs::Input* input = inputs_.Next(until_timestamp);
   if (input == nullptr) return false;
   std::array<Record, 1> room;
   const std::span<const Record> next = input->feed.Peek(room);
-  order_.Add(*input, next[0]);
+  const Replayer* replayer = detour_ != nullptr ? detour_->replayer() : nullptr;
+  order_.Add(*input, next[0]).left_out =
+      replayer != nullptr && replayer->LeavesOut(*input, next[0]);
   input->feed.Lend(next[0]);
+  return true;
+}
+
+// With no state, it has neither timers nor muted letters.
+bool ConcurrentCalls::TakeLetter(Redrive& redrive) {
+  const std::optional<Redrive::Item> item = redrive.Peek();
+  if (!item) return false;
+  order_.Add(*item->input, item->letter->record).redriven = true;
+  redrive.Take();
   return true;
 }
 

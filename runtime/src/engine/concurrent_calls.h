@@ -7,6 +7,7 @@
 
 #include "engine/call_pool.h"
 #include "engine/caller.h"
+#include "engine/detour.h"
 #include "engine/key_order.h"
 
 namespace piste::engine {
@@ -16,7 +17,7 @@ namespace piste::engine {
 class ConcurrentCalls {
  public:
   ConcurrentCalls(const World& world, const Stream& stream, Processor& processor, Inputs& inputs,
-                  Caller& caller, Failures& failures);
+                  Caller& caller, Failures& failures, Detour* detour);
 
   // Gives how many records have taken effect, which they do while the outputs are below the limit.
   size_t Advance(Time now, size_t output_limit, SliceOver slice_over);
@@ -55,6 +56,7 @@ class ConcurrentCalls {
   bool Conclude(size_t output_limit);
   Job* NextToCall();
   bool TakeRecord();
+  bool TakeLetter(Redrive& redrive);
   void Start(Time now, Job& job);
 
   const World& world_;
@@ -63,6 +65,7 @@ class ConcurrentCalls {
   Inputs& inputs_;
   Caller& caller_;
   Failures& failures_;
+  Detour* const detour_;  // Null if there is none.
 
   KeyOrder order_;
   std::multimap<Time, Job*> retries_;

@@ -78,8 +78,13 @@ absl::Status DatabaseKeeper::StartReplay(stored::DatabasePosition from) {
   }
   world_.report(Severity::kInfo, fmt::format("{}: replaying {} records that the database lacks",
                                              id_.ToString(), journal_.records() - from.records()));
-  replay_.emplace(world_, id_, DatabaseReplay::Span{std::move(from), journal_}, input_,
-                  state::PassedRecords(parts_.passed), failures_);
+  const absl::StatusOr<uint64_t> first_redriven =
+      RedrivenRecords(parts_.passed).FirstAfter(from.records(), progress_.value());
+  if (!first_redriven.ok()) return first_redriven.status();
+  replay_.emplace(world_, id_,
+                  DatabaseReplay::Span{std::move(from), journal_, *first_redriven,
+                                       progress_.value().redriven_to()},
+                  input_, parts_.passed, failures_);
   return absl::OkStatus();
 }
 

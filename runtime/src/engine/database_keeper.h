@@ -32,6 +32,9 @@ class DatabaseKeeper {
     progress_.NotePosition(input_.feed.position().next_offset(), uncut_records);
   }
   std::vector<int64_t>& newly_passed() { return progress_.newly_passed(); }
+  void NoteRedriven(const Record* record, uint64_t uncut_records) {
+    progress_.NoteRedriven(record, uncut_records);
+  }
   absl::Status Cut(uint64_t uncut_records);
   void OnCommitted() { stage_ = Stage::kFlushing; }
 

@@ -7,7 +7,11 @@
 namespace piste::engine {
 
 DatabaseProgress::DatabaseProgress(Log& log, TopicPartition input, internal::DatabaseParts& parts)
-    : log_(log), input_(std::move(input)), saved_(parts.progress), passed_(parts.passed) {}
+    : log_(log),
+      input_(std::move(input)),
+      saved_(parts.progress),
+      passed_(parts.passed),
+      redriven_(parts.passed) {}
 
 absl::Status DatabaseProgress::Load(bool placed) {
   if (!value_.ParseFromString(saved_.Get()))
@@ -36,6 +40,7 @@ absl::Status DatabaseProgress::Save(uint64_t uncut_records) {
     if (std::exchange(origin_moved_, false)) passed_.Clear();
     passed_.Add(std::exchange(newly_passed_, {}));
     ForgetRemovedInput();
+    PISTE_RETURN_IF_ERROR(redriven_.Forget(value_));
     value_.set_records(value_.records() + uncut_records);
     *saved_.Mutable() = value_.SerializeAsString();
     return absl::OkStatus();

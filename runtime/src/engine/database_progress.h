@@ -7,6 +7,7 @@
 #include <piste/internal/database_host.h>
 
 #include "engine/plan.h"
+#include "engine/redriven_records.h"
 #include "piste_database.pb.h"
 #include "state/passed_records.h"
 
@@ -24,6 +25,11 @@ class DatabaseProgress {
   void NotePosition(int64_t next_offset, uint64_t uncut_records);
   // The offsets that it has passed over since then.
   std::vector<int64_t>& newly_passed() { return newly_passed_; }
+  // A dead letter has been redriven, after so many records since the last cut. It is null if it has
+  // failed again.
+  void NoteRedriven(const Record* record, uint64_t uncut_records) {
+    redriven_.Add(record, value_.records() + uncut_records, next_offset_, value_);
+  }
   // Changes the state, for the checkpoint that is being cut.
   absl::Status Save(uint64_t uncut_records);
 
@@ -36,6 +42,7 @@ class DatabaseProgress {
   const TopicPartition input_;
   Value<std::string>& saved_;
   state::PassedRecords passed_;
+  RedrivenRecords redriven_;
 
   stored::DatabaseProgress value_;
   bool has_origin_ = false;

@@ -10,25 +10,30 @@
 namespace piste::engine {
 
 DatabaseReplay::DatabaseReplay(const World& world, const PartitionId& owner, Span span,
-                               const Inputs::Input& input, state::PassedRecords passed,
+                               const Inputs::Input& input, Table<std::string>& passed,
                                Failures& failures)
     : world_(world),
       span_(std::move(span)),
       input_(input),
-      passed_(std::move(passed)),
+      passed_(passed),
+      redriven_(passed),
       failures_(failures),
       feed_(world, owner, span_.from.input()),
       call_(world, owner.number),
       extent_(world.log.Measure(feed_.partition())),
-      reached_(span_.from) {}
+      reached_(span_.from),
+      next_redriven_(span_.redriven_from) {}
 
 absl::StatusOr<bool> DatabaseReplay::Advance(SliceOver slice_over) {
   PISTE_RETURN_IF_ERROR(MeasureInput());
   while (true) {
     PISTE_RETURN_IF_ERROR(feed_.Advance());
+    absl::StatusOr<bool> inputs_turn = ReplayRedriven(slice_over);
+    if (!inputs_turn.value_or(false)) return inputs_turn;
     if (Exhausted()) break;
     std::array<Record, state::kBatchSize> room;
-    const std::span<const Record> batch = feed_.Peek(room);
+    const std::span<const Record> batch = feed_.Peek(std::span(room).first(
+        std::min<uint64_t>(room.size(), redriven_after_ - reached_.records())));
     if (batch.empty() || extent_.asked() || slice_over()) return false;
     const auto end =
         std::ranges::lower_bound(batch, span_.to.input().next_offset(), {}, &Record::offset);
@@ -52,26 +57,49 @@ absl::Status DatabaseReplay::MeasureInput() {
   return extent.status();
 }
 
+// Replays the redriven records whose turn it is, and gives whether it is the input's again.
+absl::StatusOr<bool> DatabaseReplay::ReplayRedriven(SliceOver slice_over) {
+  while (redriven_after_ <= reached_.records()) {
+    if (next_redriven_ == span_.redriven_to) {
+      redriven_after_ = UINT64_MAX;
+      break;
+    }
+    const absl::StatusOr<stored::RedrivenRecord> next = redriven_.Read(next_redriven_);
+    if (!next.ok()) return next.status();
+    redriven_after_ = next->records();
+    if (redriven_after_ > reached_.records()) break;
+    if (slice_over()) return false;
+    std::string headers;
+    if (next->has_offset()) PISTE_RETURN_IF_ERROR(Replay(RecordOf(*next, headers)));
+    ++next_redriven_;
+    Count(1);
+  }
+  return true;
+}
+
 absl::Status DatabaseReplay::ReplayBatch(std::span<const Record> batch, SliceOver slice_over) {
   size_t done = 0;
   for (const Record& record : batch) {
-    PISTE_RETURN_IF_ERROR(Replay(record));
+    const absl::StatusOr<bool> passed = passed_.Contains(record.offset);
+    PISTE_RETURN_IF_ERROR(passed.value_or(true) ? passed.status() : Replay(record));
     ++done;
     if (slice_over()) break;
   }
   feed_.Consume(batch.first(done));
   *reached_.mutable_input() = feed_.position();
-  reached_.set_records(reached_.records() + done);
-  // They were counted when they were committed.
-  world_.counters.records += done;
-  world_.counters.undone_records += done;
+  Count(done);
   return absl::OkStatus();
 }
 
+void DatabaseReplay::Count(size_t records) {
+  reached_.set_records(reached_.records() + records);
+  // They were counted when they were committed.
+  world_.counters.records += records;
+  world_.counters.undone_records += records;
+}
+
 absl::Status DatabaseReplay::Replay(const Record& record) {
-  const absl::StatusOr<bool> passed = passed_.Contains(record.offset);
-  if (passed.value_or(true) || failures_.unreplayable.contains(record.offset))
-    return passed.status();
+  if (failures_.unreplayable.contains(record.offset)) return absl::OkStatus();
   absl::Status status = Guarded([&] { return call_.Process(input_, record); });
   if (status.ok()) return status;
 

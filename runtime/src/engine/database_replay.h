@@ -6,6 +6,7 @@
 #include "engine/inputs.h"
 #include "engine/muted_call.h"
 #include "engine/plan.h"
+#include "engine/redriven_records.h"
 #include "piste_database.pb.h"
 #include "state/passed_records.h"
 
@@ -18,11 +19,14 @@ class DatabaseReplay {
   struct Span {
     stored::DatabasePosition from;
     stored::DatabasePosition to;
+    // The numbers of the redriven records between them.
+    uint64_t redriven_from;
+    uint64_t redriven_to;
   };
 
   // Of `input` it uses all but the feed.
   DatabaseReplay(const World& world, const PartitionId& owner, Span span,
-                 const Inputs::Input& input, state::PassedRecords passed, Failures& failures);
+                 const Inputs::Input& input, Table<std::string>& passed, Failures& failures);
 
   // Replays what has arrived, and gives whether it is complete.
   absl::StatusOr<bool> Advance(SliceOver slice_over);
@@ -30,8 +34,10 @@ class DatabaseReplay {
 
  private:
   absl::Status MeasureInput();
+  absl::StatusOr<bool> ReplayRedriven(SliceOver slice_over);
   absl::Status ReplayBatch(std::span<const Record> batch, SliceOver slice_over);
   absl::Status Replay(const Record& record);
+  void Count(size_t records);
   bool Exhausted() const;
   absl::Status CheckWhole() const;
 
@@ -39,6 +45,7 @@ class DatabaseReplay {
   const Span span_;
   const Inputs::Input& input_;
   state::PassedRecords passed_;
+  RedrivenRecords redriven_;
   Failures& failures_;
 
   Feed feed_;
@@ -46,6 +53,9 @@ class DatabaseReplay {
   Reply<absl::StatusOr<Extent>> extent_;
   bool input_too_short_ = false;
   stored::DatabasePosition reached_;
+  uint64_t next_redriven_;
+  // How many records come before that one.
+  uint64_t redriven_after_ = 0;
 };
 
 // Some of what the database lacks is gone from the input. That is an error, unless `skip` names

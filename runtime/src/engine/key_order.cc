@@ -12,7 +12,7 @@ KeyOrder::~KeyOrder() {
   while (!jobs_.empty()) PopFront();
 }
 
-void KeyOrder::Add(Inputs::Input& input, const Record& record) {
+Job& KeyOrder::Add(Inputs::Input& input, const Record& record) {
   Job& job = jobs_.emplace_back(Job{.number = added_++, .input = &input});
   job.storage.Push(record);
   job.storage.Peek({&job.record, 1});
@@ -25,6 +25,7 @@ void KeyOrder::Add(Inputs::Input& input, const Record& record) {
     last_of_key_.erase(earlier);
   }
   if (!IsNull(record.key)) last_of_key_[job.record.key] = &job;
+  return job;
 }
 
 Job* KeyOrder::TakeReady(uint64_t limit) {

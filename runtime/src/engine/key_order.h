@@ -19,6 +19,8 @@ struct Job {
   RecordQueue storage;
   Record record;
   Job* next_of_key = nullptr;
+  bool redriven = false;
+  bool left_out = false;  // Of a replay: it gets no call.
 
   Duration backoff{};
   bool finished = false;
@@ -38,7 +40,7 @@ class KeyOrder {
   ~KeyOrder();
 
   // Copies the record.
-  void Add(Inputs::Input& input, const Record& record);
+  Job& Add(Inputs::Input& input, const Record& record);
   // The oldest job that may be called, if its number is below `limit`.
   Job* TakeReady(uint64_t limit);
   // Lets the next record of its key go.

@@ -28,8 +28,6 @@ Task::Task(const World& world, const Stream& stream, Partition partition, Instan
       inputs_(world, stream, partition.number(), instance, !may_process_),
       caller_(world, stream, partition.number(), instance, failures, journal_, trouble_) {
   if (journal_id_.empty()) journal_id_ = world_.unique_id();
-  if (stream.concurrency > 0)
-    concurrent_.emplace(world, stream, *instance.processor, inputs_, caller_, failures);
   instance_.state->StartNoting(0);
   const absl::Status restored = Guarded([&] {
     if (Timekeeper::IsNeededBy(instance))
@@ -40,6 +38,20 @@ Task::Task(const World& world, const Stream& stream, Partition partition, Instan
     return database_->Restore(journal_id_);
   });
   if (!caller_.CacheFailed() && !restored.ok()) Fail(Within("Restore failed", restored));
+  if (Detour::IsNeeded(world, instance)) {
+    detour_.emplace(TaskParts{world,
+                              stream,
+                              {stream.wiring.name, partition.number()},
+                              instance,
+                              inputs_,
+                              caller_,
+                              time_ ? &*time_ : nullptr,
+                              database_ ? &*database_ : nullptr});
+  }
+  if (stream.concurrency > 0) {
+    concurrent_.emplace(world, stream, *instance.processor, inputs_, caller_, failures,
+                        detour_ ? &*detour_ : nullptr);
+  }
 }
 
 void Task::Fail(const absl::Status& cause) {
@@ -79,7 +91,7 @@ void Task::Run(Time now, size_t room, SliceOver slice_over) {
         trouble_ = {Trouble::kCommitAndStop, std::move(advanced)};
         break;
       }
-      if (!may_process_ || now < failures_.retry_at() || caller_.awaits_cut()) break;
+      if (!may_call() || now < failures_.retry_at()) break;
       if (time_) time_->Advance();
       const size_t pending = pending_bytes();
       if (pending >= limit ||
@@ -94,8 +106,7 @@ void Task::Run(Time now, size_t room, SliceOver slice_over) {
   }
   StampChanges(now);
   backing_off_ = now < failures_.retry_at();
-  const bool timed =
-      time_ && may_process_ && !trouble_ && !caller_.awaits_cut() && pending_bytes() < limit;
+  const bool timed = time_ && may_call() && !trouble_ && pending_bytes() < limit;
   run_by_ = backing_off_ ? failures_.retry_at() : timed ? now + time_->idle_for() : Time::max();
 }
 
@@ -107,7 +118,7 @@ void Task::WindDown(Time now, size_t room, SliceOver slice_over) {
 }
 
 void Task::RunConcurrently(Time now, size_t room, SliceOver slice_over) {
-  if (absl::Status advanced = trouble_ ? absl::OkStatus() : inputs_.Advance(); !advanced.ok())
+  if (absl::Status advanced = trouble_ ? absl::OkStatus() : AdvanceInputs(); !advanced.ok())
     trouble_ = {Trouble::kCommitAndStop, std::move(advanced)};
   if (trouble_) concurrent_->Halt();
   caller_.BeginBatch(now, nullptr);
@@ -119,7 +130,7 @@ void Task::RunConcurrently(Time now, size_t room, SliceOver slice_over) {
 absl::Status Task::AdvanceInputs() {
   absl::Status advanced = inputs_.Advance();
   if (database_) database_->NotePosition(uncut_records_);
-  return advanced;
+  return advanced.ok() && detour_ ? detour_->Advance() : advanced;
 }
 
 // Gives whether there may be more to do.
@@ -140,7 +151,7 @@ size_t Task::FireDue(size_t output_limit, SliceOver slice_over) {
     const std::optional<Timekeeper::Due> due = time_->NextDue();
     if (!due || slice_over()) break;
     if (uncut_records_ + done > 0 && failures_.WantsCutBefore(due->entry.time)) caller_.AwaitCut();
-    if (caller_.awaits_cut() || !caller_.Fire(*due)) break;
+    if (caller_.awaits_cut() || !(replayer() ? replayer()->Fire(*due) : caller_.Fire(*due))) break;
     ++done;
     ++world_.counters.records;
   }
@@ -148,6 +159,12 @@ size_t Task::FireDue(size_t output_limit, SliceOver slice_over) {
 }
 
 size_t Task::HandleRecords(size_t output_limit, SliceOver slice_over) {
+  if (Redrive* redrive = detour_ ? detour_->redrive() : nullptr) {
+    if (slice_over() || !redrive->HandleNext(uncut_records_)) return 0;
+    ++world_.counters.records;
+    return 1;
+  }
+  Replayer* const replay = replayer();
   int64_t until_timestamp = 0;
   Inputs::Input* input = inputs_.Next(until_timestamp);
   if (input == nullptr || slice_over()) return 0;
@@ -156,7 +173,8 @@ size_t Task::HandleRecords(size_t output_limit, SliceOver slice_over) {
   instance_.state->Prefetch(batch);
   size_t done = 0;
   for (const Record& record : batch) {
-    if (record.timestamp_ms > until_timestamp || !caller_.Handle(*input, record)) break;
+    if (record.timestamp_ms > until_timestamp) break;
+    if (!(replay ? replay->Handle(*input, record) : caller_.Handle(*input, record))) break;
     ++done;
     ++world_.counters.records;
     if (caller_.call().output_bytes() >= output_limit || slice_over()) break;
@@ -167,8 +185,9 @@ size_t Task::HandleRecords(size_t output_limit, SliceOver slice_over) {
 }
 
 void Task::StampChanges(Time now) {
+  const auto moved = [&] { return inputs_.moved() || (detour_ && detour_->moved()); };
   if (!changed_at_ &&
-      (uncut_records_ > 0 || (inputs_.placed() && (inputs_.moved() || pending_bytes() > 0))))
+      (uncut_records_ > 0 || (inputs_.placed() && (moved() || pending_bytes() > 0))))
     changed_at_ = now;
   if (!published_at_ && caller_.call().output_bytes() > 0) published_at_ = now;
 }
@@ -200,6 +219,13 @@ size_t Task::pending_bytes() const {
 std::optional<stored::Anchor> Task::Cut(Transaction& transaction) {
   instance_.state->StartNoting(0);
   const absl::Status flushed = Flush();
+  stored::Clock clock;
+  // Only the cache can throw.
+  if (time_ && flushed.ok())
+    Guarded([&] {
+      clock = time_->Store();
+      return absl::OkStatus();
+    }).IgnoreError();
   if (caller_.CacheFailed()) return std::nullopt;
   if (!flushed.ok()) {
     Fail(Within("Flush failed", flushed));
@@ -213,13 +239,14 @@ std::optional<stored::Anchor> Task::Cut(Transaction& transaction) {
   }
   stored::Anchor position;
   position.set_journal_id(journal_id_);
-  position.set_value(CurrentPosition().SerializeAsString());
+  position.set_value(CurrentPosition(clock).SerializeAsString());
   journal_.Push(
       {.key = state::EncodeKey({state::JournalKey::kPosition}), .value = position.value()});
   caller_.call().TakeOutputs(transaction);
   transaction.push_back({{stream_.journal, partition_.number()}, std::exchange(journal_, {})});
 
   inputs_.Settle();
+  if (detour_) detour_->Settle();
   caller_.OnCut();
   if (time_) cut_clock_ = time_->clock().now();
   has_published_ |= published_at_.has_value();
@@ -236,14 +263,15 @@ absl::Status Task::Flush() {
   return Guarded([&] { return instance_.processor->Flush({partition_, std::move(by_topic)}); });
 }
 
-stored::Position Task::CurrentPosition() const {
+stored::Position Task::CurrentPosition(const stored::Clock& clock) const {
   stored::Position position;
   position.set_format(state::kFormat);
   position.set_journal_id(journal_id_);
   position.set_partitions(stream_.partitions);
   inputs_.Describe(position);
   instance_.state->Describe(position);
-  if (time_) *position.mutable_clock() = time_->clock().Store();
+  if (time_) *position.mutable_clock() = clock;
+  if (detour_) detour_->Describe(position);
   return position;
 }
 

@@ -8,6 +8,7 @@
 #include "engine/caller.h"
 #include "engine/concurrent_calls.h"
 #include "engine/database_keeper.h"
+#include "engine/detour.h"
 #include "engine/failures.h"
 #include "engine/inputs.h"
 #include "engine/instance.h"
@@ -59,19 +60,26 @@ class Task {
   const Inputs& inputs() const { return inputs_; }
 
   // With --until-end.
-  bool reached_goal() const { return inputs_.reached_goal() && (!time_ || time_->settled()); }
+  bool reached_goal() const {
+    const bool reached = inputs_.reached_goal() && (!time_ || time_->settled());
+    return detour_ ? detour_->reached_goal(reached) : reached;
+  }
   void MoveGoal(const std::string& topic) { inputs_.MoveGoal(topic); }
 
  private:
   void Fail(const absl::Status& cause);
   absl::Status AdvanceInputs();
+  bool may_call() const {
+    return may_process_ && !caller_.awaits_cut() && !(detour_ && detour_->blocks());
+  }
+  Replayer* replayer() { return detour_ ? detour_->replayer() : nullptr; }
   void RunConcurrently(Time now, size_t room, SliceOver slice_over);
   bool RunBatch(Time now, size_t output_limit, SliceOver slice_over);
   size_t FireDue(size_t output_limit, SliceOver slice_over);
   size_t HandleRecords(size_t output_limit, SliceOver slice_over);
   void StampChanges(Time now);
   absl::Status Flush();
-  stored::Position CurrentPosition() const;
+  stored::Position CurrentPosition(const stored::Clock& clock) const;
 
   const World& world_;
   const Stream& stream_;
@@ -87,6 +95,7 @@ class Task {
   std::optional<Trouble> trouble_;
   Caller caller_;
   std::optional<DatabaseKeeper> database_;
+  std::optional<Detour> detour_;
   std::optional<ConcurrentCalls> concurrent_;
 
   bool spoilt_ = false;

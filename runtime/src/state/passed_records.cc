@@ -1,5 +1,7 @@
 #include "state/passed_records.h"
 
+#include <absl/strings/ascii.h>
+
 #include <algorithm>
 
 namespace piste::state {
@@ -36,7 +38,10 @@ void PassedRecords::Forget(int64_t from, int64_t to) {
 }
 
 void PassedRecords::Clear() {
-  for (const auto& [key, row] : rows_) rows_.Erase(std::string(key));
+  for (const auto& [key, row] : rows_) {
+    // The table has other rows too.
+    if (absl::ascii_isdigit(key.front())) rows_.Erase(std::string(key));
+  }
 }
 
 }  // namespace piste::state
