@@ -1,5 +1,6 @@
 # The `piste` command. Each of its subcommands is a file that enrols itself: see frame/command.h.
 find_package(CLI11 REQUIRED)
+include(GNUInstallDirs)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cc)
 add_executable(piste_command ${sources})
