@@ -34,12 +34,13 @@ class Site;
 // neither repeat a record nor reorder those that one thread sends with one key.
 class Producer : private App {
  public:
-  // It takes an App's flags and environment.
+  // It takes an App's flags, environment and settings file, but no verb.
   Producer(std::string_view name, int argc, const char* const* argv);
   Producer(std::string_view name, const std::vector<std::string>& flags);
   // Closes it, and logs any error.
   ~Producer() override;
 
+  using App::LogTo;
   using App::Register;
   using App::Setting;
 

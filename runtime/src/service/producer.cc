@@ -2,6 +2,7 @@
 
 #include <absl/time/clock.h>
 
+#include <algorithm>
 #include <iostream>
 
 #include "errors.h"
@@ -10,15 +11,18 @@
 #include "kafka/sender.h"
 #include "service/blueprint.h"
 #include "service/declarations.h"
+#include "service/flags.h"
 #include "service/logging.h"
 
 namespace piste {
 
 Producer::Producer(std::string_view name, int argc, const char* const* argv)
-    : App(name, argc, argv) {}
+    : Producer(name, std::vector<std::string>(argv + std::min(argc, 1), argv + argc)) {}
 
-Producer::Producer(std::string_view name, const std::vector<std::string>& flags)
-    : App(name, flags) {}
+Producer::Producer(std::string_view name, const std::vector<std::string>& flags) : App(name) {
+  blueprint().mistake =
+      service::Configure(service::Program::kClient, flags, blueprint().settings, blueprint().help);
+}
 
 Producer::Producer(std::string_view name) : App(name) {}
 
@@ -47,15 +51,16 @@ absl::StatusOr<std::unique_ptr<engine::Outlet>> Producer::Connect(
     const std::vector<std::string>& topics) {
   const service::Settings& settings = blueprint().settings;
   if (settings.kafka.brokers.empty()) return kafka::NoBrokers();
-  const engine::Report report = service::LogToStderr(settings.log_level);
-  site_ = std::make_unique<kafka::Site>(settings.kafka, report);
+  const absl::StatusOr<engine::Report> log = service::OpenLog(settings);
+  if (!log.ok()) return log.status();
+  site_ = std::make_unique<kafka::Site>(settings.kafka, *log);
   const auto admin = kafka::Admin::Open(*site_);
   if (!admin.ok()) return admin.status();
   const absl::StatusOr<engine::Topics> facts = (*admin)->Describe(topics);
   if (!facts.ok()) return facts.status();
   for (const std::string& topic : topics)
     PISTE_RETURN_IF_ERROR(service::CheckExists(topic, *facts));
-  auto sender = kafka::Sender::Open(*site_, *facts, settings.shutdown_timeout, report);
+  auto sender = kafka::Sender::Open(*site_, *facts, settings.shutdown_timeout, *log);
   if (!sender.ok()) return sender.status();
   site_->Announce();
   return std::unique_ptr<engine::Outlet>(*std::move(sender));
