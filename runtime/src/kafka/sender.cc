@@ -11,11 +11,7 @@
 namespace piste::kafka {
 namespace {
 
-using std::chrono::steady_clock;
-
-constexpr int kHurryMs = 10;
-constexpr std::chrono::milliseconds kPurgePatience(200);
-constexpr std::chrono::seconds kLogLossesEvery(10);
+constexpr uint64_t kHelpEvery = 1024;
 
 int64_t WallClock() { return absl::ToUnixMillis(absl::Now()); }
 
@@ -25,10 +21,6 @@ int32_t Place(const rd_kafka_topic_t* topic, const void* key, size_t size, int32
     return rd_kafka_msg_partitioner_random(topic, key, size, partitions, nullptr, nullptr);
   return PartitionOf(static_cast<Site*>(site)->options().partitioner,
                      {static_cast<const char*>(key), size}, partitions);
-}
-
-absl::Status InDoubt(const absl::Status& failure) {
-  return absl::DeadlineExceededError(Cause(failure) + ". It may have been written all the same");
 }
 
 }  // namespace
@@ -75,9 +67,15 @@ absl::Status Sender::AddDestination(const std::string& name, const engine::Topic
 absl::Status Sender::Send(const engine::Outgoing& record, OnDelivery on_delivery) {
   if (!on_delivery) return Admit(record, nullptr);
   auto ticket = std::make_unique<Ticket>(Ticket{.on_delivery = std::move(on_delivery)});
-  PISTE_RETURN_IF_ERROR(Admit(record, ticket.get()));
-  tickets_.Add(std::move(ticket));
-  return absl::OkStatus();
+  ++callbacks_due_;
+  helping_.wait(true);
+  absl::Status status = Admit(record, ticket.get());
+  if (status.ok()) {
+    tickets_.Add(std::move(ticket));
+  } else {
+    --callbacks_due_;
+  }
+  return status;
 }
 
 absl::StatusOr<Delivery> Sender::SendAndWait(const engine::Outgoing& record) {
@@ -101,7 +99,7 @@ absl::Status Sender::Admit(const engine::Outgoing& record, Ticket* ticket) {
 
   // Counted before closing_ is read, so that Close either sees the record or is seen by it.
   Round& round = *round_;
-  ++round.sent;
+  if (++round.sent % kHelpEvery == 0) Help(0);
   if (ticket != nullptr) ticket->round = &round;
   status = EnqueueWhenRoom(destination->second.handle.get(), record,
                            ticket != nullptr ? *ticket : round.plain);
@@ -114,6 +112,8 @@ absl::Status Sender::EnqueueWhenRoom(rd_kafka_topic_t* topic, const engine::Outg
                                      Ticket& ticket) {
   if (closing_) return engine::OutletClosed();
   rd_kafka_resp_err_t code = Enqueue(*client_, topic, record, &ticket);
+  while (code == RD_KAFKA_RESP_ERR__QUEUE_FULL && !closing_ && Help(kStandBackMs))
+    code = Enqueue(*client_, topic, record, &ticket);
   if (code == RD_KAFKA_RESP_ERR__QUEUE_FULL && CheckMayWait().ok()) {
     std::unique_lock lock(mutex_);
     served_.wait(lock, [&] {
@@ -122,32 +122,6 @@ absl::Status Sender::EnqueueWhenRoom(rd_kafka_topic_t* topic, const engine::Outg
     });
   }
   return code == RD_KAFKA_RESP_ERR_NO_ERROR ? absl::OkStatus() : Explain(code);
-}
-
-absl::Status Sender::Explain(rd_kafka_resp_err_t code) const {
-  if (std::array<char, 512> text{}; rd_kafka_fatal_error(client_->get(), text.data(), text.size()))
-    return absl::FailedPreconditionError(
-        fmt::format("this Producer can send no more, so make a new one: {}", text.data()));
-  const std::string complaint = site_.last_complaint();
-  const std::string hint = complaint.empty() ? "" : fmt::format(" ({})", complaint);
-  switch (code) {
-    case RD_KAFKA_RESP_ERR__QUEUE_FULL:
-      return closing_ ? engine::OutletClosed()
-                      : absl::ResourceExhaustedError(
-                            "the queue is full, and a callback cannot wait for room");
-    case RD_KAFKA_RESP_ERR__MSG_TIMED_OUT:
-      return absl::UnavailableError("no broker took it within kafka.message.timeout.ms" + hint);
-    case RD_KAFKA_RESP_ERR__PURGE_QUEUE:
-    case RD_KAFKA_RESP_ERR__PURGE_INFLIGHT:
-      return absl::UnavailableError(
-          "the Producer was closed, and no broker answered within shutdown.timeout" + hint);
-    case RD_KAFKA_RESP_ERR__UNKNOWN_TOPIC:
-    case RD_KAFKA_RESP_ERR__UNKNOWN_PARTITION:
-    case RD_KAFKA_RESP_ERR_UNKNOWN_TOPIC_OR_PART:
-      return absl::NotFoundError("the topic has been deleted, or has no such partition");
-    default:
-      return ToStatus(code);
-  }
 }
 
 absl::Status Sender::CheckMayWait() const {
@@ -178,80 +152,6 @@ absl::Status Sender::Close() {
   std::unique_lock lock(mutex_);
   served_.wait(lock, [&] { return closed_; });
   return losses_.status();
-}
-
-void Sender::Serve() {
-  while (!closing_) ServeOnce(flushing_);
-  Finish();
-  if (!losses_.status().ok()) report_(engine::Severity::kError, Cause(losses_.status()));
-  const std::lock_guard lock(mutex_);
-  closed_ = true;
-  served_.notify_all();
-}
-
-void Sender::ServeOnce(bool hurry) {
-  // A flush overrides linger.ms.
-  if (hurry && unsettled() > 0) {
-    rd_kafka_flush(client_->get(), kHurryMs);
-  } else {
-    client_->Serve(hurry ? 1 : kPollMs);
-  }
-  tickets_.FreeUsed();
-  const std::lock_guard lock(mutex_);
-  served_.notify_all();
-}
-
-void Sender::ServeWhileAnswered(engine::Duration patience) {
-  auto deadline = steady_clock::now() + patience;
-  while (unsettled() > 0 && steady_clock::now() < deadline) {
-    const uint64_t before = acknowledged_;
-    ServeOnce(true);
-    if (acknowledged_ > before) deadline = steady_clock::now() + patience;
-  }
-}
-
-void Sender::Finish() {
-  ServeWhileAnswered(patience_);
-  if (unsettled() == 0) return;
-  rd_kafka_purge(client_->get(), RD_KAFKA_PURGE_F_QUEUE | RD_KAFKA_PURGE_F_INFLIGHT |
-                                     RD_KAFKA_PURGE_F_NON_BLOCKING);
-  ServeWhileAnswered(kPurgePatience);
-  const absl::Status abandoned = InDoubt(Explain(RD_KAFKA_RESP_ERR__PURGE_INFLIGHT));
-  for (Ticket* ticket : tickets_.Unused()) Settle(*ticket, abandoned);
-  if (const uint64_t rest = unsettled(); rest > 0) Lose(abandoned, rest);
-}
-
-void Sender::OnReport(const rd_kafka_message_t& message) {
-  Ticket& ticket = *static_cast<Ticket*>(message._private);
-  if (message.err == RD_KAFKA_RESP_ERR_NO_ERROR) {
-    ++acknowledged_;
-    return Settle(ticket,
-                  Delivery{message.partition, std::max(message.offset, internal::kNoOffset)});
-  }
-  const absl::Status failure =
-      engine::CannotSend(rd_kafka_topic_name(message.rkt), Explain(message.err));
-  const bool unwritten = rd_kafka_message_status(&message) == RD_KAFKA_MSG_STATUS_NOT_PERSISTED;
-  Settle(ticket, unwritten ? failure : InDoubt(failure));
-}
-
-void Sender::Settle(Ticket& ticket, const absl::StatusOr<Delivery>& outcome) {
-  if (ticket.on_delivery) {
-    const absl::Status thrown = engine::Tell(std::exchange(ticket.on_delivery, nullptr), outcome);
-    if (!thrown.ok()) report_(engine::Severity::kError, Cause(thrown));
-    if (!thrown.ok() && !outcome.ok()) Lose(outcome.status(), 1);
-  } else if (!outcome.ok()) {
-    Lose(outcome.status(), 1);
-  }
-  ++ticket.round->settled;
-}
-
-void Sender::Lose(const absl::Status& cause, uint64_t records) {
-  if (steady_clock::now() >= quiet_until_) {
-    quiet_until_ = steady_clock::now() + kLogLossesEvery;
-    report_(engine::Severity::kError, Cause(cause));
-  }
-  const std::lock_guard lock(mutex_);
-  losses_.Add(cause, records);
 }
 
 }  // namespace piste::kafka

@@ -35,6 +35,9 @@ class Sender final : public engine::Outlet {
   absl::Status Close() override;
 
  private:
+  // How long its own thread leaves the reports to a sender that has helped.
+  static constexpr int kStandBackMs = 4;
+
   struct Destination {
     TopicHandle handle;
     engine::TopicRules rules;
@@ -47,17 +50,23 @@ class Sender final : public engine::Outlet {
   absl::Status Admit(const engine::Outgoing& record, Ticket* ticket);
   absl::Status EnqueueWhenRoom(rd_kafka_topic_t* topic, const engine::Outgoing& record,
                                Ticket& ticket);
-  absl::Status Explain(rd_kafka_resp_err_t code) const;
   absl::Status CheckMayWait() const;
 
-  // On the thread that serves the delivery reports.
+  // Serves reports on the caller's thread, and gives whether it could.
+  bool Help(int wait_ms);
+  void NotifyServed();
+  // The Sender's own thread.
   void Serve();
   void ServeOnce(bool hurry);
   void ServeWhileAnswered(engine::Duration patience);
   void Finish();
+
   void OnReport(const rd_kafka_message_t& message);
   void Settle(Ticket& ticket, const absl::StatusOr<Delivery>& outcome);
   void Lose(const absl::Status& cause, uint64_t records);
+  absl::Status Lost();
+  absl::Status Explain(rd_kafka_resp_err_t code) const;
+  static absl::Status InDoubt(const absl::Status& failure);
   uint64_t unsettled() const { return rounds_[0].unsettled() + rounds_[1].unsettled(); }
 
   Site& site_;
@@ -75,12 +84,15 @@ class Sender final : public engine::Outlet {
   std::atomic<bool> closing_ = false;
 
   TicketBook tickets_;
-  uint64_t acknowledged_ = 0;
-  engine::Time quiet_until_;
+  std::atomic<uint64_t> callbacks_due_ = 0;
+  std::atomic<bool> helping_ = false;
+  std::atomic<bool> helped_ = false;
+  std::atomic<bool> acknowledged_ = false;
 
   std::mutex mutex_;
   std::condition_variable served_;
   engine::Losses losses_;
+  engine::Time quiet_until_;
   bool closed_ = false;
   std::thread server_;
 };
