@@ -8,9 +8,20 @@
 #include <exception>
 #include <string>
 #include <string_view>
+#include <utility>
 
 #define PISTE_RETURN_IF_ERROR(expression) \
   if (absl::Status piste_status = (expression); !piste_status.ok()) return piste_status
+
+// Declares or sets `target` from a StatusOr. It is several statements.
+#define PISTE_ASSIGN_OR_RETURN(target, ...) \
+  PISTE_ASSIGN_THROUGH(PISTE_PASTE(piste_result_, __LINE__), target, __VA_ARGS__)
+#define PISTE_ASSIGN_THROUGH(result, target, ...) \
+  auto result = (__VA_ARGS__);                    \
+  if (!(result).ok()) return (result).status();   \
+  target = *std::move(result)  // NOLINT(bugprone-macro-parentheses): it may be a declaration.
+#define PISTE_PASTE(a, b) PISTE_PASTE_EXPANDED(a, b)
+#define PISTE_PASTE_EXPANDED(a, b) a##b
 
 namespace piste {
 

@@ -22,6 +22,7 @@ Crew::Crew(const Plan& plan, Ownership& ownership, std::string host, int32_t pid
       wake_all_(std::move(wake_all)),
       memory_(policy_.table_bytes),
       ending_(policy_.workers, wake_all_),
+      skips_(plan),
       // With --until-end it takes whatever is free, and the others must not count on it.
       self_{.host = std::move(host),
             .pid = pid,

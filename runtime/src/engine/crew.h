@@ -10,6 +10,7 @@
 #include "engine/join_check.h"
 #include "engine/memory_budget.h"
 #include "engine/plan.h"
+#include "engine/skips.h"
 #include "engine/view_copy.h"
 
 namespace piste::engine {
@@ -48,6 +49,7 @@ class Crew {
 
   MemoryBudget& memory() { return memory_; }
   Ending& ending() { return ending_; }
+  Skips& skips() { return skips_; }
   ViewCopy& GlobalView(const std::string& topic) { return global_views_.at(topic); }
   // Null if no processor has that name.
   JoinCheck* JoinCheckOf(const std::string& processor);
@@ -61,6 +63,7 @@ class Crew {
   const std::function<void()> wake_all_;
   MemoryBudget memory_;
   Ending ending_;
+  Skips skips_;
   std::map<std::string, ViewCopy> global_views_;
   std::map<std::string, JoinCheck> join_checks_;
 

@@ -4,6 +4,7 @@
 #include <array>
 #include <utility>
 
+#include "engine/crew.h"
 #include "errors.h"
 #include "state/row_arena.h"
 
@@ -105,7 +106,7 @@ absl::Status DatabaseReplay::Replay(const Record& record) {
 
   // Its outputs are committed, so it is too late for on_error.
   const Place place = feed_.PlaceOf(record.offset);
-  if (world_.plan.policy.skips.contains(place)) {
+  if (world_.crew.skips().Allows(place)) {
     failures_.unreplayable.insert(record.offset);
     return absl::UnavailableError(fmt::format("{}: {}. Passing over the record, as `skip` allows",
                                               place.Describe(), Cause(status)));
@@ -135,10 +136,10 @@ absl::Status MissingInput(const World& world, const Place& database_place) {
       "topic {} partition {} no longer holds the records that the database lacks, as it was "
       "compacted or made again",
       database_place.partition.topic, database_place.partition.partition);
-  if (!world.plan.policy.skips.contains(database_place)) {
+  if (!world.crew.skips().Allows(database_place)) {
     return absl::DataLossError(
-        fmt::format("{}. Restore a later backup, or go on without them with --set skip={}", loss,
-                    database_place.ToString()));
+        fmt::format("{}. Restore a later backup, or go on without them with {}", loss,
+                    world.crew.skips().Offer(database_place)));
   }
   world.report(Severity::kWarning, loss + ". Going on without them, as `skip` allows");
   return absl::OkStatus();

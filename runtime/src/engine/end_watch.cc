@@ -44,7 +44,7 @@ bool EndWatch::Advance(bool committing) {
     slot.Leave();
     happened = true;
   }
-  over_ = std::ranges::none_of(slots_, &Slot::wanted) && world_.crew.ending().Rest(worker_);
+  over_ = std::ranges::none_of(slots_, &Slot::assigned) && world_.crew.ending().Rest(worker_);
   return happened;
 }
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "engine/crew.h"
 #include "errors.h"
 
 namespace piste::engine {
@@ -19,7 +20,7 @@ constexpr uint64_t kFrequentWithinCalls = 1000;
 Duration NextBackoff(Duration last) { return std::clamp(2 * last, kFirstBackoff, kLongestBackoff); }
 
 Failures::Verdict Failures::Judge(const Place& place, const absl::Status& cause) const {
-  if (world_.plan.policy.skips.contains(place)) return kSkip;
+  if (world_.crew.skips().Allows(place)) return kSkip;
   if (IsWorthRetrying(cause)) return kRetry;
   if (stream_.wiring.on_error == ErrorPolicy::kStop) return kStop;
   return stream_.wiring.on_error == ErrorPolicy::kSkip ? kSkip : kDeadLetter;
@@ -34,7 +35,7 @@ void Failures::Note(Time now, Verdict verdict, const Place& place, std::string_v
   }
   ++(verdict == kSkip ? tallies.skipped_records : tallies.dead_letters);
   Tell(verdict == kSkip ? Error::kSkipped : Error::kDeadLettered, cause, &place, key);
-  const bool named = world_.plan.policy.skips.contains(place);
+  const bool named = world_.crew.skips().Allows(place);
   if (named) quiet_until_ = now;
   if (now < quiet_until_) {
     ++unreported_;
@@ -53,10 +54,9 @@ void Failures::NoteRetry(Time now, const absl::Status& cause) {
 
 absl::Status Failures::Stop(const Place& place, std::string_view key, const absl::Status& cause) {
   stopped_at_.emplace(place, key);
-  return {
-      cause.code(),
-      fmt::format("{}: {}. Mend the cause and restart, or pass over the record with --set skip={}",
-                  place.Describe(), Cause(cause), place.ToString())};
+  return {cause.code(),
+          fmt::format("{}: {}. Mend the cause and restart, or pass over the record with {}",
+                      place.Describe(), Cause(cause), world_.crew.skips().Offer(place))};
 }
 
 void Failures::NoteStop(const absl::Status& cause) {

@@ -4,6 +4,7 @@
 #include <array>
 #include <utility>
 
+#include "engine/crew.h"
 #include "errors.h"
 
 namespace piste::engine {
@@ -198,10 +199,9 @@ absl::Status Feed::StopOrSkip(const std::string& loss) {
   const Place place = PlaceOf(position_.next_offset());
   const std::string what =
       fmt::format("topic {} partition {}: {}", partition_.topic, partition_.partition, loss);
-  if (!world_.plan.policy.skips.contains(place)) {
-    return absl::DataLossError(
-        fmt::format("{}. To go on from its earliest record, restart with --set skip={}", what,
-                    place.ToString()));
+  if (!world_.crew.skips().Allows(place)) {
+    return absl::DataLossError(fmt::format("{}. Go on from its earliest record with {}", what,
+                                           world_.crew.skips().Offer(place)));
   }
   world_.report(Severity::kWarning, what + ". Going on from its earliest record, as `skip` allows");
   position_.set_next_offset(kEarliest);

@@ -2,6 +2,7 @@
 
 #include <google/protobuf/util/json_util.h>
 
+#include <algorithm>
 #include <iterator>
 
 #include "piste_fleet.pb.h"
@@ -27,6 +28,11 @@ int32_t Member::WorkerOf(const PartitionId& partition) const {
   return static_cast<int32_t>(turn % workers);
 }
 
+bool Fleet::IsBorrowed(const PartitionId& partition) const {
+  return std::ranges::any_of(
+      members, [&](const auto& member) { return member.second.borrowed.contains(partition); });
+}
+
 std::string EncodeMember(const Member& member) {
   stored::Member stored;
   stored.set_format(state::kFormat);
@@ -41,6 +47,9 @@ std::string EncodeMember(const Member& member) {
     stored::Member::Processor& processor = *stored.add_processors();
     processor.set_name(name);
     processor.set_partitions(partitions);
+    for (const PartitionId& partition : member.borrowed) {
+      if (partition.processor == name) processor.add_borrowed(partition.number);
+    }
     for (const auto& [partition, warmth] : member.copies) {
       if (partition.processor != name) continue;
       (warmth == Warmth::kWarm ? processor.mutable_warm() : processor.mutable_warming())
@@ -69,6 +78,8 @@ std::optional<Member> DecodeMember(const std::string& json) {
                 .http = stored.http()};
   for (const stored::Member::Processor& processor : stored.processors()) {
     member.processors[processor.name()] = processor.partitions();
+    for (const int32_t number : processor.borrowed())
+      member.borrowed.insert({processor.name(), number});
     for (const int32_t number : processor.warming())
       member.copies[{processor.name(), number}] = Warmth::kWarming;
     for (const int32_t number : processor.warm())

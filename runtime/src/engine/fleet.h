@@ -36,6 +36,8 @@ struct Member {
   bool leaving = false;
   // It has no memory to spare for standbys.
   bool full = false;
+  // A command wants these, so all others are to step aside.
+  std::set<PartitionId> borrowed;
   // HOST:PORT, if it serves HTTP.
   std::string http;
 
@@ -69,6 +71,7 @@ struct Fleet {
   std::map<PartitionId, Seat> seats;
 
   bool operator==(const Fleet&) const = default;
+  bool IsBorrowed(const PartitionId& partition) const;
 };
 
 }  // namespace piste::engine

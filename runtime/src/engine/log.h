@@ -88,6 +88,9 @@ class Log {
 
   // Sets a consumer group's offsets.
   virtual Reply<> CopyOffsets(const std::string& group, Offsets offsets) = 0;
+  // Those of the group's offsets that something other than CopyOffsets has set last.
+  virtual Reply<absl::StatusOr<Offsets>> ReadForeignOffsets(
+      const std::string& group, std::vector<TopicPartition> partitions) = 0;
 };
 
 }  // namespace piste::engine

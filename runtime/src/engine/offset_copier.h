@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <set>
 #include <string>
 
 #include "engine/plan.h"
@@ -8,10 +9,14 @@
 namespace piste::engine {
 
 // Copies committed offsets to the consumer groups, for lag dashboards. Nothing waits for it.
+// It looks before it writes, and warns if another program has moved them.
 class OffsetCopier {
  public:
   explicit OffsetCopier(const World& world) : world_(world) {}
 
+  // A task has started at these offsets, or has ended.
+  void Watch(const std::string& group, int32_t partition, const Offsets& offsets);
+  void Unwatch(const std::string& group, int32_t partition);
   void Note(const std::string& group, const Offsets& offsets);
   // Another owner has the partition, and an old offset must not overwrite its newer one.
   void Forget(const std::string& group, int32_t partition);
@@ -26,8 +31,18 @@ class OffsetCopier {
     Reply<> reply;
     Time next_copy;
     bool warned = false;
+
+    // The running tasks, and where they stand.
+    std::set<int32_t> running;
+    Offsets watched;
+    // Where they started, until a copy. Older builds did not sign theirs, so these are no news.
+    Offsets inherited;
+    Reply<absl::StatusOr<Offsets>> look;
+    Time next_look;
   };
 
+  void Look(const std::string& name, Group& group, Time now) const;
+  void WarnOfMoves(const std::string& name, Group& group) const;
   void Settle(const std::string& name, Group& group) const;
 
   const World& world_;

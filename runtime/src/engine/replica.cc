@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "engine/journal_marks.h"
 #include "errors.h"
 #include "state/journal_keys.h"
 
@@ -149,6 +150,7 @@ absl::Status Replica::ReadPosition() {
   position_parsed_ = true;
   if (!position.ParseFromString(latest_.value()) || position.format() == 0)
     return absl::DataLossError("its position record is damaged. Only piste may write to a journal");
+  PISTE_RETURN_IF_ERROR(CheckFinished(position));
   PISTE_RETURN_IF_ERROR(state::CheckFormat(position.format()));
   foreign_ |= !latest_.journal_id().empty() && latest_.journal_id() != position.journal_id();
   latest_.set_journal_id(position.journal_id());
@@ -163,9 +165,7 @@ absl::Status Replica::Verify(const Provenance& provenance) {
     return Replaced();
   }
   if (!provenance.journal_id.empty() && provenance.journal_id != latest_.journal_id()) {
-    return absl::DataLossError(
-        "it has been deleted or replaced since this app checkpointed to it. Bring it back, or "
-        "start afresh under another --name");
+    return ReplacedJournal(world_.plan.app, stream_.wiring.name);
   }
   return instance_.state->FinishLoading(instance_.position);
 }
@@ -175,16 +175,17 @@ absl::Status Replica::VerifyWiring() const {
   if (stream_.stateful && position.partitions() != stream_.partitions) {
     return absl::FailedPreconditionError(fmt::format(
         "its state was built over {} partitions, and the input now has {}, so keys have moved. "
-        "Start afresh under another --name",
-        position.partitions(), stream_.partitions));
+        "Start afresh with `{}`",
+        position.partitions(), stream_.partitions,
+        StartAfreshCommand(world_.plan.app, stream_.wiring.name)));
   }
   for (const stored::InputPosition& input : position.inputs()) {
     if (std::ranges::count(stream_.wiring.inputs, input.topic(), &internal::InputWiring::topic) ==
         0) {
       return absl::FailedPreconditionError(
-          fmt::format("it was built from the topic {}, which is no longer an input. Wire it as "
-                      "before, or start afresh under another --name",
-                      input.topic()));
+          fmt::format("it was built from the topic {0}, which is no longer an input. Wire it as "
+                      "before, or run `piste drop {1} --processor {2} --input {0}`",
+                      input.topic(), world_.plan.app, stream_.wiring.name));
     }
   }
   return absl::OkStatus();

@@ -44,6 +44,10 @@ absl::StatusOr<bool> Scan::Advance(int64_t own_offset,
   return false;
 }
 
+bool Scan::passed(int64_t offset) const {
+  return position_ > offset || (inbox_ != nullptr && inbox_->next_offset > offset);
+}
+
 int64_t Scan::unread() const {
   return inbox_ != nullptr && inbox_->records.empty() ? inbox_->unread : INT64_MAX;
 }

@@ -26,6 +26,8 @@ class Scan {
 
   // The offset after the last record shown.
   int64_t position() const { return position_; }
+  // After an Advance to that offset: whether all is shown, even if no record is there.
+  bool passed(int64_t offset) const;
   // About how many offsets lie beyond.
   int64_t unread() const;
 

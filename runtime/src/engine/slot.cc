@@ -4,24 +4,13 @@
 #include <utility>
 
 #include "engine/claims.h"
+#include "engine/journal_marks.h"
 #include "errors.h"
-#include "state/journal_keys.h"
 
 namespace piste::engine {
 namespace {
 
 constexpr size_t kFilledRowsPerTurn = 1024;
-
-// The record that opens a spell of ownership.
-Write StartRecord(const Stream& stream, int32_t partition, const std::string& writer) {
-  stored::Start start;
-  start.set_format(state::kFormat);
-  start.set_writer(writer);
-  Write write{{stream.journal, partition}};
-  write.records.Push(
-      {.key = state::EncodeKey({state::JournalKey::kStart}), .value = start.SerializeAsString()});
-  return write;
-}
 
 }  // namespace
 
@@ -47,9 +36,16 @@ void Slot::Observe(const Fleet& fleet) {
   }
   tenure_ = seat.tenure;
   other_holder_ = seat.holder;
+  // A replay runs while its own process has borrowed the partitions.
+  const bool lent = !world_.plan.policy.replay && fleet.IsBorrowed(id_);
+  if (std::exchange(lent_, lent) == lent) return;
+  if (lent && wanted()) Report(Severity::kInfo, "stepping aside for a command");
+  Assign(assigned_);
 }
 
 void Slot::Assign(Duty duty) {
+  assigned_ = duty;
+  if (lent_ && duty == Duty::kOwn) duty = Duty::kFollow;
   if (std::exchange(duty_, duty) == duty) return;
   copy_.ForgetDoubts();
   if (!wanted() && stage_ != Stage::kRunning) Drop();
@@ -184,6 +180,7 @@ const std::string& Slot::BeginClaim() {
 
 void Slot::OnClaimed(Provenance provenance) {
   provenance_ = std::move(provenance);
+  world_.crew.skips().Allow(provenance_.skips);
   views_.CatchUp();
   MoveTo(Stage::kClaimed);
 }
@@ -197,7 +194,7 @@ Time Slot::checkpoint_due() const {
 
 void Slot::Cut(Time now, const std::string& writer, Transaction& transaction) {
   if (stage_ == Stage::kClaimed || task_->needs_proof()) {
-    transaction.push_back(StartRecord(stream_, id_.number, writer));
+    transaction.push_back(StartRecord({stream_.journal, id_.number}, writer));
     committing_ = {transaction.size() - 1};
   } else if (std::optional<stored::Anchor> position = task_->Cut(transaction)) {
     committing_ = {transaction.size() - 1, task_->inputs().offsets(), *std::move(position)};
@@ -238,6 +235,10 @@ absl::Status Slot::AdvanceRestore(Time now) {
     Drop();
     return absl::OkStatus();
   }
+  if (absl::IsAborted(complete.status())) {
+    Stop(complete.status());
+    return absl::OkStatus();
+  }
   if (complete.value_or(false)) MoveTo(Stage::kRestored);
   return complete.status();
 }
@@ -245,14 +246,17 @@ absl::Status Slot::AdvanceRestore(Time now) {
 void Slot::StartTask(Time now) {
   Instance& instance = copy_.replica()->instance();
   const uint64_t rows = instance.position.rows();
+  const int64_t epoch = instance.position.lineage().epoch_base() + epoch_;
+  if (std::exchange(provenance_.was_stopped, false)) Erase(StopKey(id_));
   views_.Bind(*instance.processor);
-  task_.emplace(world_, stream_, Partition(id_.number, epoch_), instance,
+  task_.emplace(world_, stream_, Partition(id_.number, epoch), instance,
                 world_.plan.policy.start_at_latest && !provenance_.added_later, failures_);
+  copier_.Watch(stream_.group, id_.number, task_->inputs().offsets());
   offsets_copied_ = reported_warm_ = false;
   reported_holder_.clear();
   MoveTo(Stage::kRunning);
   if (task_->trouble()) return TendTask(now);
-  Report(Severity::kInfo, fmt::format("running in epoch {}, with {} rows", epoch_, rows));
+  Report(Severity::kInfo, fmt::format("running in epoch {}, with {} rows", epoch, rows));
 }
 
 bool Slot::RunTask(const Turn& turn) {
@@ -296,10 +300,7 @@ void Slot::TendTask(Time now) {
     world_.counters.undone_records += task_->uncut_records();
     Drop();
   } else if (trouble && (committed || trouble->remedy == Trouble::kDropAndStop)) {
-    Report(Severity::kError, "stopped: " + Cause(trouble->cause));
-    failures_.NoteStop(trouble->cause);
-    stop_cause_ = Within(id_.ToString() + " stopped", trouble->cause);
-    Drop();
+    Stop(trouble->cause);
   } else if (committed && !wanted()) {
     Drop();
   } else if (committed && !offsets_copied_ && task_->inputs().placed()) {
@@ -309,11 +310,27 @@ void Slot::TendTask(Time now) {
   }
 }
 
-void Slot::Unclaim() {
+// The record goes before the claim's tombstone, so it is there when the seat is free.
+void Slot::Stop(const absl::Status& cause) {
+  Report(Severity::kError, "stopped: " + Cause(cause));
+  failures_.NoteStop(cause);
+  stop_cause_ = Within(id_.ToString() + " stopped", cause);
   Write write{world_.plan.claims};
-  write.records.Push({.key = claim_});
-  tombstone_ = world_.log.Append(std::move(write));
+  PushStop(id_, cause, world_.crew.skips().OfferedBy(id_, cause), world_.wall_clock(),
+           write.records);
+  world_.log.Append(std::move(write));
+  Drop();
+}
+
+void Slot::Unclaim() {
+  tombstone_ = Erase(claim_);
   MoveTo(Stage::kUnclaiming);
+}
+
+Reply<absl::StatusOr<int64_t>> Slot::Erase(const std::string& key) {
+  Write write{world_.plan.claims};
+  write.records.Push({.key = key});
+  return world_.log.Append(std::move(write));
 }
 
 void Slot::Drop() {
@@ -348,6 +365,7 @@ bool Slot::Settled() const {
 void Slot::MoveTo(Stage stage) {
   stage_ = stage;
   if (stage == Stage::kRunning || !task_) return;
+  copier_.Unwatch(stream_.group, id_.number);
   const bool as_committed = task_->intact() && !committing_;
   task_.reset();
   if (as_committed) {

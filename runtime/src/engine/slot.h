@@ -75,6 +75,8 @@ class Slot {
   // Holds its seat, and means to work.
   bool active() const { return wanted() && tenure_ != 0 && stop_cause_.ok(); }
   bool wanted() const { return duty_ == Duty::kOwn; }
+  // It is wanted, or will be when a command gives it back.
+  bool assigned() const { return assigned_ == Duty::kOwn; }
   bool released() const { return !seat_requested_; }
   // With --until-end: all that it can do is committed.
   bool finished() const;
@@ -113,7 +115,10 @@ class Slot {
   bool RunTask(const Turn& turn);
   void TendTask(Time now);
   bool Settled() const;
+  void Stop(const absl::Status& cause);
   void Unclaim();
+  // From the claims topic.
+  Reply<absl::StatusOr<int64_t>> Erase(const std::string& key);
   void MoveTo(Stage stage);
   void Report(Severity severity, const std::string& message) const;
 
@@ -122,6 +127,8 @@ class Slot {
   OffsetCopier& copier_;
   PartitionId id_;
 
+  Duty assigned_ = Duty::kNone;
+  bool lent_ = false;  // To a command. Meanwhile it follows in place of owning.
   Duty duty_ = Duty::kNone;
   bool seat_requested_ = false;
   uint64_t tenure_ = 0;

@@ -4,6 +4,7 @@
 #include <set>
 #include <utility>
 
+#include "engine/retirement.h"
 #include "errors.h"
 
 namespace piste::engine {
@@ -32,6 +33,11 @@ Provenance Takeover::ProvenanceOf(const PartitionId& partition) const {
        it != journals.end() && it->first.processor == partition.processor; ++it) {
     if (it->first == partition) provenance.journal_id = it->second.journal_id();
     if (it->second.partitions() <= partition.number) provenance.added_later = true;
+  }
+  provenance.was_stopped = claims_.StopOf(partition) != nullptr;
+  for (const auto& [key, skip] : claims_.skips()) {
+    if (PartitionId{skip.processor(), skip.partition()} == partition)
+      provenance.skips.insert(PlaceIn(skip));
   }
   return provenance;
 }
@@ -77,6 +83,9 @@ absl::Status Takeover::ReadClaims() {
   if (!complete.value_or(false)) return complete.status();
   scan_.reset();
   stage_ = Stage::kRead;
+  // A command has no wiring to be refused.
+  if (world_.plan.streams.empty()) return absl::OkStatus();
+  PISTE_RETURN_IF_ERROR(RefuseRetired(world_.plan, claims_));
   return RefuseRename();
 }
 
@@ -85,15 +94,17 @@ absl::Status Takeover::RefuseRename() const {
   for (const auto& [partition, identity] : claims_.journals()) recorded.insert(partition.processor);
   std::set<std::string> unwired = recorded;
   for (const Stream& stream : world_.plan.streams) unwired.erase(stream.wiring.name);
+  std::erase_if(unwired, [&](const auto& name) { return claims_.RetirementOf(name) != nullptr; });
   if (unwired.empty()) return absl::OkStatus();
 
   for (const auto& [partition, key] : keys_) {
     if (recorded.contains(partition.processor)) continue;
     return absl::FailedPreconditionError(fmt::format(
-        "the processor \"{}\" is new, while \"{}\" has run in this app and is no longer wired. If "
-        "it was renamed, it would process everything again: give it its old name back. If not, "
-        "wire both for one run, or start afresh under another --name",
-        partition.processor, *unwired.begin()));
+        "the processor \"{0}\" is new, while \"{1}\" has run in this app and is no longer wired. "
+        "If it was renamed, it would process everything again: give it its old name back, or run "
+        "`piste rename {2} --processor {1} --to {0}`. If not, run `piste drop {2} --processor "
+        "{1}`, or wire both for one run",
+        partition.processor, *unwired.begin(), world_.plan.app));
   }
   return absl::OkStatus();
 }

@@ -4,6 +4,7 @@
 
 #include <map>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -19,6 +20,8 @@ struct Provenance {
   std::string journal_id;  // Empty if no checkpoint is on record.
   // The processor has run before, when its inputs had no such partition.
   bool added_later = false;
+  bool was_stopped = false;
+  std::set<Place> skips;
 };
 
 // Makes our writer the only one that can commit for some partitions: appends a claim on each, reads

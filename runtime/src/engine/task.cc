@@ -35,7 +35,8 @@ Task::Task(const World& world, const Stream& stream, Partition partition, Instan
     if (stream.wiring.database == nullptr) return instance_.processor->Restore(partition);
     database_.emplace(world, stream, partition, *instance.processor, *inputs_.begin(), failures);
     caller_.ListPassedIn(&database_->newly_passed());
-    return database_->Restore(journal_id_);
+    const std::string& database_id = instance.position.lineage().database_id();
+    return database_->Restore(database_id.empty() ? journal_id_ : database_id);
   });
   if (!caller_.CacheFailed() && !restored.ok()) Fail(Within("Restore failed", restored));
   if (Detour::IsNeeded(world, instance)) {
@@ -268,6 +269,7 @@ stored::Position Task::CurrentPosition(const stored::Clock& clock) const {
   position.set_format(state::kFormat);
   position.set_journal_id(journal_id_);
   position.set_partitions(stream_.partitions);
+  if (instance_.position.has_lineage()) *position.mutable_lineage() = instance_.position.lineage();
   inputs_.Describe(position);
   instance_.state->Describe(position);
   if (time_) *position.mutable_clock() = clock;

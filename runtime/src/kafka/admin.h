@@ -29,6 +29,13 @@ class Admin final : public engine::Catalog {
   absl::StatusOr<std::map<int32_t, engine::Extent>> Measure(const std::string& topic,
                                                             const std::vector<int32_t>& partitions);
 
+  // For commands. admin/servers.h explains them.
+  absl::StatusOr<int64_t> OffsetAt(const engine::TopicPartition& partition, int64_t time_ms);
+  absl::StatusOr<engine::Offsets> GroupOffsets(const std::string& group);
+  absl::StatusOr<int> CountGroupMembers(const std::string& group);
+  absl::Status DeleteGroup(const std::string& group);
+  absl::Status DeleteTopic(const std::string& topic);
+
  private:
   using Config = std::map<std::string, std::string>;
   using Send = absl::FunctionRef<void(rd_kafka_AdminOptions_t*, rd_kafka_queue_t*)>;

@@ -5,8 +5,15 @@
 #include "errors.h"
 
 namespace piste::kafka {
+namespace {
 
-absl::Status ConsumerGroup::SetOffsets(const engine::Offsets& offsets) {
+// The metadata of each offset that piste sets. Kafka's own tool leaves none.
+constexpr std::string_view kSignature = "piste";
+constexpr int kReadTimeoutMs = 1000;
+
+}  // namespace
+
+absl::Status ConsumerGroup::Connect() {
   if (client_ == nullptr) {
     // The timeout bounds the wait for a coordinator, and with it the destructor.
     auto client = Client::Open(site_, {.type = RD_KAFKA_CONSUMER,
@@ -17,12 +24,38 @@ absl::Status ConsumerGroup::SetOffsets(const engine::Offsets& offsets) {
     client_ = *std::move(client);
   }
   client_->Serve();
+  return absl::OkStatus();
+}
+
+absl::Status ConsumerGroup::SetOffsets(const engine::Offsets& offsets) {
+  PISTE_RETURN_IF_ERROR(Connect());
   const PartitionList list = NewPartitionList();
   for (const auto& [place, offset] : offsets) {
-    rd_kafka_topic_partition_list_add(list.get(), place.topic.c_str(), place.partition)->offset =
-        offset;
+    auto* element =
+        rd_kafka_topic_partition_list_add(list.get(), place.topic.c_str(), place.partition);
+    element->offset = offset;
+    element->metadata = rd_kafka_mem_malloc(nullptr, kSignature.size());  // The list frees it.
+    element->metadata_size =
+        kSignature.copy(static_cast<char*>(element->metadata), kSignature.size());
   }
   return site_.Persist([&] { return Commit(*list); });
+}
+
+absl::StatusOr<engine::Offsets> ConsumerGroup::ReadForeignOffsets(
+    const std::vector<engine::TopicPartition>& partitions) {
+  PISTE_RETURN_IF_ERROR(Connect());
+  const PartitionList list = NewPartitionList();
+  for (const engine::TopicPartition& place : partitions)
+    rd_kafka_topic_partition_list_add(list.get(), place.topic.c_str(), place.partition);
+  PISTE_RETURN_IF_ERROR(ToStatus(rd_kafka_committed(client_->get(), list.get(), kReadTimeoutMs)));
+  engine::Offsets foreign;
+  for (const auto& element : Elements(*list)) {
+    const std::string_view metadata(static_cast<const char*>(element.metadata),
+                                    element.metadata_size);
+    if (element.offset >= 0 && metadata != kSignature)
+      foreign[{element.topic, element.partition}] = element.offset;
+  }
+  return foreign;
 }
 
 absl::Status ConsumerGroup::Commit(const rd_kafka_topic_partition_list_t& offsets) {

@@ -17,10 +17,13 @@ class ConsumerGroup {
  public:
   ConsumerGroup(Site& site, std::string name) : site_(site), name_(std::move(name)) {}
 
-  // Blocks.
+  // These block.
   absl::Status SetOffsets(const engine::Offsets& offsets);
+  absl::StatusOr<engine::Offsets> ReadForeignOffsets(
+      const std::vector<engine::TopicPartition>& partitions);
 
  private:
+  absl::Status Connect();
   absl::Status Commit(const rd_kafka_topic_partition_list_t& offsets);
 
   Site& site_;

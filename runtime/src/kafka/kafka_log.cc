@@ -16,14 +16,15 @@ absl::StatusOr<std::unique_ptr<KafkaLog>> KafkaLog::Open(Site& site, Admin& admi
   }
   std::unique_ptr<KafkaLog> log(new KafkaLog(site, admin, plan, std::move(wake)));
   PISTE_RETURN_IF_ERROR(log->OpenReaders());
-  log->claims_lane_.Post([log = log.get()] { log->OpenAppender().IgnoreError(); });
+  if (plan.topics.contains(plan.claims.topic))
+    log->claims_lane_.Post([log = log.get()] { log->OpenAppender().IgnoreError(); });
   return log;
 }
 
 absl::Status KafkaLog::OpenReaders() {
   const engine::Policy& policy = plan_.policy;
   size_t partitions = policy.partitions.size();
-  if (partitions == 0)
+  if (partitions == 0 && !plan_.streams.empty())
     partitions = std::ranges::max(plan_.streams, {}, &engine::Stream::partitions).partitions;
   const Reader::Load load{policy.inbox_bytes, partitions / policy.workers};
   const auto open = [&](Reader::Purpose purpose, std::unique_ptr<Reader>& reader) {
@@ -163,6 +164,13 @@ std::unique_ptr<engine::Inbox> KafkaLog::ReadInternal(const engine::TopicPartiti
 KafkaLog::Reply<> KafkaLog::CopyOffsets(const std::string& group, engine::Offsets offsets) {
   return OnLane(offsets_lane_, [this, group, offsets = std::move(offsets)] {
     return groups_.try_emplace(group, site_, group).first->second.SetOffsets(offsets);
+  });
+}
+
+KafkaLog::Reply<absl::StatusOr<engine::Offsets>> KafkaLog::ReadForeignOffsets(
+    const std::string& group, std::vector<engine::TopicPartition> partitions) {
+  return OnLane(offsets_lane_, [this, group, partitions = std::move(partitions)] {
+    return groups_.try_emplace(group, site_, group).first->second.ReadForeignOffsets(partitions);
   });
 }
 

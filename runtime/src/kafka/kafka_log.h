@@ -45,6 +45,8 @@ class KafkaLog final : public engine::Log {
   std::unique_ptr<engine::Inbox> ReadInternal(const engine::TopicPartition& partition,
                                               int64_t from) override;
   Reply<> CopyOffsets(const std::string& group, engine::Offsets offsets) override;
+  Reply<absl::StatusOr<engine::Offsets>> ReadForeignOffsets(
+      const std::string& group, std::vector<engine::TopicPartition> partitions) override;
 
  private:
   KafkaLog(Site& site, Admin& admin, const engine::Plan& plan, std::function<void()> wake)

@@ -2,6 +2,7 @@
 #include <vector>
 
 #include "engine/dead_letter.h"
+#include "engine/journal_marks.h"
 #include "errors.h"
 #include "service/blueprint.h"
 #include "service/declarations.h"
@@ -103,12 +104,14 @@ absl::Status CheckOwnTopic(const engine::OwnTopic& topic, const engine::Topics& 
   return absl::OkStatus();
 }
 
-absl::Status CheckJournalFits(const engine::Stream& stream, const engine::TopicFacts& journal) {
+absl::Status CheckJournalFits(const engine::Plan& plan, const engine::Stream& stream) {
+  const engine::TopicFacts& journal = plan.topics.at(stream.journal);
   if (stream.stateful && journal.partitions != stream.partitions) {
     return absl::FailedPreconditionError(fmt::format(
         "the state of \"{}\" is in {} partitions of {}, but its input now has {}, so keys have "
-        "moved. Start afresh under another --name",
-        stream.wiring.name, journal.partitions, stream.journal, stream.partitions));
+        "moved. Start afresh with `{}`",
+        stream.wiring.name, journal.partitions, stream.journal, stream.partitions,
+        engine::StartAfreshCommand(plan.app, stream.wiring.name)));
   }
   return absl::OkStatus();
 }
@@ -169,7 +172,7 @@ absl::Status Provision(engine::Catalog& catalog, engine::Plan& plan) {
   for (const engine::OwnTopic& topic : own)
     PISTE_RETURN_IF_ERROR(CheckOwnTopic(topic, plan.topics));
   for (const engine::Stream& stream : plan.streams)
-    PISTE_RETURN_IF_ERROR(CheckJournalFits(stream, plan.topics.at(stream.journal)));
+    PISTE_RETURN_IF_ERROR(CheckJournalFits(plan, stream));
   for (const engine::OwnTopic& topic : own)
     PISTE_RETURN_IF_ERROR(GrowToFit(catalog, topic, plan.topics));
   return absl::OkStatus();

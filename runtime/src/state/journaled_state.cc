@@ -43,9 +43,9 @@ absl::Status JournaledState::CheckUnderstood(const stored::Position& position) {
         member != nullptr ? Spell(member->Declaration()) : "no state of that name";
     if (declared == Spell(stored)) continue;
     return absl::FailedPreconditionError(
-        fmt::format("it holds {}, but the processor declares {}. Declare it as before, or start "
-                    "afresh under another --name",
-                    Spell(stored), declared));
+        fmt::format("it holds {}, but the processor declares {}. Declare it as before, or run "
+                    "`piste rename` or `piste drop` with --table {}",
+                    Spell(stored), declared, stored.name()));
   }
   for (const JournaledRows& member : members_) PISTE_RETURN_IF_ERROR(member.CheckReadable());
   return absl::OkStatus();

@@ -72,6 +72,8 @@ class MemoryKafka final : public engine::Catalog {
   void DeleteRecordsBefore(const TopicPartition& partition, int64_t offset);
 
   std::map<std::string, engine::Offsets> group_offsets;
+  // Those that another program has set since.
+  std::map<std::string, engine::Offsets> foreign_offsets;
   // The timestamp of records that come with none.
   int64_t now_ms = 1;
 

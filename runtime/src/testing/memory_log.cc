@@ -168,8 +168,23 @@ std::unique_ptr<engine::Inbox> MemoryLog::ReadInternal(const TopicPartition& par
 
 MemoryLog::Reply<> MemoryLog::CopyOffsets(const std::string& group, engine::Offsets offsets) {
   return Ask(kOffsets, [&kafka = kafka_, group, offsets = std::move(offsets)] {
-    for (const auto& [partition, offset] : offsets) kafka.group_offsets[group][partition] = offset;
+    for (const auto& [partition, offset] : offsets) {
+      kafka.group_offsets[group][partition] = offset;
+      kafka.foreign_offsets[group].erase(partition);
+    }
   });
+}
+
+MemoryLog::Reply<absl::StatusOr<engine::Offsets>> MemoryLog::ReadForeignOffsets(
+    const std::string& group, std::vector<TopicPartition> partitions) {
+  auto found = std::make_shared<engine::Offsets>();
+  const auto read = [&kafka = kafka_, group, partitions = std::move(partitions), found] {
+    for (const auto& offset : kafka.foreign_offsets[group]) {
+      if (std::ranges::count(partitions, offset.first) > 0) found->insert(offset);
+    }
+    return absl::OkStatus();
+  };
+  return Ask(kOffsets, {read}, found);
 }
 
 }  // namespace piste::testing

@@ -52,6 +52,8 @@ class MemoryLog : public engine::Log {
   std::unique_ptr<engine::Inbox> ReadInternal(const TopicPartition& partition,
                                               int64_t from) override;
   Reply<> CopyOffsets(const std::string& group, engine::Offsets offsets) override;
+  Reply<absl::StatusOr<engine::Offsets>> ReadForeignOffsets(
+      const std::string& group, std::vector<TopicPartition> partitions) override;
 
  protected:
   // The last of them ends the transaction.

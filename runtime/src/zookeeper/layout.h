@@ -21,6 +21,7 @@ class Layout {
   explicit Layout(const std::string& app);
 
   const std::string& self() const { return self_; }
+  const std::string& members_folder() const { return members_; }
   std::set<std::string> Folders(const Wishes& wishes) const;
 
   // What makes the nodes match the wishes, as far as others' nodes allow.

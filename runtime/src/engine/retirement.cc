@@ -1,0 +1,52 @@
+#include "engine/retirement.h"
+
+#include <algorithm>
+
+#include "engine/instance.h"
+
+namespace piste::engine {
+namespace {
+
+bool Uses(const internal::StreamWiring& wiring, const stored::Retirement& retired) {
+  if (wiring.name != retired.processor()) return false;
+  if (!retired.input().empty())
+    return std::ranges::count(wiring.inputs, retired.input(), &internal::InputWiring::topic) > 0;
+  if (retired.state().empty()) return true;
+  const absl::StatusOr<Instance> spare = MakeInstance(wiring);
+  return spare.ok() && spare->state->Named(retired.state()) != nullptr;
+}
+
+}  // namespace
+
+std::string Describe(const stored::Retirement& retired) {
+  if (!retired.state().empty())
+    return fmt::format(R"(the table "{}" of "{}")", retired.state(), retired.processor());
+  if (!retired.input().empty())
+    return fmt::format("the input {} of \"{}\"", retired.input(), retired.processor());
+  return fmt::format("the processor \"{}\"", retired.processor());
+}
+
+std::string FlagsFor(const stored::Retirement& retired) {
+  std::string flags = "--processor " + retired.processor();
+  if (!retired.state().empty()) flags += " --table " + retired.state();
+  if (!retired.input().empty()) flags += " --input " + retired.input();
+  return flags;
+}
+
+absl::Status RefuseRetired(const Plan& plan, const Claims& claims) {
+  for (const auto& entry : claims.retirements()) {
+    const stored::Retirement& retired = entry.second;
+    const auto uses = [&](const Stream& stream) { return Uses(stream.wiring, retired); };
+    if (std::ranges::none_of(plan.streams, uses)) continue;
+    return absl::FailedPreconditionError(fmt::format(
+        "{} has been {}, and this build still has it. Run the newer build. To start it afresh "
+        "under the old name, run `piste drop {} {} --reuse`",
+        Describe(retired),
+        retired.successor().empty() ? "dropped"
+                                    : fmt::format("renamed to \"{}\"", retired.successor()),
+        plan.app, FlagsFor(retired)));
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace piste::engine
