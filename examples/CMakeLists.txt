@@ -17,6 +17,7 @@ add_executable(order_book order_book/main.cc)
 target_link_libraries(order_book PRIVATE orders_proto piste::piste)
 
 add_subdirectory(ledger)
+add_subdirectory(checkout)
 
 add_library(alerts_proto STATIC)
 piste_add_protobuf(alerts_proto fraud/alerts.proto)

@@ -5,9 +5,12 @@
 
 #include <piste/internal/wiring.h>
 
+#include "codec/events/event_id.h"
 #include "errors.h"
 
 namespace piste {
+
+constexpr size_t kLongestKeptId = 256;
 
 DropRepeats::DropRepeats(Processor* owner, std::string_view name, Ttl ttl)
     : seen_(owner, name, ttl) {
@@ -16,8 +19,10 @@ DropRepeats::DropRepeats(Processor* owner, std::string_view name, Ttl ttl)
 }
 
 bool DropRepeats::Admit(std::string_view id) {
-  if (seen_.Find(id) != nullptr) return false;
-  seen_.Put(id, true);
+  const std::string key =
+      id.size() > kLongestKeptId ? codec::DerivedEventId({id}) : std::string(id);
+  if (seen_.Find(key) != nullptr) return false;
+  seen_.Put(key, true);
   return true;
 }
 

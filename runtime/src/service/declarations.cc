@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "errors.h"
+#include "service/events.h"
 
 namespace piste::service {
 
@@ -34,6 +35,7 @@ absl::Status CheckDeclarations(const Blueprint& blueprint) {
     return absl::InvalidArgumentError(fmt::format("unknown setting \"app.{}\". This app reads{}",
                                                   key, known.empty() ? " none" : known));
   }
+  PISTE_RETURN_IF_ERROR(CheckEventSettings(blueprint));
   PISTE_RETURN_IF_ERROR(CheckName("an app", settings.name, "._-"));
   for (const auto& topic : blueprint.wiring.topics)
     PISTE_RETURN_IF_ERROR(CheckName("a topic", topic->name, "._-", kMaxTopicName));

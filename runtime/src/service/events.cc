@@ -121,13 +121,6 @@ absl::Status DraftStream(const Blueprint& blueprint, StreamWiring& wiring, engin
 
 absl::Status DraftEvents(const Blueprint& blueprint, engine::Plan& plan) {
   plan.events = blueprint.wiring.events;
-  for (const auto& [key, value] : blueprint.settings.events) {
-    const std::string topic = key.substr(0, key.rfind('.'));
-    const auto is_named = [&](const auto& events) { return events->declaration.topic == topic; };
-    if (std::ranges::any_of(plan.events, is_named)) continue;
-    return absl::InvalidArgumentError(
-        fmt::format("the setting events.{} names no topic of events in this app", key));
-  }
   for (engine::Stream& stream : plan.streams) {
     PISTE_RETURN_IF_ERROR(Within(fmt::format("the processor \"{}\"", stream.wiring.name),
                                  DraftStream(blueprint, stream.wiring, plan)));

@@ -7,6 +7,9 @@
 
 namespace piste::service {
 
+// That each setting events.<topic>.<part> is for registered events.
+absl::Status CheckEventSettings(const Blueprint& blueprint);
+
 // Checks how the plan's processors use events, and adds what replies and error events need.
 absl::Status DraftEvents(const Blueprint& blueprint, engine::Plan& plan);
 

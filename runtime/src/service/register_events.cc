@@ -9,6 +9,7 @@
 #include "errors.h"
 #include "registry/schemas.h"
 #include "service/blueprint.h"
+#include "service/events.h"
 
 namespace piste {
 namespace {
@@ -32,7 +33,7 @@ absl::Status SetPart(std::string_view name, std::string_view value, Convention& 
     convention.format = convention.format.At(where->name);
     return absl::OkStatus();
   }
-  std::string known = "data";
+  std::string known = "topic, data";
   for (const codec::MetaPart& part : codec::kMetaParts) {
     known += fmt::format(", {}", part.name);
     if (part.name != name) continue;
@@ -42,14 +43,21 @@ absl::Status SetPart(std::string_view name, std::string_view value, Convention& 
   return absl::InvalidArgumentError("an event's parts are " + known);
 }
 
+// What the setting events.<topic>.topic makes of a declared name.
+std::string Renamed(const service::Settings& settings, const std::string& topic) {
+  const auto setting = settings.events.find(topic + ".topic");
+  return setting != settings.events.end() ? setting->second : topic;
+}
+
 absl::Status ApplySettings(const service::Settings& settings,
                            internal::EventsDeclaration& declaration) {
   for (const auto& [key, value] : settings.events) {
     const size_t dot = key.rfind('.');
-    if (key.substr(0, dot) != declaration.topic) continue;
+    if (key.substr(0, dot) != declaration.topic || key.ends_with(".topic")) continue;
     PISTE_RETURN_IF_ERROR(Within("setting events." + key,
                                  SetPart(key.substr(dot + 1), value, declaration.convention)));
   }
+  declaration.topic = Renamed(settings, declaration.topic);
   return absl::OkStatus();
 }
 
@@ -69,6 +77,17 @@ absl::Status Complete(service::Blueprint& blueprint, internal::RegisteredEvents&
 }
 
 }  // namespace
+
+absl::Status service::CheckEventSettings(const Blueprint& blueprint) {
+  for (const auto& [key, value] : blueprint.settings.events) {
+    const std::string topic = Renamed(blueprint.settings, key.substr(0, key.rfind('.')));
+    const auto is_named = [&](const auto& events) { return events->declaration.topic == topic; };
+    if (std::ranges::any_of(blueprint.wiring.events, is_named)) continue;
+    return absl::InvalidArgumentError(
+        fmt::format("the setting events.{} names no topic of events in this app", key));
+  }
+  return absl::OkStatus();
+}
 
 std::shared_ptr<const internal::RegisteredEvents> App::RegisterEvents(
     const internal::EventsDeclaration& declaration) {

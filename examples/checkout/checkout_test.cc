@@ -1,0 +1,59 @@
+#include <gtest/gtest.h>
+
+#include <piste/testing.h>
+
+#include "billing.h"
+#include "shop.h"
+
+namespace checkout {
+namespace {
+
+// Both services run in the one TestApp.
+class CheckoutTest : public ::testing::Test {
+ protected:
+  CheckoutTest() {
+    WireShop(app);
+    WireBilling(app);
+  }
+
+  void Fund(const std::string& event_id, int64_t cents) {
+    Deposit deposit{.meta = {.id = event_id}};
+    deposit.data.set_cents(cents);
+    app.Send(billing, "ann", deposit);
+  }
+
+  void Buy(const std::string& id, int64_t cents) {
+    PlaceOrder order;
+    order.data.set_id(id);
+    order.data.set_cents(cents);
+    app.Send(orders, "ann", order);
+  }
+
+  piste::testing::TestApp app;
+  piste::EventTopic<PlaceOrder> orders = app.Register(kOrders);
+  piste::EventTopic<Deposit, Charge> billing = app.Register(kBilling);
+  piste::EventTopic<OrderPaid, OrderRefused> outcomes = app.Register(kOutcomes);
+};
+
+TEST_F(CheckoutTest, AnOrderIsPaidByAReplyOrRefusedByAnErrorEvent) {
+  Fund("d-1", 100);
+  Fund("d-1", 100);  // The same deposit again.
+  Buy("book", 70);
+  Buy("lamp", 70);
+  ASSERT_EQ(app.Drain(), absl::OkStatus());
+
+  const auto paid = app.Read<OrderPaid>(outcomes);
+  ASSERT_EQ(paid.size(), 1U);
+  EXPECT_EQ(paid[0].value->data.id(), "book");
+  const auto refused = app.Read<OrderRefused>(outcomes);
+  ASSERT_EQ(refused.size(), 1U);
+  EXPECT_EQ(refused[0].value->data.order_id(), "lamp");
+  EXPECT_EQ(refused[0].value->data.reason(), "not enough credit");
+
+  EXPECT_EQ(app.Rows<int64_t>("billing", "credit")["ann"], 30);
+  EXPECT_EQ(app.DeadLetters("billing").size(), 1U);
+  EXPECT_EQ(app.CheckCrashes(), absl::OkStatus());
+}
+
+}  // namespace
+}  // namespace checkout

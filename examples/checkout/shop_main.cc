@@ -1,0 +1,7 @@
+#include "shop.h"
+
+int main(int argc, char** argv) {
+  piste::App app("shop", argc, argv);
+  checkout::WireShop(app);
+  return app.Main();
+}
