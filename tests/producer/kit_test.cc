@@ -1,9 +1,11 @@
 // A Producer with no broker.
 #include <piste/testing.h>
 
+#include <array>
 #include <future>
 
 #include "balances/balances.h"
+#include "proto3_messages.pb.h"
 #include "unit/assertions.h"
 
 namespace piste::test {
@@ -39,6 +41,77 @@ TEST(ProducerKit, FeedsAnAppInEveryFormat) {
     EXPECT_EQ(app.Read(balances).at(1).value->cents(), 12);
     EXPECT_OK(app.CheckCrashes());
   }
+}
+
+class Refunder : public StreamProcessor<Charge> {
+ public:
+  explicit Refunder(EventTopic<Refund> refunds) : refunds_(std::move(refunds)) {}
+
+  absl::Status Process(const Charge& charge, Context& context) override {
+    return context.Publish(refunds_, context.key(), Refund{charge.data});
+  }
+
+ private:
+  EventTopic<Refund> refunds_;
+};
+
+TEST(ProducerKit, OneDeclarationOfEventsServesSenderAndReceiver) {
+  for (const Convention& convention :
+       {NameInHeader(), MetaAndData(), NameAsKey(), TopicPerEvent()}) {
+    const Events<Charge> billing("billing", convention);
+    TestApp app;
+    const auto refunds = app.Register(Events<Refund>("refunds"));
+    app.Stream<Refunder>("refunder", {app.Register(billing)}, refunds);
+    TestProducer producer(app, {"--name=till"});
+    const auto charges = producer.Register(billing);
+    ASSERT_OK(producer.Start());
+
+    ASSERT_OK(producer.Send(charges, "ann", Charge{Cents(5)}, {{{"trace", "7"}}}).status());
+    ASSERT_OK(producer.SendAsync(charges, "ann", Charge{Cents(7), {.id = "mine"}}));
+    ASSERT_OK(app.Drain());
+    EXPECT_EQ(app.Read<Refund>(refunds).at(1).value->data.cents(), 7);
+    const auto sent = app.Read<Charge>(charges);
+    EXPECT_THAT(sent.at(0).headers, Contains(Header{"trace", "7"}));
+    EXPECT_THAT(sent.at(0).value->meta.id, Not(IsEmpty()));
+    EXPECT_EQ(sent.at(0).value->meta.time, app.now());
+    EXPECT_EQ(sent.at(1).value->meta.id, "mine");
+    if (convention.source != Where()) {
+      EXPECT_EQ(sent.at(0).value->meta.source, "till");
+    }
+  }
+}
+
+// Most messages are judged without being parsed, so the two ways must agree.
+TEST(ProducerKit, RefusesExactlyTheMessagesThatWouldNotParse) {
+  TestProducer producer;
+  const auto documents = producer.Register<Document>("documents");
+  ASSERT_OK(producer.Start());
+  std::map<bool, int> verdicts;
+  const auto judge = [&](const Document& document) {
+    const bool parses = Document().ParseFromString(document.SerializeAsString());
+    EXPECT_EQ(producer.SendAsync(documents, "k", document).ok(), parses);
+    ++verdicts[parses];
+  };
+  for (const char* text : {"a", "\xc3\xa9", "\xef\xbf\xbf", "\xf4\x8f\xbf\xbf", "\x80", "\xc3",
+                           "\xc0\x80", "\xed\xa0\x80", "\xf4\x90\x80\x80"}) {
+    for (const size_t before : {0, 7, 9, 100}) {
+      const std::string padded = std::string(before, 'x') + text;
+      std::array<Document, 4> places;
+      places[0].set_title(padded);
+      places[1].set_body(padded);
+      (*places[2].mutable_counts())[padded] = -1;
+      places[3].mutable_child()->mutable_child()->set_title(padded);
+      for (const Document& document : places) judge(document);
+    }
+  }
+  Document deep;
+  Document* innermost = &deep;
+  for (int depth = 0; depth < 102; ++depth) {
+    innermost = innermost->mutable_child();
+    judge(deep);
+  }
+  EXPECT_EQ(verdicts[false], 5 * 4 * 3 + 2);
+  EXPECT_EQ(producer.app().Read(documents).size(), verdicts[true]);
 }
 
 TEST(ProducerKit, ShowsWhatWasSent) {
@@ -116,6 +189,9 @@ TEST(ProducerKit, NamesEachMistake) {
   TestProducer schemaless;
   schemaless.Register<Payment>("payments", Avro());
   EXPECT_ERROR(schemaless.Start(), "payments-value");
+  TestProducer eventless;
+  eventless.Register(Events<Charge>("billing", MetaAndData(Avro().At("data"))));
+  EXPECT_ERROR(eventless.Start(), "billing-value");
 }
 
 }  // namespace

@@ -133,6 +133,7 @@ absl::Status Sender::Explain(rd_kafka_resp_err_t code) const {
     case RD_KAFKA_RESP_ERR__PURGE_INFLIGHT:
       return absl::UnavailableError(
           "the Producer was closed, and no broker answered within shutdown.timeout" + hint);
+    case RD_KAFKA_RESP_ERR__DESTROY:  // Of a partition that has left the metadata.
     case RD_KAFKA_RESP_ERR__UNKNOWN_TOPIC:
     case RD_KAFKA_RESP_ERR__UNKNOWN_PARTITION:
     case RD_KAFKA_RESP_ERR_UNKNOWN_TOPIC_OR_PART:

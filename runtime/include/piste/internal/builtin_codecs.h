@@ -16,6 +16,11 @@ using Message = google::protobuf::MessageLite;
 
 // Whether protobuf would write some messages of this type that it then refuses to parse.
 bool MayWriteUnreadable(const Message& prototype);
+// Where a type's strings and nested messages are. Null for a lite message.
+struct TextLayout;
+const TextLayout* TextLayoutOf(const Message& prototype);
+// If not, only parsing them can tell.
+bool IsSurelyReadable(const TextLayout& layout, std::string_view bytes);
 // With a `probe`, the bytes are parsed into it, to prove that they can be.
 absl::Status EncodeMessage(const Message& message, Message* probe, std::string* bytes);
 absl::Status DecodeMessage(std::string_view bytes, Message* message);
@@ -28,6 +33,12 @@ struct ProtobufCodec {
   static absl::Status Encode(const T& message, std::string* bytes) {
     static const bool needs_probe = MayWriteUnreadable(message);
     if (!needs_probe) return EncodeMessage(message, nullptr, bytes);
+    static const TextLayout* const layout = TextLayoutOf(message);
+    if (layout != nullptr) {
+      absl::Status status = EncodeMessage(message, nullptr, bytes);
+      if (!status.ok() || IsSurelyReadable(*layout, *bytes)) return status;
+      bytes->clear();
+    }
     thread_local T probe;
     return EncodeMessage(message, &probe, bytes);
   }
