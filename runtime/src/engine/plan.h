@@ -15,6 +15,7 @@
 #include <vector>
 
 #include <piste/internal/wiring.h>
+#include <piste/log.h>
 
 #include "engine/call_pool.h"
 #include "engine/catalog.h"
@@ -115,6 +116,8 @@ struct Plan {
   std::vector<std::shared_ptr<const internal::RegisteredEvents>> events;
   Topics topics;
   std::vector<Stream> streams;
+  // Wired, but left to other processes by the setting `processors`.
+  std::vector<Stream> elsewhere;
   Policy policy;
   std::vector<KeyHash> key_hashes;
   std::shared_ptr<Tallies> tallies;
@@ -122,7 +125,7 @@ struct Plan {
   std::function<absl::Status(const Error&)> on_error;
 };
 
-enum class Severity { kInfo, kWarning, kError };
+using piste::Severity;
 using Report = std::function<void(Severity, const std::string&)>;
 
 struct Counters {

@@ -95,6 +95,7 @@ absl::Status Takeover::RefuseRename() const {
   std::set<std::string> unwired = recorded;
   for (const Stream& stream : world_.plan.streams) unwired.erase(stream.wiring.name);
   std::erase_if(unwired, [&](const auto& name) { return claims_.RetirementOf(name) != nullptr; });
+  for (const Stream& stream : world_.plan.elsewhere) unwired.erase(stream.wiring.name);
   if (unwired.empty()) return absl::OkStatus();
 
   for (const auto& [partition, key] : keys_) {

@@ -1,15 +1,13 @@
 #include <piste/app.h>
 
 #include <algorithm>
-#include <cstdlib>
-#include <iostream>
 
 #include "errors.h"
 #include "service/blueprint.h"
 #include "service/flags.h"
 #include "service/logging.h"
 #include "service/runtime.h"
-#include "service/signals.h"
+#include "service/verbs.h"
 
 namespace piste {
 
@@ -27,7 +25,11 @@ App::App(std::string_view name)
   blueprint_->settings.name = name;
 }
 
-App::~App() = default;
+App::~App() {
+  Stop();
+  Wait().IgnoreError();
+  if (const auto& logger = blueprint_->settings.log.logger) logger->Withdraw();
+}
 
 std::string App::Setting(std::string_view key, std::string_view fallback) {
   blueprint_->app_keys_read.emplace(key);
@@ -66,7 +68,10 @@ void App::OnError(std::function<void(const Error&)> observer) {
   blueprint_->wiring.on_error = std::move(observer);
 }
 
-void App::LogTo(Logger logger) { blueprint_->settings.log.logger = std::move(logger); }
+void App::LogTo(Logger logger) {
+  blueprint_->settings.log.logger =
+      logger ? std::make_shared<service::LentLogger>(std::move(logger)) : nullptr;
+}
 
 void App::SetVersion(std::string_view version) { blueprint_->version = version; }
 
@@ -78,20 +83,12 @@ Metrics App::metrics() const {
           tallies.error_events,   tallies.refused_reply_topics};
 }
 
-int App::Main() {
-  if (!blueprint_->help.empty()) {
-    std::cout << blueprint_->help;
-    return EXIT_SUCCESS;
-  }
-  const service::StopSignals signals([this] { Stop(); });
-  absl::Status status = Start();
-  if (status.ok()) status = Wait();
-  if (status.ok()) return EXIT_SUCCESS;
-  service::LogToStderr(engine::Severity::kError)(engine::Severity::kError, Cause(status));
-  return EXIT_FAILURE;
-}
+int App::Main() { return service::RunVerb(*this, *blueprint_, *runtime_); }
 
-absl::Status App::Start() { return runtime_->Start(*blueprint_); }
+absl::Status App::Start() {
+  blueprint_->mistake.Update(service::RefuseWhatNeedsMain(blueprint_->settings));
+  return runtime_->Start(*blueprint_);
+}
 
 void App::Stop() { runtime_->Stop(); }
 

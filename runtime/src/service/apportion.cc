@@ -15,10 +15,11 @@ constexpr size_t kMostInboxBytes = 16 * kMiB;
 
 }  // namespace
 
+size_t DefaultMemory(size_t limit) { return std::max(limit / 3 * 2, kLeastMemory); }
+
 absl::Status Apportion(const Settings& settings, size_t limit, engine::Policy& policy) {
   const auto workers = static_cast<size_t>(policy.workers);
-  const size_t memory =
-      settings.memory_bytes != 0 ? settings.memory_bytes : std::max(limit / 3 * 2, kLeastMemory);
+  const size_t memory = settings.memory_bytes != 0 ? settings.memory_bytes : DefaultMemory(limit);
   if (!settings.buffer_given)
     policy.buffer_bytes = std::min(policy.buffer_bytes, memory / 20 / workers);
   policy.inbox_bytes = std::min(kMostInboxBytes, memory / 32 / workers);

@@ -39,6 +39,12 @@ absl::Status PrepareToWrite(const engine::Plan& plan);
 // The checks that need no server. Gives the plan without its topics and partition counts.
 absl::StatusOr<engine::Plan> Draft(const Blueprint& blueprint);
 
+// Moves the processors that this process is not to run out of the plan's streams.
+absl::Status ChooseProcessors(const Settings& settings, engine::Plan& plan);
+
+// The share of the `limit` on a process that it takes if `memory` is not set.
+size_t DefaultMemory(size_t limit);
+
 // Divides the setting `memory`, or else a share of the `limit` on the process, among the policy's
 // budgets.
 absl::Status Apportion(const Settings& settings, size_t limit, engine::Policy& policy);

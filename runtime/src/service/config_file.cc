@@ -1,7 +1,7 @@
 #include "service/config_file.h"
 
+#include <absl/strings/str_join.h>
 #include <absl/strings/strip.h>
-#include <fmt/format.h>
 
 #include "errors.h"
 #include "nearest.h"
@@ -27,9 +27,9 @@ absl::Status NoSuchEnvironment(const std::string& path, const std::string& name,
                                const FileSections& sections) {
   std::vector<std::string> names;
   for (const auto& [known, entries] : sections.environments) names.push_back(known);
-  return absl::InvalidArgumentError(fmt::format(
-      "{} has no environment \"{}\".{} Under \"environments:\" it has {}", path, name,
-      Suggestion(name, names), names.empty() ? "none" : fmt::format("{}", fmt::join(names, ", "))));
+  return absl::InvalidArgumentError(
+      fmt::format("{} has no environment \"{}\".{} Under \"environments:\" it has {}", path, name,
+                  Suggestion(name, names), names.empty() ? "none" : absl::StrJoin(names, ", ")));
 }
 
 }  // namespace

@@ -1,15 +1,30 @@
 #include "service/declarations.h"
 
 #include <absl/strings/ascii.h>
+#include <absl/strings/str_join.h>
 
 #include <algorithm>
 
 #include "errors.h"
+#include "nearest.h"
 #include "service/events.h"
 
 namespace piste::service {
+namespace {
 
 constexpr size_t kMaxTopicName = 249;
+
+absl::Status UnknownAppSetting(const std::string& key, const Blueprint& blueprint) {
+  std::vector<std::string> known;
+  for (const std::string& read : blueprint.app_keys_read) known.push_back("app." + read);
+  const absl::Status unknown = absl::InvalidArgumentError(
+      fmt::format("unknown setting \"{}\".{} This app reads {}", key, Suggestion(key, known),
+                  known.empty() ? "none" : absl::StrJoin(known, " ")));
+  const auto& places = blueprint.settings.places;
+  return places.contains(key) ? Within(places.at(key), unknown) : unknown;
+}
+
+}  // namespace
 
 absl::Status CheckName(std::string_view kind, std::string_view name, std::string_view marks,
                        size_t limit) {
@@ -29,11 +44,7 @@ absl::Status CheckDeclarations(const Blueprint& blueprint) {
   PISTE_RETURN_IF_ERROR(blueprint.mistake);
   const Settings& settings = blueprint.settings;
   for (const auto& [key, value] : settings.app) {
-    if (blueprint.app_keys_read.contains(key)) continue;
-    std::string known;
-    for (const std::string& read : blueprint.app_keys_read) known += " app." + read;
-    return absl::InvalidArgumentError(fmt::format("unknown setting \"app.{}\". This app reads{}",
-                                                  key, known.empty() ? " none" : known));
+    if (!blueprint.app_keys_read.contains(key)) return UnknownAppSetting("app." + key, blueprint);
   }
   PISTE_RETURN_IF_ERROR(CheckEventSettings(blueprint));
   PISTE_RETURN_IF_ERROR(CheckName("an app", settings.name, "._-"));

@@ -123,8 +123,6 @@ absl::StatusOr<engine::Plan> Draft(const Blueprint& blueprint) {
                     .tallies = blueprint.tallies,
                     .on_error = OneAtATime(blueprint.wiring.on_error)};
   PISTE_RETURN_IF_ERROR(Apportion(settings, host::MemoryLimit(), plan.policy));
-  // That leaves room for two readers, but each processor has its own, besides the journals'.
-  plan.policy.inbox_bytes = 2 * plan.policy.inbox_bytes / (blueprint.wiring.streams.size() + 1);
   for (const internal::StreamWiring& wiring : blueprint.wiring.streams) {
     absl::StatusOr<engine::Stream> stream = DraftStream(settings, wiring);
     if (!stream.ok()) return stream.status();
@@ -150,6 +148,9 @@ absl::StatusOr<engine::Plan> Draft(const Blueprint& blueprint) {
         fmt::format("the setting concurrency.{} names no ConcurrentProcessor of this app", name));
   }
   PISTE_RETURN_IF_ERROR(CheckTopics(plan));
+  PISTE_RETURN_IF_ERROR(ChooseProcessors(settings, plan));
+  // Apportion leaves room for two readers, but each processor has its own, besides the journals'.
+  plan.policy.inbox_bytes = 2 * plan.policy.inbox_bytes / (plan.streams.size() + 1);
   return plan;
 }
 

@@ -13,7 +13,7 @@
 #include "host/state_folder.h"
 #include "host/will.h"
 #include "service/blueprint.h"
-#include "zookeeper/brokers.h"
+#include "service/brokers.h"
 #include "zookeeper/ephemeral_ownership.h"
 
 namespace piste::service {
@@ -49,6 +49,9 @@ absl::Status Driver::Connect() {
   const absl::Status kafka = ConnectToKafka(plan);
   if (needs_zookeeper) PISTE_RETURN_IF_ERROR(zookeeper.get());
   PISTE_RETURN_IF_ERROR(kafka);
+  auto heartbeat = Heartbeat::Start(settings_, plan, *site_, *admin_, report_);
+  PISTE_RETURN_IF_ERROR(Within("heartbeat.topic", heartbeat.status()));
+  heartbeat_ = *std::move(heartbeat);
   PISTE_RETURN_IF_ERROR(PrepareShift(std::move(plan)));
   site_->Announce();
   return absl::OkStatus();
@@ -80,17 +83,11 @@ absl::Status Driver::ConnectToZooKeeper() {
 }
 
 absl::Status Driver::ConnectToKafka(engine::Plan& plan) {
-  kafka::Options options = settings_.kafka;
-  if (options.brokers.empty()) {
-    const auto protocol = options.properties.find("security.protocol");
-    const absl::StatusOr<std::string> brokers = zookeeper::DiscoverBrokers(
-        settings_.zookeeper, protocol != options.properties.end() ? protocol->second : "plaintext");
-    if (!brokers.ok()) return brokers.status();
-    options.brokers = *brokers;
-  }
+  absl::StatusOr<kafka::Options> options = FindBrokers(settings_);
+  if (!options.ok()) return options.status();
   {
     const std::lock_guard lock(mutex_);
-    site_ = std::make_unique<kafka::Site>(std::move(options), report_);
+    site_ = std::make_unique<kafka::Site>(*std::move(options), report_);
   }
   auto admin = kafka::Admin::Open(*site_);
   if (!admin.ok()) return admin.status();
@@ -208,6 +205,7 @@ void Driver::Disconnect() {
   WakeAll();
   shift_.reset();
   disk_.reset();
+  heartbeat_.reset();
   admin_.reset();
   if (ownership_ != nullptr) ownership_->Close(engine::Time::max()).IgnoreError();
 }

@@ -18,6 +18,7 @@ absl::Status ApplyVariable(const std::string& variable, const std::string& key,
                            Settings& settings) {
   const char* value = std::getenv(variable.c_str());
   if (value == nullptr || *value == '\0') return absl::OkStatus();
+  settings.places[key] = variable;
   return Within(variable, Apply(key, value, settings));
 }
 

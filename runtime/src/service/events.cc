@@ -133,7 +133,8 @@ absl::Status PrepareToWriteEvents(const engine::Plan& plan) {
     const auto reads = [&](const engine::Stream& stream) {
       return std::ranges::count(stream.wiring.inputs, events, &InputWiring::events) > 0;
     };
-    if (std::ranges::any_of(plan.streams, reads)) continue;
+    if (std::ranges::any_of(plan.streams, reads) || std::ranges::any_of(plan.elsewhere, reads))
+      continue;
     PISTE_RETURN_IF_ERROR(
         Within("cannot write to " + events->declaration.topic, events->codec->PrepareToWrite()));
   }

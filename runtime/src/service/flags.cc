@@ -25,7 +25,7 @@ constexpr auto kVerbs = std::to_array<Verb>({
     {"stop", Command::Verb::kStop, "Stops the process that holds the pid file, and waits for it."},
     {"restart", Command::Verb::kRestart, "Checks the settings, then stops and starts."},
     {"replay", Command::Verb::kReplay,
-     "Rebuilds the state from the earliest input: replay [--to OFFSET|TIME] [--publish]"},
+     "Rebuilds the state from the earliest input. See replay --help."},
 });
 
 // A command line, taken apart.
@@ -94,6 +94,8 @@ void AddVerbs(CLI::App& parser, Command& command) {
   replay.add_option("--to", command.replay_to, "Where to stop. By default, at the end.")
       ->type_name("OFFSET|TIME");
   replay.add_flag("--publish", command.replay_publishes, "Publish the outputs again.");
+  replay.add_flag("--allow-gaps", command.replay_allows_gaps,
+                  "Replay even though the input is trimmed or compacted.");
 }
 
 // An argument that is out of place may be a secret, so only a flag's name is repeated.
@@ -119,7 +121,8 @@ absl::StatusOr<Given> Parse(Program program, const std::vector<std::string>& fla
   try {
     parser.parse(std::vector(flags.rbegin(), flags.rend()));
   } catch (const CLI::CallForHelp&) {
-    help = usage;
+    const bool of_replay = program == Program::kApp && parser.got_subcommand("replay");
+    help = of_replay ? parser.help() : usage;
     return absl::CancelledError("--help was given");
   } catch (const CLI::ParseError& error) {
     return absl::InvalidArgumentError(fmt::format("{}. --help lists the flags", error.what()));

@@ -13,7 +13,7 @@ bool IsRead(const engine::Plan& plan, const std::string& topic) {
     return std::ranges::count(stream.wiring.inputs, topic, &internal::InputWiring::topic) > 0 ||
            std::ranges::count(stream.views, topic, &engine::ViewPlan::name) > 0;
   };
-  return std::ranges::any_of(plan.streams, reads);
+  return std::ranges::any_of(plan.streams, reads) || std::ranges::any_of(plan.elsewhere, reads);
 }
 
 }  // namespace

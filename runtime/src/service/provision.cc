@@ -125,11 +125,12 @@ absl::Status GrowToFit(engine::Catalog& catalog, const engine::OwnTopic& topic,
 }
 
 // Another processor may read them, so they must have their partitions before its are counted.
-absl::Status ProvideRegisteredDeadLetters(engine::Catalog& catalog, engine::Plan& plan) {
+absl::Status ProvideRegisteredDeadLetters(engine::Catalog& catalog, engine::Plan& plan,
+                                          std::vector<engine::Stream>& streams) {
   const auto exists = [&](const internal::InputWiring& input) {
     return plan.topics.contains(input.topic);
   };
-  for (engine::Stream& stream : plan.streams) {
+  for (engine::Stream& stream : streams) {
     const auto is_its = [&](const auto& topic) { return topic->name == stream.dead_letters; };
     if (std::ranges::none_of(plan.registered, is_its) ||
         !std::ranges::all_of(stream.wiring.inputs, exists))
@@ -156,7 +157,8 @@ absl::Status Provision(engine::Catalog& catalog, engine::Plan& plan) {
   absl::StatusOr<engine::Topics> topics = catalog.Describe(names);
   if (!topics.ok()) return topics.status();
   plan.topics = *std::move(topics);
-  PISTE_RETURN_IF_ERROR(ProvideRegisteredDeadLetters(catalog, plan));
+  PISTE_RETURN_IF_ERROR(ProvideRegisteredDeadLetters(catalog, plan, plan.elsewhere));
+  PISTE_RETURN_IF_ERROR(ProvideRegisteredDeadLetters(catalog, plan, plan.streams));
   PISTE_RETURN_IF_ERROR(CheckInputs(plan));
   PISTE_RETURN_IF_ERROR(CheckViews(plan));
 

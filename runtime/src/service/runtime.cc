@@ -84,6 +84,11 @@ void Runtime::Stop() {
   if (shared_->driver != nullptr) shared_->driver->Stop();
 }
 
+bool Runtime::stopping() const {
+  const std::lock_guard lock(shared_->mutex);
+  return shared_->stopping_since.has_value();
+}
+
 absl::Status Runtime::Wait() {
   if (driven_here == shared_.get())
     return absl::FailedPreconditionError("a processor cannot wait for its own App to end");

@@ -23,6 +23,7 @@ class Runtime {
 
   absl::Status Start(const Blueprint& blueprint);
   void Stop();
+  bool stopping() const;
   absl::Status Wait();
 
  private:

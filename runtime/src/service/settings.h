@@ -4,12 +4,11 @@
 
 #include <chrono>
 #include <map>
+#include <memory>
 #include <set>
 #include <span>
 #include <string>
 #include <string_view>
-
-#include <piste/log.h>
 
 #include "engine/plan.h"
 #include "kafka/options.h"
@@ -28,18 +27,21 @@ struct Command {
   bool shows_version = false;
   std::string replay_to;  // As it was typed. Empty for the end.
   bool replay_publishes = false;
+  bool replay_allows_gaps = false;
 };
+
+class LentLogger;
 
 struct LogOptions {
   engine::Severity level = engine::Severity::kInfo;
   bool json = false;
   std::string file;
-  Logger logger;
+  std::shared_ptr<LentLogger> logger;
 };
 
 struct Supervision {
   static constexpr int32_t kPerPartition = -1;
-  static constexpr int32_t kMaxWorkers = 1024;
+  static constexpr int32_t kMaxWorkers = 256;
 
   std::string pid_file;
   int32_t workers = 0;
@@ -50,7 +52,7 @@ struct Supervision {
 struct Settings {
   Command command;
   std::string config_file;
-  std::map<std::string, std::string> places;  // FILE:LINE, for the keys that the file has.
+  std::map<std::string, std::string> places;  // By key: its variable, or its FILE:LINE.
   std::string name;
   kafka::Options kafka;
   zookeeper::Options zookeeper;
