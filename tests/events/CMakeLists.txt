@@ -7,7 +7,7 @@ target_link_libraries(event_tests PRIVATE test_base checkout_proto nlohmann_json
 target_compile_definitions(event_tests PRIVATE SCHEMAS="${CMAKE_CURRENT_SOURCE_DIR}/schemas")
 gtest_discover_tests(event_tests DISCOVERY_MODE PRE_TEST PROPERTIES LABELS unit)
 
-add_executable(real_event_tests real_checkout_test.cc)
+add_executable(real_event_tests real_test.cc)
 target_link_libraries(real_event_tests PRIVATE real_support GTest::gtest_main)
 target_compile_definitions(real_event_tests PRIVATE
   SHOP_PROGRAM="$<TARGET_FILE:shop>" BILLING_PROGRAM="$<TARGET_FILE:billing>")

@@ -125,11 +125,17 @@ TEST(TopicPerEvent, ReadsAllOfAServicesEventsWithNoHeaders) {
   TestApp app;
   app.Stream<Listener>("all", {app.Register(accounts)}, &all);
   app.Stream<Listener>("some", {app.Register(accounts.Only<Opened>())}, &some);
+  Lines open;
+  app.Stream<Listener>("open", {app.Register(accounts.Only<Opened>().AndAllOthers())}, &open);
+  app.Send(app.Register(Events<Closed>("my-bank-cards", TopicPerEvent())), "k", Closed{});
+  app.Send(app.Register(Events<Closed>("my-banker", TopicPerEvent())), "k", Closed{});
+  app.Send(app.Register<std::string>("my-bank-log"), "k", "no event");
   app.SendRaw("my-bank-Opened", kNoKey, R"({"who":"ann"})");
   app.Send(app.Register(accounts), "k", Closed{{{"who", "bob"}}, {.id = "e-2"}});
   ASSERT_OK(app.Drain());
   EXPECT_EQ(all, (Lines{"ann", R"(Closed {"who":"bob"})"}));
   EXPECT_EQ(some, Lines{"ann"});
+  EXPECT_EQ(open, all);
   EXPECT_THAT(app.ReadRaw("my-bank-Closed").at(0).headers,
               IsSupersetOf({Header{"event.name", "Closed"}, Header{"event.id", "e-2"}}));
 }
@@ -222,6 +228,9 @@ TEST(Conventions, MistakesAreToldAtStart) {
   TillScene twice(MetaAndData());
   twice.app.Register(Events<Charge>("in", NameAsKey()));
   EXPECT_ERROR(twice.app.Drain(), "two conventions");
+  TillScene open(MetaAndData());
+  open.app.Register(Events<Charge>("more").AndAllOthers());
+  EXPECT_ERROR(open.app.Drain(), "only with TopicPerEvent");
   TillScene plain(MetaAndData());
   plain.app.Register<Amount>("in");
   EXPECT_ERROR(plain.app.Drain(), "both as named events and as");

@@ -79,6 +79,14 @@ class Events {
     return Events<Some...>(declaration_.topic, declaration_.convention);
   }
 
+  // With TopicPerEvent(): as an input, also each other topic <service>-<name> that exists or comes
+  // to exist. Their records are Unknown.
+  Events AndAllOthers() const {
+    Events all = *this;
+    all.declaration_.open_ended = true;
+    return all;
+  }
+
   // For piste's own use.
   const internal::EventsDeclaration& declaration() const { return declaration_; }
 

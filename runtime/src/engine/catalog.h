@@ -43,6 +43,8 @@ class Catalog {
  public:
   virtual ~Catalog() = default;
 
+  // All topics that the client may see.
+  virtual absl::StatusOr<std::vector<std::string>> List() = 0;
   // Leaves out the topics that do not exist.
   virtual absl::StatusOr<Topics> Describe(const std::vector<std::string>& names) = 0;
   // These two succeed too if another process has just done the same. They return when Describe

@@ -3,7 +3,17 @@
 #include <algorithm>
 #include <array>
 
+#include <piste/internal/event_codec.h>
+
 namespace piste::engine {
+
+bool IsFoundElsewhere(const Stream& stream, const std::string& topic) {
+  const auto covers = [&](const internal::InputWiring& input) {
+    return input.events != nullptr && input.events->declaration.Covers(topic);
+  };
+  return std::ranges::count(stream.wiring.inputs, topic, &internal::InputWiring::topic) == 0 &&
+         std::ranges::any_of(stream.wiring.inputs, covers);
+}
 
 Inputs::Inputs(const World& world, const Stream& stream, int32_t partition,
                const Instance& instance, bool start_at_latest) {
@@ -20,6 +30,9 @@ Inputs::Inputs(const World& world, const Stream& stream, int32_t partition,
                        wiring.make_handler(*instance.processor, *wiring.registered),
                        event_times.contains(wiring.topic) ? &event_times.at(wiring.topic) : nullptr,
                        position.next_offset()});
+  }
+  for (const stored::InputPosition& stored : instance.position.inputs()) {
+    if (IsFoundElsewhere(stream, stored.topic())) carried_.push_back(stored);
   }
 }
 
@@ -77,6 +90,7 @@ void Inputs::Describe(stored::Position& position) const {
   for (const Input& input : inputs_) {
     if (input.feed.placed()) *position.add_inputs() = input.feed.position();
   }
+  for (const stored::InputPosition& carried : carried_) *position.add_inputs() = carried;
 }
 
 bool Inputs::at_end() const { return std::ranges::all_of(inputs_, &Feed::at_end, &Input::feed); }

@@ -66,6 +66,11 @@ class Inputs {
 
  private:
   std::vector<Input> inputs_;
+  std::vector<stored::InputPosition> carried_;
 };
+
+// Whether the topic is no input here, but may be one for a process that has found it with
+// Events::AndAllOthers. Its position is then handed on as it is.
+bool IsFoundElsewhere(const Stream& stream, const std::string& topic);
 
 }  // namespace piste::engine

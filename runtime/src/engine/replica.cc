@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "engine/inputs.h"
 #include "engine/journal_marks.h"
 #include "errors.h"
 #include "state/journal_keys.h"
@@ -181,7 +182,8 @@ absl::Status Replica::VerifyWiring() const {
   }
   for (const stored::InputPosition& input : position.inputs()) {
     if (std::ranges::count(stream_.wiring.inputs, input.topic(), &internal::InputWiring::topic) ==
-        0) {
+            0 &&
+        !IsFoundElsewhere(stream_, input.topic())) {
       return absl::FailedPreconditionError(
           fmt::format("it was built from the topic {0}, which is no longer an input. Wire it as "
                       "before, or run `piste drop {1} --processor {2} --input {0}`",

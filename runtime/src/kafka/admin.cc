@@ -76,6 +76,20 @@ absl::StatusOr<std::unique_ptr<Admin>> Admin::Open(Site& site) {
   return std::unique_ptr<Admin>(new Admin(site, *std::move(client)));
 }
 
+absl::StatusOr<std::vector<std::string>> Admin::List() {
+  std::vector<std::string> names;
+  const absl::Status listed = site_.Persist([&] {
+    const rd_kafka_metadata_t* answer = nullptr;
+    PISTE_RETURN_IF_ERROR(
+        ToStatus(rd_kafka_metadata(client_->get(), 1, nullptr, &answer, kRequestTimeoutMs)));
+    const Metadata metadata(answer);
+    for (int i = 0; i < metadata->topic_cnt; ++i) names.emplace_back(metadata->topics[i].topic);
+    return absl::OkStatus();
+  });
+  PISTE_RETURN_IF_ERROR(Within("cannot list the topics at " + site_.options().brokers, listed));
+  return names;
+}
+
 absl::StatusOr<engine::Topics> Admin::Describe(const std::vector<std::string>& names) {
   engine::Topics topics;
   absl::Status described = site_.Persist([&] {

@@ -19,6 +19,7 @@ class Admin final : public engine::Catalog {
  public:
   static absl::StatusOr<std::unique_ptr<Admin>> Open(Site& site);
 
+  absl::StatusOr<std::vector<std::string>> List() override;
   absl::StatusOr<engine::Topics> Describe(const std::vector<std::string>& names) override;
   absl::Status Create(const std::vector<engine::OwnTopic>& topics) override;
   absl::Status Grow(const std::string& name, int32_t partitions) override;

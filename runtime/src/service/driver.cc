@@ -14,6 +14,7 @@
 #include "host/will.h"
 #include "service/blueprint.h"
 #include "service/brokers.h"
+#include "service/events.h"
 #include "zookeeper/ephemeral_ownership.h"
 
 namespace piste::service {
@@ -170,7 +171,8 @@ Driver::Order Driver::OrderShift(bool must_stop) {
 }
 
 engine::Reply<Driver::NewPlan> Driver::LookForGrowth() {
-  const auto look = [this, known = shift_->plan.topics]() -> NewPlan {
+  const auto look = [this, running = shift_->plan]() -> NewPlan {
+    const engine::Topics& known = running.topics;
     const auto has_grown = [&](const internal::InputWiring& input) {
       return admin_->CountPartitions(input.topic).value_or(0) > known.at(input.topic).partitions;
     };
@@ -183,7 +185,9 @@ engine::Reply<Driver::NewPlan> Driver::LookForGrowth() {
       return std::ranges::any_of(stream.wiring.inputs, has_grown) ||
              std::ranges::any_of(stream.views, has_changed);
     };
-    if (std::ranges::none_of(draft_.streams, reads_grown)) return std::nullopt;
+    if (std::ranges::none_of(running.streams, reads_grown) &&
+        !HasUndeclaredInputs(*admin_, running))
+      return std::nullopt;
     engine::Plan plan = draft_;
     const absl::Status provisioned = Provision(*admin_, plan);
     if (provisioned.ok()) return plan;

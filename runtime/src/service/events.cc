@@ -1,11 +1,13 @@
 #include "service/events.h"
 
 #include <algorithm>
+#include <map>
 #include <utility>
 
 #include <piste/event.h>
 
 #include "codec/events/event_codec.h"
+#include "engine/inputs.h"
 #include "engine/instance.h"
 #include "errors.h"
 
@@ -27,6 +29,10 @@ bool ReadsEvents(const StreamWiring& wiring) {
                              [](const InputWiring& in) { return in.events != nullptr; });
 }
 
+bool IsOpenEnded(const InputWiring& input) {
+  return input.events != nullptr && input.events->declaration.open_ended;
+}
+
 bool Carries(const InputWiring& input, const internal::ListedEvent& listed) {
   return input.events != nullptr &&
          std::ranges::any_of(
@@ -34,10 +40,12 @@ bool Carries(const InputWiring& input, const internal::ListedEvent& listed) {
              [&](const internal::EventType& event) { return *event.identity == *listed.identity; });
 }
 
-void Register(const std::string& topic, engine::Plan& plan) {
+const std::shared_ptr<const internal::RegisteredTopic>& Register(const std::string& topic,
+                                                                 engine::Plan& plan) {
   auto& topics = plan.registered;
-  if (std::ranges::count(topics, topic, &internal::RegisteredTopic::name) > 0) return;
-  topics.push_back(std::make_shared<const internal::RegisteredTopic>(
+  const auto known = std::ranges::find(topics, topic, &internal::RegisteredTopic::name);
+  if (known != topics.end()) return *known;
+  return topics.emplace_back(std::make_shared<const internal::RegisteredTopic>(
       internal::RegisteredTopic{topic, std::string(internal::kEventsType), topics.size()}));
 }
 
@@ -50,7 +58,8 @@ absl::Status CheckListedEvents(const StreamWiring& wiring) {
         "it lists the event {}, which none of its inputs declares with that name and type",
         listed.name));
   }
-  if (wiring.database == nullptr || wiring.inputs.size() == 1) return absl::OkStatus();
+  if (wiring.database == nullptr || (wiring.inputs.size() == 1 && !IsOpenEnded(wiring.inputs[0])))
+    return absl::OkStatus();
   return absl::InvalidArgumentError(
       "a DatabaseProcessor has one input, and these events have a topic each. Choose one with "
       "Events::Only");
@@ -117,7 +126,58 @@ absl::Status DraftStream(const Blueprint& blueprint, StreamWiring& wiring, engin
   return DraftErrorEvents(blueprint, wiring, plan);
 }
 
+// The topics that the stream's open-ended inputs cover and it does not read, each with that input.
+std::map<std::string, InputWiring> Undeclared(const std::vector<std::string>& topics,
+                                              const engine::Stream& stream,
+                                              const engine::Plan& plan) {
+  std::map<std::string, InputWiring> found;
+  for (const std::string& topic : topics) {
+    const auto holds_other = [&](const auto& registered) {
+      return registered->name == topic && registered->type != internal::kEventsType;
+    };
+    if (!engine::IsFoundElsewhere(stream, topic) || IsInternal(topic) ||
+        std::ranges::any_of(plan.registered, holds_other))
+      continue;
+    for (const InputWiring& input : stream.wiring.inputs) {
+      if (IsOpenEnded(input) && input.events->declaration.Covers(topic))
+        found.emplace(topic, input);
+    }
+  }
+  return found;
+}
+
+// Asks the cluster only if the plan has a use for them.
+absl::StatusOr<std::vector<std::string>> ListTopics(engine::Catalog& catalog,
+                                                    const engine::Plan& plan) {
+  for (const engine::Stream& stream : plan.streams) {
+    if (std::ranges::any_of(stream.wiring.inputs, IsOpenEnded)) return catalog.List();
+  }
+  return std::vector<std::string>();
+}
+
 }  // namespace
+
+absl::Status AddUndeclaredInputs(engine::Catalog& catalog, engine::Plan& plan) {
+  const absl::StatusOr<std::vector<std::string>> topics = ListTopics(catalog, plan);
+  if (!topics.ok()) return topics.status();
+  for (engine::Stream& stream : plan.streams) {
+    auto& event_times = stream.wiring.event_times;
+    for (auto& [topic, input] : Undeclared(*topics, stream, plan)) {
+      if (event_times.contains(input.topic)) event_times[topic] = event_times.at(input.topic);
+      input.topic = topic;
+      input.registered = Register(topic, plan);
+      stream.wiring.inputs.push_back(std::move(input));
+    }
+  }
+  return absl::OkStatus();
+}
+
+bool HasUndeclaredInputs(engine::Catalog& catalog, const engine::Plan& plan) {
+  const absl::StatusOr<std::vector<std::string>> topics = ListTopics(catalog, plan);
+  return topics.ok() && std::ranges::any_of(plan.streams, [&](const engine::Stream& stream) {
+           return !Undeclared(*topics, stream, plan).empty();
+         });
+}
 
 absl::Status DraftEvents(const Blueprint& blueprint, engine::Plan& plan) {
   plan.events = blueprint.wiring.events;

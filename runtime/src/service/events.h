@@ -13,6 +13,11 @@ absl::Status CheckEventSettings(const Blueprint& blueprint);
 // Checks how the plan's processors use events, and adds what replies and error events need.
 absl::Status DraftEvents(const Blueprint& blueprint, engine::Plan& plan);
 
+// Adds the topics that Events::AndAllOthers asks for to the processors' inputs.
+absl::Status AddUndeclaredInputs(engine::Catalog& catalog, engine::Plan& plan);
+// Whether that would add any.
+bool HasUndeclaredInputs(engine::Catalog& catalog, const engine::Plan& plan);
+
 // As PrepareToWrite, for the events that no processor reads.
 absl::Status PrepareToWriteEvents(const engine::Plan& plan);
 

@@ -6,6 +6,7 @@
 #include "errors.h"
 #include "service/blueprint.h"
 #include "service/declarations.h"
+#include "service/events.h"
 #include "service/joins.h"
 #include "state/journal_keys.h"
 
@@ -147,6 +148,7 @@ absl::Status ProvideRegisteredDeadLetters(engine::Catalog& catalog, engine::Plan
 }  // namespace
 
 absl::Status Provision(engine::Catalog& catalog, engine::Plan& plan) {
+  PISTE_RETURN_IF_ERROR(AddUndeclaredInputs(catalog, plan));
   std::vector<std::string> names{plan.claims.topic};
   for (const auto& topic : plan.registered) names.push_back(topic->name);
   for (const engine::Stream& stream : plan.streams) {

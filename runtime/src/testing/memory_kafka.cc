@@ -33,6 +33,13 @@ Record StoredRecord::view() const {
           offset, timestamp_ms};
 }
 
+absl::StatusOr<std::vector<std::string>> MemoryKafka::List() {
+  std::vector<std::string> names;
+  names.reserve(topics_.size());
+  for (const auto& [name, topic] : topics_) names.push_back(name);
+  return names;
+}
+
 absl::StatusOr<engine::Topics> MemoryKafka::Describe(const std::vector<std::string>& names) {
   engine::Topics found;
   for (const std::string& name : names) {

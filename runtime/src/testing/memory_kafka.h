@@ -34,6 +34,7 @@ struct StoredRecord {
 // late, the stable offset, fencing, compaction and retention.
 class MemoryKafka final : public engine::Catalog {
  public:
+  absl::StatusOr<std::vector<std::string>> List() override;
   absl::StatusOr<engine::Topics> Describe(const std::vector<std::string>& names) override;
   absl::Status Create(const std::vector<engine::OwnTopic>& topics) override;
   absl::Status Grow(const std::string& name, int32_t partitions) override;

@@ -46,10 +46,15 @@ struct EventsDeclaration {
   std::string topic;
   Convention convention;
   std::vector<EventType> events;
+  bool open_ended = false;  // As an input, it also has the topics that it Covers.
 
   bool has_topic_per_event() const { return convention.name.kind == Where::kTopic; }
   std::string TopicOf(std::string_view event) const {
     return has_topic_per_event() ? topic + "-" + std::string(event) : topic;
+  }
+  // "bank-cards-Opened" is an event of the service "bank-cards", and not of "bank".
+  bool Covers(std::string_view other) const {
+    return open_ended && other.starts_with(topic) && other.rfind('-') == topic.size();
   }
 };
 

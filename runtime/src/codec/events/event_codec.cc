@@ -136,7 +136,7 @@ class ConventionCodec final : public internal::EventCodec {
       return absl::OkStatus();
     const internal::EventType& event = declaration_.events[index];
     const std::string id = internal::RandomEventId();
-    const EventMeta meta{.correlation_id = id, .reply_to = declaration_.topic};
+    const EventMeta meta{.version = "1", .correlation_id = id, .reply_to = declaration_.topic};
     absl::Status status = Encode({index, event.name, {}, event.blank, &meta},
                                  {id, absl::UnixEpoch(), "source", "instance"}, {})
                               .status();
@@ -162,6 +162,8 @@ absl::StatusOr<std::shared_ptr<const internal::EventCodec>> MakeEventCodec(
     const internal::EventsDeclaration& declaration,
     const std::shared_ptr<registry::Schemas>& schemas) {
   PISTE_RETURN_IF_ERROR(CheckConvention(declaration.convention));
+  if (declaration.open_ended && !declaration.has_topic_per_event())
+    return absl::InvalidArgumentError("AndAllOthers is of use only with TopicPerEvent");
   std::vector<EventBody> bodies;
   for (const internal::EventType& event : declaration.events) {
     absl::StatusOr<EventBody> body = EventBody::For(declaration, event, schemas);

@@ -1,4 +1,4 @@
-// The example's two services, as processes on real servers.
+// Named events on real servers.
 #include <fmt/core.h>
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
@@ -7,8 +7,7 @@
 #include <optional>
 
 #include "support/child.h"
-#include "support/cluster.h"
-#include "support/kafka_client.h"
+#include "support/embedded.h"
 #include "unit/scratch_folder.h"
 
 namespace piste::real {
@@ -16,8 +15,9 @@ namespace {
 
 using ::testing::AllOf;
 using ::testing::HasSubstr;
+using ::testing::UnorderedElementsAre;
 
-Message Event(const std::string& name, const std::string& uuid, const std::string& data) {
+Message Enveloped(const std::string& name, const std::string& uuid, const std::string& data) {
   return {"ann",
           fmt::format(R"({{"meta":{{"name":"{}","uuid":"{}"}},"data":{}}})", name, uuid, data)};
 }
@@ -41,16 +41,16 @@ TEST(Checkout, TwoServicesTalkByEventsAcrossAKill) {
   std::optional<Child> billing(start_billing);
   Child shop(command(SHOP_PROGRAM, "shop", {"orders", "billing", "receipts", "outcomes"}));
 
-  const Message deposit = Event("deposit", "d-1", R"({"cents":100})");
-  kafka.Send(topic("billing"), {deposit, Event("audit", "a-1", "null")});
-  kafka.Send(topic("orders"), {Event("place_order", "o-1", R"({"id":"book","cents":70})")});
+  const Message deposit = Enveloped("deposit", "d-1", R"({"cents":100})");
+  kafka.Send(topic("billing"), {deposit, Enveloped("audit", "a-1", "null")});
+  kafka.Send(topic("orders"), {Enveloped("place_order", "o-1", R"({"id":"book","cents":70})")});
   EXPECT_THAT(
       *kafka.Read(topic("outcomes"), 1).at(0).value,
       AllOf(HasSubstr(R"("name":"order_paid")"), HasSubstr(R"("data":{"id":"book","cents":70})")));
 
   billing->End(SIGKILL);
   kafka.Send(topic("billing"), {deposit});
-  kafka.Send(topic("orders"), {Event("place_order", "o-2", R"({"id":"lamp","cents":70})")});
+  kafka.Send(topic("orders"), {Enveloped("place_order", "o-2", R"({"id":"lamp","cents":70})")});
   billing.emplace(start_billing);
   const std::vector<Message> outcomes = kafka.Read(topic("outcomes"), 2);
   ASSERT_EQ(outcomes.size(), 2U);
@@ -64,6 +64,58 @@ TEST(Checkout, TwoServicesTalkByEventsAcrossAKill) {
   EXPECT_EQ(kafka.Read(topic("billing") + ".billing.dead-letters", 1).size(), 1U);
   EXPECT_EQ(shop.End(SIGTERM), 0);
   EXPECT_EQ(billing->End(SIGTERM), 0);
+}
+
+using Opened = Event<"Opened", std::string>;
+
+class Auditor : public StreamProcessor<Opened, Unknown> {
+ public:
+  explicit Auditor(Topic<std::string> log) : log_(std::move(log)) {}
+
+  absl::Status Process(const Opened& event, Context& context) override {
+    return context.Publish(log_, "k", event.data);
+  }
+  absl::Status Process(const Unknown& event, Context& context) override {
+    return context.Publish(log_, "k", event.meta.name + " " + std::string(*event.value));
+  }
+
+ private:
+  Topic<std::string> log_;
+};
+
+using AllOfAService = Embedded;
+
+TEST_F(AllOfAService, NewTopicsAreFoundAndKeepTheirPlaceWithAnOwnerThatLacksThem) {
+  const std::string log = NewTopic();
+  const auto wire = [&](App& app) {
+    const Events<Opened> service(name_, TopicPerEvent(Raw()));
+    app.Stream<Auditor>("p", {app.Register(service.AndAllOthers())},
+                        app.Register<std::string>(log));
+  };
+  const std::string opened = name_ + "-Opened";
+  const std::string closed = name_ + "-Closed";
+  kafka_.CreateTopic(opened, 1);
+  {
+    App app(name_, {"--set=log.level=warning"});
+    wire(app);
+    Must(app.Start());
+    kafka_.CreateTopic(closed, 2);
+    kafka_.Send(closed, {{"k", "a", 0}, {"k", "b", 1}});
+    EXPECT_THAT(Values(log, 2), UnorderedElementsAre("Closed a", "Closed b"));
+  }
+  kafka_.Send(opened, {{"k", "c"}});
+  kafka_.Send(closed, {{"k", "d", 0}});
+  {
+    App app(name_, until_end_);
+    wire(app);
+    app.Register<std::string>(closed);  // So that it is no input of this process.
+    ASSERT_EQ(Run(app), absl::OkStatus());
+    EXPECT_EQ(Values(log, 3).size(), 3U);
+  }
+  App app(name_, until_end_);
+  wire(app);
+  ASSERT_EQ(Run(app), absl::OkStatus());
+  EXPECT_THAT(Values(log, 4), UnorderedElementsAre("Closed a", "Closed b", "c", "Closed d"));
 }
 
 }  // namespace
