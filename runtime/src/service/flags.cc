@@ -88,11 +88,16 @@ void AddSettings(CLI::App& parser, Given& given) {
 void AddVerbs(CLI::App& parser, Command& command) {
   parser.add_flag("-d,--daemon", command.daemon, "Go into the background once the app runs.");
   parser.require_subcommand(0, 1)->fallthrough();
-  for (const Verb& verb : kVerbs)
-    parser.add_subcommand(verb.name, verb.help)->callback([&] { command.verb = verb.verb; });
+  for (const Verb& verb : kVerbs) {
+    parser.add_subcommand(verb.name, verb.help)->group("Verbs")->callback([&] {
+      command.verb = verb.verb;
+    });
+  }
   CLI::App& replay = *parser.get_subcommand("replay");
   replay.add_option("--to", command.replay_to, "Where to stop. By default, at the end.")
-      ->type_name("OFFSET|TIME");
+      ->type_name("OFFSET|TIME")
+      // An unset shell variable must not move the end.
+      ->check([](const std::string& text) { return text.empty() ? "it is empty" : ""; });
   replay.add_flag("--publish", command.replay_publishes, "Publish the outputs again.");
   replay.add_flag("--allow-gaps", command.replay_allows_gaps,
                   "Replay even though the input is trimmed or compacted.");
@@ -102,7 +107,10 @@ void AddVerbs(CLI::App& parser, Command& command) {
 absl::Status Unexpected(const std::string& argument, CLI::App& parser) {
   std::vector<std::string> known;
   for (const CLI::Option* option : parser.get_options()) known.push_back(option->get_name());
-  for (const CLI::App* verb : parser.get_subcommands({})) known.push_back(verb->get_name());
+  for (const CLI::App* verb : parser.get_subcommands({})) {
+    if (verb->get_name() == argument) return absl::InvalidArgumentError("give one verb at most");
+    known.push_back(verb->get_name());
+  }
   const std::string name = argument.substr(0, argument.find('='));
   return absl::InvalidArgumentError(fmt::format(
       "{} is not expected.{} Settings go as --set KEY=VALUE, and --help lists the flags",
