@@ -7,7 +7,15 @@ add_library(piste STATIC ${sources})
 add_library(piste::piste ALIAS piste)
 piste_add_protobuf(piste ${stored_formats})
 
+# The status page's files are compiled in.
+foreach(name index.html status.css status.js icon.svg)
+  file(READ src/monitor/page/${name} ${name})
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS src/monitor/page/${name})
+endforeach()
+configure_file(src/monitor/page_files.h.in piste_generated/monitor/page_files.h @ONLY)
+
 find_package(CLI11 REQUIRED)
+find_package(nlohmann_json REQUIRED)
 find_path(PISTE_PROTOC_INCLUDE google/protobuf/compiler/parser.h)
 if(NOT PISTE_PROTOC_INCLUDE)
   message(FATAL_ERROR "piste needs protobuf's parser. On Debian: apt-get install libprotoc-dev")
@@ -27,10 +35,11 @@ target_include_directories(piste
 set(piste_private_libraries
   absl::any_invocable absl::cleanup absl::flat_hash_map absl::hash absl::random_random absl::statusor
   absl::strings fmt::fmt piste::rdkafka piste::rocksdb piste::zookeeper spdlog::spdlog
-  piste::avro piste::curl piste::yaml simdjson::simdjson Threads::Threads)
+  piste::avro piste::curl piste::httplib piste::yaml simdjson::simdjson Threads::Threads)
 target_link_libraries(piste
-  PUBLIC absl::status absl::statusor absl::time protobuf::libprotobuf
-  PRIVATE ${piste_private_libraries} "$<BUILD_INTERFACE:CLI11::CLI11>")
+  PUBLIC absl::status absl::statusor absl::time piste::prometheus protobuf::libprotobuf
+  PRIVATE ${piste_private_libraries} "$<BUILD_INTERFACE:CLI11::CLI11>"
+          "$<BUILD_INTERFACE:nlohmann_json::nlohmann_json>")
 
 # librdkafka allocates each record on one thread and frees it on another, at which glibc is slow.
 if(PISTE_MIMALLOC)

@@ -19,9 +19,14 @@
 #include <piste/internal/event_wiring.h>
 #include <piste/internal/wiring.h>
 #include <piste/log.h>
+#include <piste/observation.h>
 #include <piste/processor.h>
 #include <piste/stream.h>
 #include <piste/topic.h>
+
+namespace prometheus {
+class Registry;
+}
 
 namespace piste {
 
@@ -84,6 +89,11 @@ class App {
   void SetVersion(std::string_view version);
   // Any thread may call it.
   Metrics metrics() const;
+  // Shows `observer` what /metrics is made of, with or without --http. It is called on piste's
+  // threads, one call at a time, and work waits for it.
+  void Observe(std::function<void(const Observation&)> observer);
+  // What is registered here, with prometheus-cpp, is part of /metrics. Ask for it before Start.
+  prometheus::Registry& metric_registry();
 
   // Runs until SIGTERM, SIGINT or, with --until-end, the end of the input. Logs any error, and
   // returns the process's exit status. For -d and --workers it runs the program anew, so whatever

@@ -14,6 +14,7 @@
 
 #include <piste/codec.h>
 #include <piste/internal/record.h>
+#include <piste/internal/stopwatch.h>
 #include <piste/topic.h>
 
 namespace piste {
@@ -71,6 +72,7 @@ class Context {
   template <class T>
   absl::Status Publish(const Topic<T>& topic, std::string_view key,
                        const std::type_identity_t<T>& value, const PublishOptions& options = {}) {
+    Enter(internal::Phase::kEncode);
     encoded_.clear();
     if (topic.topic_->transcoder != nullptr) return Transcode(*topic.topic_, key, &value, options);
     absl::Status status = Codec<T>::Encode(value, &encoded_);
@@ -89,6 +91,7 @@ class Context {
   template <class E, class... Es>
   absl::Status Publish(const EventTopic<Es...>& topic, std::string_view key, const E& event,
                        const PublishOptions& options = {}) {
+    Enter(internal::Phase::kEncode);
     return SendEvent(*topic.registered(), topic.Outgoing(key, event), options);
   }
 
@@ -97,6 +100,7 @@ class Context {
   template <class E, class... Es>
   absl::Status Reply(const EventTopic<Es...>& topic, const E& event,
                      const PublishOptions& options = {}) {
+    Enter(internal::Phase::kEncode);
     return SendReply(*topic.registered(), topic.Outgoing(key(), event), options);
   }
 
@@ -109,12 +113,18 @@ class Context {
   explicit Context(int32_t partition) : partition_(partition) {}
   ~Context() = default;
 
+  void Enter(internal::Phase phase) {
+    if (stopwatch_) [[unlikely]]
+      stopwatch_->Enter(phase);
+  }
+
   const internal::Record* record_ = nullptr;
   std::string_view topic_;
   int64_t event_ms_ = 0;
   int64_t clock_ms_ = 0;
   bool late_ = false;
-  const EventMeta* request_ = nullptr;  // Null unless an event is in hand.
+  const EventMeta* request_ = nullptr;            // Null unless an event is in hand.
+  std::optional<internal::Stopwatch> stopwatch_;  // For a record that is being timed.
 
  private:
   template <Encodable T>

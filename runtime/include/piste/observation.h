@@ -12,7 +12,7 @@ struct Observation {
   enum Kind {
     // `count` records have been processed since the last such one. Up to ten a second.
     kProcessed,
-    // The partition's lag has changed to `count`. Up to ten a second.
+    // The partition's lag has changed to `count`. It is measured once a second.
     kLag,
     // A worker has committed `count` bytes for its partitions. `time` is the commit's.
     kCheckpoint,
@@ -20,7 +20,7 @@ struct Observation {
     kTakeover,
     // The part of that time that went on its state, of `count` rows.
     kRestore,
-    // The `time` that a sampled record has spent in one phase.
+    // The `time` that a sampled record has spent in one phase. It stands for `count` records.
     kDecode,
     kHandle,
     kEncode,

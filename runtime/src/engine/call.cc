@@ -1,5 +1,7 @@
 #include "engine/call.h"
 
+#include <absl/cleanup/cleanup.h>
+
 #include <algorithm>
 #include <utility>
 
@@ -64,6 +66,8 @@ void Call::AddOutputs(Transaction& outputs) {
 // What the broker would refuse is refused here, or the commit would fail after every recovery.
 absl::Status Call::Send(const internal::RegisteredTopic& topic, std::string_view key,
                         std::string_view value, const PublishOptions& options) {
+  Enter(internal::Phase::kPublish);
+  const absl::Cleanup go_on = [&] { Enter(internal::Phase::kHandle); };
   if (topic.index >= outputs_.size() || outputs_[topic.index].topic != &topic) {
     return Refuse(topic,
                   absl::InvalidArgumentError("it was not registered with this App before Start"));

@@ -4,6 +4,7 @@
 
 #include <optional>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include <piste/context.h>
@@ -40,9 +41,17 @@ class Call final : public Context {
     headers_.reset();
     late_ = false;
     ++calls_;
+    Enter(internal::Phase::kHandle);
     absl::Status status = process();
     return refusal_.ok() ? std::move(status) : refusal_;
   }
+  // These two are for the worker's thread, and Enter for the one that makes the call.
+  void StartTiming() { stopwatch_ = world_.onlooker.StartTiming(); }
+  void ReportTiming() {
+    if (stopwatch_) world_.onlooker.OnTimed(*std::exchange(stopwatch_, std::nullopt));
+  }
+  using Context::Enter;
+
   // Whether the last call came too late for a window.
   bool late() const { return late_; }
   // Those of the last call, which has failed.

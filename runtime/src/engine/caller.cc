@@ -34,6 +34,8 @@ void Caller::BeginBatch(Time now, Timekeeper* time) {
 }
 
 bool Caller::Handle(Inputs::Input& input, const Record& record) {
+  if (world_.counters.timing_due()) [[unlikely]]
+    return Timed(internal::Phase::kDecode, [&] { return Handle(input, record); });
   absl::Status status;
   if (failures_.remembers_any()) [[unlikely]]
     status = Recall({input.feed.PlaceOf(record.offset)});
@@ -65,6 +67,8 @@ bool Caller::Handle(Inputs::Input& input, const Record& record) {
 }
 
 bool Caller::Fire(const Timekeeper::Due& due) {
+  if (world_.counters.timing_due()) [[unlikely]]
+    return Timed(internal::Phase::kHandle, [&] { return Fire(due); });
   internal::Expiry* expiry = due.rows.timing().expiry;
   const std::string_view row_key = due.entry.key;
   if (expiry == nullptr) {
@@ -109,6 +113,15 @@ bool Caller::Refire(internal::Expiry& expiry, const Letter& letter) {
     if (!Undo(occasion, status)) return false;
   }
   return Settle(occasion.place, record, status);
+}
+
+[[gnu::noinline]] bool Caller::Timed(internal::Phase first, absl::FunctionRef<bool()> work) {
+  call_.StartTiming();
+  call_.Enter(first);
+  const bool done = work();
+  call_.Enter(internal::Phase::kIdle);
+  call_.ReportTiming();
+  return done;
 }
 
 inline void Caller::SetTimes(int64_t event_time) {

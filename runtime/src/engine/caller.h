@@ -66,6 +66,7 @@ class Caller {
   bool CacheFailed();
 
  private:
+  bool Timed(internal::Phase first, absl::FunctionRef<bool()> work);
   void SetTimes(int64_t event_time);
   absl::Status Finish();
   bool Undo(const Occasion& occasion, const absl::Status& cause);

@@ -61,6 +61,7 @@ Time ConcurrentCalls::advance_by() const {
 void ConcurrentCalls::Collect() {
   std::erase_if(running_, [&](Running& running) {
     if (!running.errand->ended()) return false;
+    running.desk->call.ReportTiming();
     free_desks_.push_back(std::move(running.desk));
     OnEnded(*running.job);
     return true;
@@ -148,8 +149,10 @@ void ConcurrentCalls::Start(Time now, Job& job) {
   std::unique_ptr<internal::Handler>& handler = desk->handlers[job.input];
   if (handler == nullptr) handler = job.input->MakeHandler(processor_);
   called_until_ = std::max(called_until_, job.number + 1);
+  if (world_.counters.timing_due()) desk->call.StartTiming();
 
   const auto make_call = [&job, &handler = *handler, &call = desk->call] {
+    call.Enter(internal::Phase::kDecode);
     job.status = Guarded([&] {
       int64_t event_time = 0;
       PISTE_RETURN_IF_ERROR(job.input->Decode(handler, job.record, event_time));
@@ -157,6 +160,7 @@ void ConcurrentCalls::Start(Time now, Job& job) {
       return call.Make(job.input->feed.partition().topic, job.record,
                        [&] { return handler.Process(call); });
     });
+    call.Enter(internal::Phase::kIdle);
     if (!job.status.ok()) call.TakeBackOutputs();
     call.TakeOutputs(job.outputs);
   };

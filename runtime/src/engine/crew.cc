@@ -42,6 +42,7 @@ Crew::Crew(const Plan& plan, Ownership& ownership, std::string host, int32_t pid
     }
   }
   orders_ = std::make_shared<const Orders>(std::move(first));
+  self_.http = plan.http_address;
   ownership_.Announce(self_);
 }
 

@@ -26,8 +26,8 @@ class Onlooker {
   // Without `committed`, the outcome is unknown, or no commit was under way.
   virtual void OnCommitOver(bool /*committed*/) {}
 
-  // For the record that Counters::timed_record asks for.
-  virtual std::optional<internal::Stopwatch> StartTiming(internal::Phase /*first*/) { return {}; }
+  // For the record that Counters::timed_record asks for. It must move that on.
+  virtual std::optional<internal::Stopwatch> StartTiming() { return {}; }
   virtual void OnTimed(const internal::Stopwatch& /*stopwatch*/) {}
 };
 

@@ -21,6 +21,7 @@
 #include "engine/catalog.h"
 #include "engine/disk.h"
 #include "engine/log.h"
+#include "engine/onlooker.h"
 #include "engine/ownership.h"
 #include "engine/view_plan.h"
 
@@ -121,6 +122,7 @@ struct Plan {
   Policy policy;
   std::vector<KeyHash> key_hashes;
   std::shared_ptr<Tallies> tallies;
+  std::string http_address;  // For the other processes. Empty if this one serves no HTTP.
   // The user's observer, made safe for any thread. Gives what it has thrown.
   std::function<absl::Status(const Error&)> on_error;
 };
@@ -129,8 +131,12 @@ using piste::Severity;
 using Report = std::function<void(Severity, const std::string&)>;
 
 struct Counters {
+  bool timing_due() const { return records >= timed_record; }
+
   // Rows that fell due count as records.
   uint64_t records = 0;
+  // The onlooker wants the record timed that follows so many.
+  uint64_t timed_record = UINT64_MAX;
   // Instances that were dropped to undo a failed call.
   uint64_t replays = 0;
   // The records that those had processed and not committed.
@@ -155,6 +161,7 @@ struct World {
   Report report;
   // Milliseconds since 1970.
   std::function<int64_t()> wall_clock;
+  Onlooker& onlooker = Onlooker::None();
 };
 
 inline void Show(const Plan& plan, const Report& report, const Error& error) {

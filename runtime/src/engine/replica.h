@@ -37,6 +37,7 @@ class Replica {
   void Renew(Instance fresh);
 
   Instance& instance() { return instance_; }
+  const state::JournaledState& state() const { return *instance_.state; }
   CacheKeeper& keeper() { return keeper_; }
   const CacheKeeper& keeper() const { return keeper_; }
   bool opened() const { return next_offset_.has_value(); }

@@ -110,6 +110,7 @@ void Worker::SettleCommit() {
     Recover();
     return Complain(receipt.status());
   }
+  world_.onlooker.OnCommitOver(/*committed=*/true);
   if (end_watch_) end_watch_->OnCommitOver();
   last_warning_.clear();
   absl::Status settled;
@@ -124,10 +125,13 @@ void Worker::StartCommit(Time now) {
   const Time horizon = now + world_.plan.policy.interval / 2;
   Transaction transaction;
   for (Slot& slot : slots_) {
+    world_.onlooker.OnTurn(&slot);
     const Time due = slot.checkpoint_due();
     if (due <= horizon || (all && due != Time::max())) slot.Cut(now, writer_.id(), transaction);
   }
+  world_.onlooker.OnTurn(nullptr);
   if (transaction.empty()) return;
+  world_.onlooker.OnCut(transaction);
   if (end_watch_) end_watch_->OnCommit(transaction);
   commit_ = world_.log.Commit(std::move(transaction));
 }
@@ -174,6 +178,7 @@ void Worker::AdvanceSlots(Time now, bool leased, SliceOver slice_over) {
   for (size_t i = 0; i < slots_.size(); ++i) {
     const size_t index = (first + i) % slots_.size();
     Slot& slot = slots_[index];
+    world_.onlooker.OnTurn(&slot);
     const size_t before = slot.pending_bytes();
     const absl::StatusOr<bool> advanced = slot.Advance({now, leased, closing, room, slice_over});
     if (!advanced.ok()) return Handle(advanced.status());
@@ -208,6 +213,7 @@ void Worker::Complain(const absl::Status& error) {
 void Worker::Recover() {
   writer_.Retire();
   commit_ = {};
+  world_.onlooker.OnCommitOver(/*committed=*/false);
   if (end_watch_) end_watch_->OnCommitOver();
   takeover_.reset();
   claiming_.clear();

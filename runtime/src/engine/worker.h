@@ -43,6 +43,7 @@ class Worker {
   void Leave(Time deadline);
   // Begins to commit what is done and to hand the partitions over.
   void Stop();
+  bool leaving() const { return stopping_ || leave_by_.has_value(); }
   bool stopping() const { return stopping_; }
   // All is handed over.
   bool finished() const;

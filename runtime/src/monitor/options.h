@@ -1,12 +1,20 @@
-// What the user may choose about the HTTP server.
+// What the user may choose about monitoring.
 #pragma once
 
 #include <absl/status/statusor.h>
 
 #include <chrono>
+#include <functional>
+#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
+
+#include <piste/observation.h>
+
+namespace prometheus {
+class Registry;
+}
 
 namespace piste::monitor {
 
@@ -15,6 +23,9 @@ struct Options {
   std::string advertised;
   std::string token;
   std::chrono::steady_clock::duration stuck_after = std::chrono::seconds(30);
+  // The user's own. Either may be null.
+  std::function<void(const Observation&)> observer;
+  std::shared_ptr<prometheus::Registry> metrics;
 };
 
 struct Address {

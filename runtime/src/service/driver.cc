@@ -30,7 +30,12 @@ Driver::Driver(Settings settings, engine::Plan draft, engine::Report report)
     : settings_(std::move(settings)),
       draft_(std::move(draft)),
       report_(std::move(report)),
-      alarms_(draft_.policy.workers) {}
+      alarms_(draft_.policy.workers) {
+  if (monitor::Monitor::IsWanted(settings_.http)) {
+    monitor_ = std::make_unique<monitor::Monitor>(settings_.http, draft_,
+                                                  settings_.kafka.partitioner, report_);
+  }
+}
 
 absl::Status Driver::Connect() {
   const bool needs_zookeeper = !settings_.owned_through_kafka;
@@ -41,6 +46,9 @@ absl::Status Driver::Connect() {
   }
   if (settings_.zookeeper.address.empty() && settings_.kafka.brokers.empty())
     return kafka::NoBrokers();
+  if (monitor_ != nullptr) {
+    PISTE_RETURN_IF_ERROR(monitor_->Open());
+  }
   PISTE_RETURN_IF_ERROR(PrepareToWrite(draft_));
   OpenDisk();
   std::future<absl::Status> zookeeper;
@@ -106,6 +114,11 @@ absl::Status Driver::ConnectToKafka(engine::Plan& plan) {
 }
 
 absl::Status Driver::PrepareShift(engine::Plan plan) {
+  if (monitor_ != nullptr) {
+    PISTE_RETURN_IF_ERROR(
+        monitor_->Attach(plan, {*ownership_, std::bind_front(&kafka::Admin::Measure, admin_.get()),
+                                [this](int32_t worker) { alarms_[worker].Ring(); }}));
+  }
   shift_ = std::make_unique<Shift>(std::move(plan));
   shift_->crew.emplace(shift_->plan, *ownership_, host::HostName(), getpid(),
                        [this] { WakeAll(); });
@@ -114,7 +127,8 @@ absl::Status Driver::PrepareShift(engine::Plan plan) {
     if (!log.ok()) return log.status();
     shift_->threads.emplace_back(
         WorkerThread::Shared{shift_->plan, *ownership_, disk_.get(), *shift_->crew, report_,
-                             shift_->order, settings_.shutdown_timeout, supervisor_},
+                             shift_->order, settings_.shutdown_timeout, supervisor_,
+                             monitor_.get()},
         static_cast<int32_t>(shift_->threads.size()), *std::move(log), alarm);
   }
   return absl::OkStatus();
@@ -208,6 +222,7 @@ void Driver::Disconnect() {
   if (shift_ != nullptr) shift_->order = Order::kAbandon;
   WakeAll();
   shift_.reset();
+  if (monitor_ != nullptr) monitor_->Close();
   disk_.reset();
   heartbeat_.reset();
   admin_.reset();
@@ -216,6 +231,7 @@ void Driver::Disconnect() {
 
 absl::Status Driver::Abandon(engine::Time deadline) {
   Give(Order::kAbandon);
+  if (monitor_ != nullptr) monitor_->StopListening();
   std::unique_lock lock(mutex_);
   if (site_ != nullptr) site_->Close();
   engine::RemoteOwnership* ownership = ownership_.get();

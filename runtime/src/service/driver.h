@@ -14,6 +14,7 @@
 #include "engine/plan.h"
 #include "kafka/admin.h"
 #include "lane.h"
+#include "monitor/monitor.h"
 #include "service/heartbeat.h"
 #include "service/settings.h"
 #include "service/worker_thread.h"
@@ -84,6 +85,7 @@ class Driver {
   std::unique_ptr<engine::RemoteOwnership> ownership_;
   std::unique_ptr<kafka::Admin> admin_;
   std::unique_ptr<Heartbeat> heartbeat_;
+  std::unique_ptr<monitor::Monitor> monitor_;  // Null if nothing is watching.
   std::unique_ptr<Shift> shift_;
   std::optional<Lane> growth_lane_{std::in_place};
 };

@@ -9,6 +9,7 @@
 
 #include "errors.h"
 #include "host/names.h"
+#include "monitor/monitor.h"
 #include "service/call_threads.h"
 
 namespace piste::service {
@@ -36,10 +37,15 @@ void WorkerThread::Start(std::function<void()> prepare) {
     prepare();
     engine::Counters counters;
     CallThreads calls(alarm_, prepare);
+    const auto watch = shared_.monitor != nullptr
+                           ? shared_.monitor->Watch(number_, shared_.crew, counters)
+                           : nullptr;
+    watch_ = watch.get();
     // The result comes before the worker's end, as freeing a large state takes a while.
     engine::Worker worker(
         {shared_.plan, *log_, shared_.ownership, shared_.disk, calls, shared_.crew, counters,
-         UniqueId, shared_.report, [] { return absl::ToUnixMillis(absl::Now()); }},
+         UniqueId, shared_.report, [] { return absl::ToUnixMillis(absl::Now()); },
+         watch != nullptr ? *watch : engine::Onlooker::None()},
         number_);
     result_ = Guarded([&] { return Run(worker); });
     if (shared_.order == Order::kRun) quit_ = true;
@@ -74,8 +80,9 @@ void WorkerThread::Turn(engine::Worker& worker, engine::Time wake_by) {
   };
   const auto phase_before = phase();
   const engine::Time now = steady_clock::now();
+  const auto slice_over = [tick = CoarseTick()] { return CoarseTick() != tick; };
   const engine::Wish wish =
-      worker.Step(now, [tick = CoarseTick()] { return CoarseTick() != tick; });
+      watch_ != nullptr ? watch_->Step(worker, now, slice_over) : worker.Step(now, slice_over);
   const bool inputs_too = wish.wants_input || now >= inputs_polled_at_ + kPollInputsEvery;
   if (inputs_too) inputs_polled_at_ = now;
   if (log_->Poll(inputs_too) || wish.step_by <= now || phase() != phase_before) return;

@@ -11,6 +11,11 @@
 #include "engine/worker.h"
 #include "kafka/kafka_log.h"
 
+namespace piste::monitor {
+class Monitor;
+class WorkerWatch;
+}  // namespace piste::monitor
+
 namespace piste::service {
 
 // Steps one worker, with its own Kafka clients and a real clock, until it has handed over.
@@ -30,6 +35,7 @@ class WorkerThread {
     engine::Duration shutdown_timeout;
     // Rung when a thread begins to stop, and when it ends.
     Alarm& supervisor;
+    monitor::Monitor* monitor;  // Null if nothing is watching.
   };
 
   // The log's wake-ups must ring `alarm`.
@@ -54,6 +60,7 @@ class WorkerThread {
   const std::unique_ptr<kafka::KafkaLog> log_;
   Alarm& alarm_;
   engine::Time inputs_polled_at_;
+  monitor::WorkerWatch* watch_ = nullptr;
 
   std::atomic<bool> quit_ = false;
   std::atomic<bool> ended_ = false;

@@ -6,7 +6,7 @@
 
 namespace piste::internal {
 
-enum class Phase { kDecode, kHandle, kEncode, kPublish };
+enum class Phase { kDecode, kHandle, kEncode, kPublish, kIdle };
 
 // Shares out the time of one sampled record among its phases.
 class Stopwatch {
@@ -17,7 +17,7 @@ class Stopwatch {
     int laps = 0;
   };
 
-  Stopwatch(Clock clock, Phase first) : clock_(clock), phase_(first), since_(clock()) {}
+  explicit Stopwatch(Clock clock) : clock_(clock) {}
 
   [[gnu::noinline]] void Enter(Phase next) {
     const auto now = clock_();
@@ -27,15 +27,14 @@ class Stopwatch {
     phase_ = next;
     since_ = now;
   }
-  void Stop() { Enter(phase_); }
 
   const Total& total(Phase phase) const { return totals_[static_cast<size_t>(phase)]; }
 
  private:
   Clock clock_;
-  Phase phase_;
+  Phase phase_ = Phase::kIdle;
   std::chrono::steady_clock::time_point since_;
-  std::array<Total, 4> totals_{};
+  std::array<Total, static_cast<size_t>(Phase::kIdle) + 1> totals_{};
 };
 
 }  // namespace piste::internal

@@ -1,0 +1,41 @@
+#pragma once
+
+#include <absl/status/statusor.h>
+
+#include <atomic>
+#include <condition_variable>
+#include <functional>
+#include <map>
+#include <stop_token>
+#include <thread>
+#include <vector>
+
+#include <piste/observation.h>
+
+#include "monitor/board.h"
+
+namespace piste::monitor {
+
+using MeasureTopic = std::function<absl::StatusOr<std::map<int32_t, engine::Extent>>(
+    const std::string& topic, const std::vector<int32_t>& partitions)>;
+
+// Notes the lag and the throughput each second. It asks the brokers itself, on a thread of its own,
+// since a partition that is stopped, stuck or far behind hears nothing of its input's end.
+class Chronicler {
+ public:
+  Chronicler(Board& board, const std::atomic<uint64_t>& records, MeasureTopic measure,
+             std::function<void(const Observation&)> observe);
+
+ private:
+  void Run(const std::stop_token& stop);
+  engine::Offsets MeasureEnds(const Picture& picture) const;
+  std::map<PartitionId, int64_t> LagsIn(const Picture& picture, const engine::Offsets& ends) const;
+
+  Board& board_;
+  const std::atomic<uint64_t>& records_;
+  const MeasureTopic measure_;
+  const std::function<void(const Observation&)> observe_;
+  std::jthread thread_{[this](const std::stop_token& stop) { Run(stop); }};
+};
+
+}  // namespace piste::monitor
