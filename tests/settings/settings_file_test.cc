@@ -171,7 +171,7 @@ TEST_F(Sources, AMistakeInTheFileNeverRepeatsASecret) {
                                  "registry.password=hunter2: x",
                                  "registry: {password: a,hunter2}",
                                  "threads: 2\n  password hunter2",
-                                 "kafka.linger.ms: 2\n  password=hunter2",
+                                 "kafka.log.queue: true\n  password=hunter2",
                                  "kafka.compression.type: lz4\n  hunter2",
                                  "kafka.debug: all\n  hunter2",
                                  "skip: a\n  hunter2",
@@ -201,7 +201,7 @@ TEST_F(Sources, ASlipSuggestsTheNearestName) {
   EXPECT_ERROR(Configure({"--set=checkpoint_interval=1s"}), "mean \"checkpoint.interval\"?");
   EXPECT_ERROR(Configure({"--set=linger=1s"}), "mean \"checkpoint.linger\"?");
   EXPECT_ERROR(Configure({"--set=colour=red"}), "\"colour\". --help");
-  EXPECT_ERROR(Configure({"--wrokers", "2"}), "mean \"--workers\"?");
+  EXPECT_ERROR(Configure({"--wokrers", "2"}), "mean \"--workers\"?");
   EXPECT_ERROR(Configure({"sotp"}), "mean \"stop\"?");
   SetVariable("PISTE_HOME", "/another/program's");
   EXPECT_OK(Configure({}));

@@ -2,6 +2,7 @@
 
 #include <absl/strings/ascii.h>
 #include <absl/strings/match.h>
+#include <absl/strings/str_replace.h>
 #include <yaml-cpp/depthguard.h>
 #include <yaml-cpp/eventhandler.h>
 #include <yaml-cpp/yaml.h>
@@ -43,6 +44,9 @@ std::string TooDeep() {
       kMaxDepth);
 }
 
+// UTF-16 or UTF-32, which yaml-cpp decodes.
+bool IsWide(const std::string& text) { return absl::StrContains(text, '\0'); }
+
 absl::StatusOr<std::string> ReadText(const std::string& path) {
   std::ifstream file(path, std::ios::binary);
   std::string text(kMaxFileBytes + 1, '\0');
@@ -53,9 +57,12 @@ absl::StatusOr<std::string> ReadText(const std::string& path) {
         error, fmt::format("cannot read the settings file \"{}\" (from -c or PISTE_CONFIG)", path));
   }
   text.resize(file.gcount());
-  if (text.size() <= kMaxFileBytes) return text;
-  return absl::InvalidArgumentError(fmt::format(
+  if (text.size() > kMaxFileBytes) {
+    return absl::InvalidArgumentError(fmt::format(
       "{} is larger than {} KiB. Check that it is the settings file", path, kMaxFileBytes >> 10));
+  }
+  // yaml-cpp takes a lone CR for no line break, so a comment would hide the rest of the file.
+  return IsWide(text) ? text : absl::StrReplaceAll(text, {{"\r\n", "\n"}, {"\r", "\n"}});
 }
 
 // YAML::Load ignores whatever follows the first document, and LoadAll can loop for ever.
@@ -97,8 +104,7 @@ absl::Status CheckIsOneDocument(const std::string& path, const std::string& text
 absl::StatusOr<YAML::Node> Load(const std::string& path, const std::string& text) {
   try {
     // yaml-cpp lets a quote run on to the end of the file, but not past the end of a document.
-    const bool is_utf16 = absl::StrContains(text, '\0');
-    PISTE_RETURN_IF_ERROR(CheckIsOneDocument(path, is_utf16 ? text : text + "\n...\n"));
+    PISTE_RETURN_IF_ERROR(CheckIsOneDocument(path, IsWide(text) ? text : text + "\n...\n"));
     return YAML::Load(text);
   } catch (const YAML::DeepRecursion& error) {
     return Mistake(path, error.mark, TooDeep());
