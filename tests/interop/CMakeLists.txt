@@ -4,9 +4,10 @@ piste_add_protobuf(relay schemas/proto/money.proto schemas/proto/orders-value.pr
 target_compile_options(relay PRIVATE -O0)
 target_link_libraries(relay PRIVATE piste::piste)
 
-foreach(suite Command Faults Formats)
+foreach(path test_interop.Command test_interop.Faults test_interop.Formats test_records.Records)
+  string(REGEX REPLACE ".*[.]" "" suite "${path}")
   add_test(NAME Interop.${suite}
-    COMMAND "${CMAKE_CURRENT_SOURCE_DIR}/run" "$<TARGET_FILE_DIR:relay>" "${suite}")
+    COMMAND "${CMAKE_CURRENT_SOURCE_DIR}/run" "$<TARGET_FILE_DIR:relay>" "${path}")
   # The first run also downloads the client.
   set_tests_properties(Interop.${suite} PROPERTIES LABELS real TIMEOUT 300)
 endforeach()

@@ -59,6 +59,13 @@ add_test(NAME Compile.Docs COMMAND_EXPAND_LISTS
 get_directory_property(quick_tests TESTS)
 set_tests_properties(${quick_tests} PROPERTIES LABELS package TIMEOUT 300)
 
+if(PISTE_INSTALL AND PROJECT_IS_TOP_LEVEL)
+  add_test(NAME Package.Deb
+    COMMAND "${CMAKE_CURRENT_SOURCE_DIR}/from_package" "${PROJECT_BINARY_DIR}" "${settings}")
+  # A starting JVM would starve the tests that measure time.
+  set_tests_properties(Package.Deb PROPERTIES LABELS package TIMEOUT 600 RUN_SERIAL ON)
+endif()
+
 if(PISTE_SLOW_TESTS)
   add_outside_test(FetchContent "-DFETCH_FROM=${PROJECT_SOURCE_DIR}")
   set_tests_properties(Package.FetchContent PROPERTIES LABELS "package;slow" TIMEOUT 1800 RUN_SERIAL ON)

@@ -2,14 +2,15 @@
 #include <absl/strings/numbers.h>
 #include <CLI/CLI.hpp>
 
-#include <algorithm>
 #include <array>
+#include <iostream>
 #include <optional>
 #include <string>
 #include <vector>
 
 #include "errors.h"
 #include "frame/command.h"
+#include "nearest.h"
 #include "service/flags.h"
 
 namespace piste::command {
@@ -112,16 +113,28 @@ void AddCommands(CLI::App& root, Request& request) {
   }
 }
 
-// Of the command line as far as it was understood, such as "piste state".
-std::string Words(const CLI::App& parser) {
-  const std::vector<CLI::App*> chosen = parser.get_subcommands();
-  return parser.get_name() + (chosen.empty() ? "" : " " + Words(*chosen.front()));
+// The last subcommand that was understood.
+const CLI::App& Reached(const CLI::App& parser) {
+  const std::vector<const CLI::App*> chosen =
+      parser.get_subcommands([](const CLI::App* command) { return command->parsed(); });
+  return chosen.empty() ? parser : Reached(*chosen.front());
+}
+
+// Such as "piste state".
+std::string Words(const CLI::App& command) {
+  const CLI::App* parent = command.get_parent();
+  return (parent != nullptr ? Words(*parent) + " " : "") + command.get_name();
 }
 
 // An argument that is out of place may be a secret, so only a flag's name is repeated.
-std::string Unexpected(const std::string& argument) {
-  return argument.starts_with("--") ? "the flag " + argument.substr(0, argument.find('='))
-                                    : "an argument";
+std::string Unexpected(const CLI::App& command, const std::string& argument) {
+  std::vector<std::string> known;
+  for (const CLI::App* member : command.get_subcommands({})) known.push_back(member->get_name());
+  if (!known.empty()) return "there is no such subcommand." + Suggestion(argument, known);
+  if (!argument.starts_with("--")) return "an argument is not expected.";
+  for (const CLI::Option* option : command.get_options()) known.push_back(option->get_name());
+  const std::string flag = argument.substr(0, argument.find('='));
+  return fmt::format("the flag {} is not expected.{}", flag, Suggestion(flag, known));
 }
 
 // Leaves the request without a command if --help or --version has answered it.
@@ -132,7 +145,7 @@ absl::Status Parse(int argc, char** argv, Request& request) {
   parser.get_formatter()->column_width(32);
   AddCommands(parser, request);
   const auto misuse = [&](std::string_view what) {
-    return Misuse(fmt::format("{}. See `{} --help`", what, Words(parser)));
+    return Misuse(fmt::format("{} See `{} --help`", what, Words(Reached(parser))));
   };
   try {
     parser.parse(argc, argv);
@@ -140,21 +153,22 @@ absl::Status Parse(int argc, char** argv, Request& request) {
     parser.exit(answer);
     return absl::OkStatus();
   } catch (const CLI::ParseError& error) {
-    return misuse(error.what());
+    return misuse(fmt::format("{}.", error.what()));
   }
-  const std::vector<std::string> extras = parser.remaining(true);
-  if (request.command == nullptr)
-    return misuse(extras.empty() ? "a subcommand is needed" : "there is no such subcommand");
-  const auto extra = std::ranges::find_if(extras, [](const auto& word) { return word != "--"; });
-  return extra == extras.end() ? absl::OkStatus() : misuse(Unexpected(*extra) + " is not expected");
+  for (const std::string& extra : parser.remaining(true)) {
+    if (extra != "--") return misuse(Unexpected(Reached(parser), extra));
+  }
+  if (request.command != nullptr) return absl::OkStatus();
+  std::cerr << parser.help();
+  return Misuse("a subcommand is needed");
 }
 
 absl::Status Run(const Request& request, Console& console) {
   service::Settings settings = service::DefaultSettings();
   if (request.takes_settings) {
     std::string help;
-    PISTE_RETURN_IF_ERROR(service::ApplyEnvironment(settings));
-    PISTE_RETURN_IF_ERROR(service::ApplyFlags(request.setting_flags, settings, help));
+    PISTE_RETURN_IF_ERROR(
+        service::Configure(service::Program::kClient, request.setting_flags, settings, help));
   }
   PISTE_RETURN_IF_ERROR(request.command->Run(settings, console));
   return console.Flush();

@@ -15,6 +15,7 @@ using state::JournalKey;
 
 constexpr int64_t kFirstTail = 64;
 constexpr int64_t kTailGrowth = 16;
+constexpr int64_t kShortRead = 4096;
 constexpr int64_t kShowEvery = 16384;
 // At 17 bytes for each.
 constexpr uint64_t kRowsPerCount = 3'000'000;
@@ -59,7 +60,7 @@ absl::StatusOr<stored::Position> ReadPosition(Connection& app, const PartitionId
 absl::Status ReadJournal(Connection& app, const PartitionId& partition, Connection::Visit visit) {
   const TopicPartition journal{app.JournalOf(partition.processor), partition.number};
   PISTE_ASSIGN_OR_RETURN(engine::Extent span, app.Measure(journal));
-  const engine::Extent whole = span;
+  engine::Extent whole = span;
   const std::string work = "reading " + partition.ToString();
   bool at_checkpoint = true;
   int64_t shown = 0;
@@ -72,6 +73,14 @@ absl::Status ReadJournal(Connection& app, const PartitionId& partition, Connecti
     return visit(record);
   };
   PISTE_RETURN_IF_ERROR(app.Read(journal, span, show));
+  // During a long read, compaction may take a row's record for the sake of one beyond the end.
+  while (span.end - span.begin > kShortRead) {
+    PISTE_ASSIGN_OR_RETURN(const engine::Extent later, app.Measure(journal));
+    if (later.end - span.end >= span.end - span.begin) break;  // It would never catch up.
+    span = {span.end, later.end};
+    whole.end = later.end;
+    PISTE_RETURN_IF_ERROR(app.Read(journal, span, show));
+  }
   // The end that was measured may lie within a transaction.
   while (!at_checkpoint) {
     PISTE_ASSIGN_OR_RETURN(const engine::Extent later, app.Measure(journal));

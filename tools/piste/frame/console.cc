@@ -12,6 +12,8 @@
 #include <cerrno>
 #include <cstdio>
 
+#include "codec/json/document.h"
+#include "codec/row_json.h"
 #include "frame/escaping.h"
 
 namespace piste::command {
@@ -27,12 +29,20 @@ absl::Status EndingWith(ExitStatus exit, absl::Status status) {
   return status;
 }
 
+// For any but bytes.
 std::string AsJson(const Cell& cell) {
   if (const auto* flag = std::get_if<bool>(&cell)) return *flag ? "true" : "false";
   if (const auto* number = std::get_if<int64_t>(&cell)) return std::to_string(*number);
-  if (const auto* bytes = std::get_if<std::string>(&cell)) return BytesAsJson(*bytes);
   if (const auto* json = std::get_if<Json>(&cell)) return json->text;
   return "null";
+}
+
+std::string AsMember(const std::string& name, const Cell& cell) {
+  const auto* bytes = std::get_if<std::string>(&cell);
+  if (bytes == nullptr) return fmt::format("\"{}\":{}", name, AsJson(cell));
+  std::string member;
+  codec::AppendBytesMember(name, *bytes, member);
+  return member;
 }
 
 std::string AsText(const Cell& cell) {
@@ -95,8 +105,7 @@ void Console::Print(const Table& table) {
   }
   for (const std::vector<Cell>& row : table.rows) {
     std::vector<std::string> members(row.size());
-    for (size_t i = 0; i < row.size(); ++i)
-      members[i] = fmt::format("{}:{}", BytesAsJson(table.columns.at(i)), AsJson(row[i]));
+    for (size_t i = 0; i < row.size(); ++i) members[i] = AsMember(table.columns.at(i), row[i]);
     Print(Json{fmt::format("{{{}}}", absl::StrJoin(members, ","))});
   }
 }
@@ -128,7 +137,7 @@ void Console::Note(std::string_view sentence) {
 absl::Status Console::Confirm(const std::vector<std::string>& plan) {
   if (json_) {
     std::vector<std::string> steps(plan.size());
-    for (size_t i = 0; i < plan.size(); ++i) steps[i] = BytesAsJson(Printable(plan[i]));
+    for (size_t i = 0; i < plan.size(); ++i) steps[i] = codec::json::Quoted(Printable(plan[i]));
     Print(Table{{"plan", "confirmed"}, {{Json{"[" + absl::StrJoin(steps, ",") + "]"}, yes_}}});
   } else {
     Say("Plan:");

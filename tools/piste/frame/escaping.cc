@@ -1,11 +1,10 @@
 #include "frame/escaping.h"
 
 #include <fmt/core.h>
+#include <simdjson.h>
 
 #include <algorithm>
 #include <bit>
-
-#include "codec/json/document.h"
 
 namespace piste::command {
 namespace {
@@ -68,14 +67,6 @@ std::string PrintableJson(std::string_view json) {
     }
   }
   return text;
-}
-
-std::string BytesAsJson(std::string_view bytes) {
-  std::string json;
-  if (codec::json::AppendString(bytes, json)) return json;
-  json = R"({"base64":)";
-  codec::json::AppendBase64(bytes, json);
-  return json + "}";
 }
 
 }  // namespace piste::command

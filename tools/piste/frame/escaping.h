@@ -12,7 +12,4 @@ std::string Printable(std::string_view bytes);
 // The same JSON value on one line, with the control characters that JSON allows written as \uNNNN.
 std::string PrintableJson(std::string_view json);
 
-// A JSON string, or {"base64": ...} if the bytes are not UTF-8.
-std::string BytesAsJson(std::string_view bytes);
-
 }  // namespace piste::command

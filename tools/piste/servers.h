@@ -1,0 +1,32 @@
+// Reaching the servers that the settings name.
+#pragma once
+
+#include <absl/status/statusor.h>
+
+#include <memory>
+#include <string>
+
+#include "admin/remote_servers.h"
+#include "errors.h"
+#include "frame/console.h"
+
+namespace piste::command {
+
+inline engine::Report NotesTo(Console& console) {
+  return [&console](engine::Severity, const std::string& message) { console.Note(message); };
+}
+
+inline absl::StatusOr<std::unique_ptr<admin::RemoteServers>> OpenServers(
+    const service::Settings& settings, Console& console) {
+  return admin::RemoteServers::Open(settings, NotesTo(console));
+}
+
+inline absl::StatusOr<engine::TopicFacts> DescribeTopic(engine::Catalog& catalog,
+                                                        const std::string& topic) {
+  if (topic.empty()) return Misuse("the topic's name is empty");
+  PISTE_ASSIGN_OR_RETURN(const engine::Topics topics, catalog.Describe({topic}));
+  if (!topics.empty()) return topics.begin()->second;
+  return absl::NotFoundError(fmt::format("the topic {} does not exist. Check its name", topic));
+}
+
+}  // namespace piste::command
