@@ -41,7 +41,7 @@ class Arena:
             self.payments("delete", topic)
             self._create(backlog.partitions, topic)
             traffic = ("--count", backlog.records, "--keys", backlog.keys)
-            self.payments("send", topic, *traffic, *(["--json"] if backlog.json else []))
+            self.payments("send", topic, *traffic, *backlog.shape)
         self._loaded.add(backlog)
         return topic
 

@@ -4,9 +4,7 @@
 #include <absl/strings/str_cat.h>
 #include <piste/piste.h>
 
-#include <chrono>
 #include <cstdint>
-#include <ctime>
 #include <iostream>
 #include <optional>
 #include <stdexcept>
@@ -15,6 +13,7 @@
 
 #include "feature_rules.h"
 #include "payments.pb.h"
+#include "stopwatch.h"
 
 namespace {
 
@@ -33,25 +32,13 @@ class Meter {
 
   void Pass(const Context& context) {
     if (context.offset() == first_ && !start_) start_.emplace();
-    if (context.offset() == last_ && start_) Print(*start_, Reading());
+    if (context.offset() == last_ && start_) start_->PrintCost(last_ - first_);
   }
 
  private:
-  struct Reading {
-    std::chrono::steady_clock::time_point wall = std::chrono::steady_clock::now();
-    std::clock_t cpu = std::clock();
-  };
-
-  void Print(const Reading& start, const Reading& end) const {
-    std::cout << R"({"records": )" << last_ - first_ << R"(, "seconds": )"
-              << std::chrono::duration<double>(end.wall - start.wall).count()
-              << R"(, "cpu_seconds": )" << static_cast<double>(end.cpu - start.cpu) / CLOCKS_PER_SEC
-              << "}\n";
-  }
-
   int64_t first_;
   int64_t last_;
-  std::optional<Reading> start_;
+  std::optional<piste::bench::Stopwatch> start_;
 };
 
 void Add(const Payment& payment, Balance& total) {

@@ -11,7 +11,7 @@ RECORDS = 3_000_000
 
 
 def measure(arena: Arena, plan: Plan) -> Findings:
-    backlog = Backlog(FEW_KEYS, plan.scaled(RECORDS), json=True)
+    backlog = Backlog(FEW_KEYS, plan.scaled(RECORDS), shape=("--format=json",))
     piste = plan.piste.with_settings("piste", "app.format=json") if plan.piste else None
     peer = plan.streams(streams.JACKSON)
     header = ["", "Records", "For each CPU-second", "A second"]

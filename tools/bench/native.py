@@ -44,12 +44,17 @@ class PlainLoop(Contestant):
     label = "Plain librdkafka loop"
     creates_changelog = False
 
-    def __init__(self, programs: Path) -> None:
-        self._program = programs / "plain_loop"
+    def __init__(self, programs: Path, variant: Sequence[str] = ()) -> None:
+        self._programs = programs
+        self._variant = variant
+
+    def varied(self, *variant: str) -> "PlainLoop":
+        return PlainLoop(self._programs, variant)
 
     def command(self, job: Job, records: int | None) -> list[str]:
         assert records, "the loop only drains a backlog"
-        return [str(self._program), job.name, job.input, self.changelog(job), job.output]
+        topics = (job.input, self.changelog(job), job.output)
+        return [str(self._programs / "plain_loop"), job.name, *topics, *self._variant]
 
     def changelog(self, job: Job) -> str:
         return f"{job.name}-changelog"

@@ -2,25 +2,51 @@
 // recovery. It stops at the end of its input.
 
 #include <iostream>
+#include <random>
 #include <stdexcept>
 #include <string>
+#include <type_traits>
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
+#include "baskets.pb.h"
+#include "customers.pb.h"
 #include "load/client.h"
 #include "payments.pb.h"
+#include "profile.h"
 
 namespace {
 
 using namespace std::chrono_literals;
+using piste::bench::Basket;
+using piste::bench::Customer;
 using piste::examples::Balance;
 using piste::examples::Payment;
 
+struct SmallRow {
+  using Message = Balance;
+
+  int64_t cents = 0;
+  int64_t count = 0;
+  bool dirty = false;
+};
+
+struct LargeRow {
+  using Message = Customer;
+
+  int64_t cents = 0;
+  int64_t count = 0;
+  bool dirty = false;
+  std::string profile;
+};
+
+template <class Input, class Row>
 class PlainLoop {
  public:
   PlainLoop(const std::string& name, const std::string& input, const std::string& changelog,
-            const std::string& output)
-      : reader_(input),
+            const std::string& output, size_t profile_bytes = 0)
+      : profile_bytes_(profile_bytes),
+        reader_(input),
         writer_({{"transactional.id", name}, {"linger.ms", "50"}}),
         changelog_(writer_.Open(changelog)),
         output_(output.empty() ? nullptr : writer_.Open(output)),
@@ -34,11 +60,7 @@ class PlainLoop {
   }
 
  private:
-  struct Row {
-    int64_t cents = 0;
-    int64_t count = 0;
-    bool dirty = false;
-  };
+  static constexpr bool kLarge = std::is_same_v<Row, LargeRow>;
 
   void Process(const load::Record& record) {
     const std::string_view value = record.value.value_or("");
@@ -46,6 +68,7 @@ class PlainLoop {
       throw std::runtime_error("cannot decode a payment");
     }
     Row& row = totals_[absl::string_view(record.key.data(), record.key.size())];
+    if constexpr (kLarge) piste::bench::FillProfile(row.profile, profile_bytes_, random_);
     row.cents += payment_.cents();
     ++row.count;
     if (!row.dirty) dirty_keys_.emplace_back(record.key);
@@ -61,6 +84,7 @@ class PlainLoop {
   void Write(const load::TopicHandle& topic, std::string_view key, const Row& row) {
     balance_.set_cents(row.cents);
     balance_.set_count(row.count);
+    if constexpr (kLarge) balance_.set_profile(row.profile);
     if (!balance_.SerializeToString(&bytes_)) throw std::runtime_error("cannot encode a balance");
     writer_.Write(topic, key, bytes_);
   }
@@ -83,6 +107,8 @@ class PlainLoop {
     load::Require(rd_kafka_commit_transaction(writer_.handle(), -1), "commit");
   }
 
+  size_t profile_bytes_;
+  std::mt19937_64 random_{std::random_device()()};
   load::Reader reader_;
   load::Writer writer_;
   load::TopicHandle changelog_;
@@ -94,20 +120,27 @@ class PlainLoop {
   int64_t processed_ = 0;
   load::Clock::time_point commit_due_;
 
-  Payment payment_;
-  Balance balance_;
+  Input payment_;
+  typename Row::Message balance_;
   std::string bytes_;
 };
 
 }  // namespace
 
 int main(int argc, char** argv) {
-  if (argc != 5) {
-    std::cerr << "usage: plain_loop NAME INPUT CHANGELOG OUTPUT (an empty OUTPUT is none)\n";
+  if (argc != 5 && argc != 6) {
+    std::cerr << "usage: plain_loop NAME INPUT CHANGELOG OUTPUT [nested | PROFILE_BYTES]\n"
+                 "An empty OUTPUT is none.\n";
     return 2;
   }
   try {
-    PlainLoop(argv[1], argv[2], argv[3], argv[4]).Run();
+    if (argc == 5) {
+      PlainLoop<Payment, SmallRow>(argv[1], argv[2], argv[3], argv[4]).Run();
+    } else if (argv[5] == std::string("nested")) {
+      PlainLoop<Basket, SmallRow>(argv[1], argv[2], argv[3], argv[4]).Run();
+    } else {
+      PlainLoop<Payment, LargeRow>(argv[1], argv[2], argv[3], argv[4], std::stoul(argv[5])).Run();
+    }
   } catch (const std::exception& error) {
     std::cerr << "plain_loop: " << error.what() << "\n";
     return 1;

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from .contestant import Contestant
-from .native import Piste
+from .native import Piste, PlainLoop
 from .streams import Streams, Tuning
 from .workload import RECORDS, Case
 
@@ -15,7 +15,7 @@ class Plan:
 
     piste: Piste | None
     piste_on_kafka: Piste | None
-    loop: Contestant | None
+    loop: PlainLoop | None
     streams_class_path: str | None
     stores: Sequence[str]
     cases: Sequence[Case]

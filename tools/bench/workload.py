@@ -34,9 +34,10 @@ class Backlog:
     keys: int
     records: int
     partitions: int = PARTITIONS
-    json: bool = False
+    shape: tuple[str, ...] = ()
+    """More flags for `payments send`."""
 
     @property
     def topic(self) -> str:
-        kind = "json-payments" if self.json else "payments"
+        kind = "".join(f"{flag[2:].replace('=', '-')}-" for flag in self.shape) + "payments"
         return f"bench-{self.records}-{kind}-{self.keys}-keys-{self.partitions}-partitions"

@@ -6,5 +6,9 @@ target_include_directories(load_client PUBLIC ..)
 target_link_libraries(load_client PUBLIC piste::rdkafka absl::flat_hash_map absl::strings
                                          Threads::Threads)
 
+add_library(load_source STATIC formats.cc source.cc)
+piste_add_protobuf(load_source baskets.proto)
+target_link_libraries(load_source PUBLIC load_client payments_proto)
+
 add_executable(payments main.cc check.cc send.cc)
-target_link_libraries(payments PRIVATE load_client payments_proto CLI11::CLI11)
+target_link_libraries(payments PRIVATE load_source CLI11::CLI11)

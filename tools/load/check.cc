@@ -5,7 +5,7 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/strings/str_cat.h"
-#include "google/protobuf/util/json_util.h"
+#include "load/formats.h"
 #include "payments.pb.h"
 
 namespace load {
@@ -56,13 +56,6 @@ struct Entry {
 
 std::string Place(const Entry& entry) {
   return absl::StrCat("at partition ", entry.partition, " offset ", entry.offset);
-}
-
-// Neither a payment nor a balance starts with a brace as protobuf.
-bool Parse(std::string_view bytes, google::protobuf::Message& message) {
-  if (!bytes.starts_with('{'))
-    return message.ParseFromArray(bytes.data(), static_cast<int>(bytes.size()));
-  return google::protobuf::util::JsonStringToMessage(std::string(bytes), &message).ok();
 }
 
 template <typename Message>
@@ -122,12 +115,14 @@ void ApplyOutput(const Entry& output, Account& account) {
 
 void ApplyRow(const Entry& row, Account& account) { account.seen = row.amount; }
 
-Verified ReadPayments(const std::string& input, Seconds patience, Accounts& accounts) {
+Verified ReadPayments(const std::string& input, Seconds patience, Accounts& accounts,
+                      int64_t most = INT64_MAX) {
   Verified sums;
   Postings<ApplyPayment> payments(accounts);
   Payment payment;
   Reader(input).ReadToEnd(
       [&](const Record& record) {
+        if (sums.payments == most) return;
         const int64_t cents = Decode(record, input, payment).cents();
         payments.Add(record.key, {cents, 1}, record);
         ++sums.payments;
@@ -148,9 +143,13 @@ void RequireFinalTotal(const std::string& kind, const std::string& name, const A
 
 }  // namespace
 
-Verified CheckOutputs(const std::string& input, const std::string& output, Seconds patience) {
+Verified CheckOutputs(const std::string& input, const std::string& output, Seconds patience,
+                      bool so_far) {
+  int64_t most = so_far ? 0 : INT64_MAX;
+  if (so_far) Reader(output).ReadToEnd([&](const Record&) { ++most; }, patience);
+  if (most == 0) throw std::runtime_error("nothing to check: " + output + " is empty");
   Accounts accounts;
-  const Verified sums = ReadPayments(input, patience, accounts);
+  const Verified sums = ReadPayments(input, patience, accounts, most);
 
   Postings<ApplyOutput> outputs(accounts);
   Balance balance;

@@ -16,7 +16,9 @@ struct Verified {
 };
 
 // Waits for `output` to catch up. Each account's outputs must be exactly its running totals.
-Verified CheckOutputs(const std::string& input, const std::string& output, Seconds patience);
+// With `so_far`, the job has stopped midway through an input of one partition.
+Verified CheckOutputs(const std::string& input, const std::string& output, Seconds patience,
+                      bool so_far);
 
 // The last row of each account in `changelog` must be its final total. A row's key is `key_prefix`
 // and the account; other records are skipped.

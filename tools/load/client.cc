@@ -214,10 +214,32 @@ TopicHandle Writer::Open(const std::string& topic) {
 
 void Writer::Write(const TopicHandle& topic, std::string_view key, std::string_view value,
                    int partition) {
-  while (rd_kafka_produce(topic.get(), partition, RD_KAFKA_MSG_F_COPY,
-                          const_cast<char*>(value.data()), value.size(), key.data(), key.size(),
-                          nullptr) != 0) {
-    const rd_kafka_resp_err_t error = rd_kafka_last_error();
+  Enqueue([&] {
+    const int result = rd_kafka_produce(topic.get(), partition, RD_KAFKA_MSG_F_COPY,
+                                        const_cast<char*>(value.data()), value.size(), key.data(),
+                                        key.size(), nullptr);
+    return result == 0 ? RD_KAFKA_RESP_ERR_NO_ERROR : rd_kafka_last_error();
+  });
+}
+
+void Writer::WriteWithHeader(const TopicHandle& topic, std::string_view key, std::string_view value,
+                             const char* name, const char* text) {
+  const auto fields = std::to_array<rd_kafka_vu_t>({
+      {RD_KAFKA_VTYPE_RKT, {.rkt = topic.get()}},
+      {RD_KAFKA_VTYPE_MSGFLAGS, {.i = RD_KAFKA_MSG_F_COPY}},
+      {RD_KAFKA_VTYPE_KEY, {.mem = {const_cast<char*>(key.data()), key.size()}}},
+      {RD_KAFKA_VTYPE_VALUE, {.mem = {const_cast<char*>(value.data()), value.size()}}},
+      {RD_KAFKA_VTYPE_HEADER, {.header = {name, text, -1}}},
+  });
+  Enqueue([&] {
+    const Owned<rd_kafka_error_t, rd_kafka_error_destroy> error(
+        rd_kafka_produceva(client_.get(), fields.data(), fields.size()));
+    return rd_kafka_error_code(error.get());
+  });
+}
+
+void Writer::Enqueue(absl::FunctionRef<rd_kafka_resp_err_t()> attempt) {
+  while (const rd_kafka_resp_err_t error = attempt()) {
     if (error != RD_KAFKA_RESP_ERR__QUEUE_FULL) Fail("send a record", rd_kafka_err2str(error));
     ServeReports(10);
   }

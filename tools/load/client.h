@@ -58,6 +58,8 @@ class Writer {
   // Blocks while the queue is full. Throws if an earlier record was not delivered.
   void Write(const TopicHandle& topic, std::string_view key, std::string_view value,
              int partition = RD_KAFKA_PARTITION_UA);
+  void WriteWithHeader(const TopicHandle& topic, std::string_view key, std::string_view value,
+                       const char* name, const char* text);
 
   // Waits until all records are delivered.
   void Flush();
@@ -65,6 +67,7 @@ class Writer {
   rd_kafka_t* handle() const { return client_.get(); }
 
  private:
+  void Enqueue(absl::FunctionRef<rd_kafka_resp_err_t()> attempt);
   void ServeReports(int timeout_ms);
 
   rd_kafka_resp_err_t failure_ = RD_KAFKA_RESP_ERR_NO_ERROR;

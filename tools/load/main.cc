@@ -21,6 +21,7 @@ struct Arguments {
   int partitions = 0;
   int replicas = -1;
   bool compacted = false;
+  bool so_far = false;
   Traffic traffic;
   int64_t count = 0;
   int64_t warm_up = 0;
@@ -70,7 +71,22 @@ void AddTraffic(CLI::App& command, Traffic& traffic) {
   command.add_option("--rate", traffic.rate, "Payments a second")->check(CLI::PositiveNumber);
   command.add_option("--seed", traffic.seed, "Picks the payments")->capture_default_str();
   command.add_flag("--in-turn", traffic.in_turn, "Pay each account once before any twice");
-  command.add_flag("--json", traffic.json, "Write JSON, not protobuf");
+}
+
+void AddShape(CLI::App& command, Traffic& traffic) {
+  const std::map<std::string, Format> formats{{"protobuf", Format::kProtobuf},
+                                              {"framed", Format::kFramed},
+                                              {"json", Format::kJson},
+                                              {"avro", Format::kAvro},
+                                              {"events", Format::kEvent}};
+  CLI::Option* format = command.add_option("--format", traffic.format, "By default, protobuf")
+                            ->transform(CLI::CheckedTransformer(formats));
+  command.add_flag("--nested", traffic.nested, "Add nested messages")->excludes(format);
+  command.add_flag("--tiny", traffic.tiny, "Values of about 10 bytes");
+  command.add_flag("--skewed", traffic.skewed, "Pay the Nth account in proportion to 1/N");
+  command.add_option("--note-bytes", traffic.note_bytes, "Lengthen each note to this");
+  command.add_option("--key-bytes", traffic.key_bytes, "Lengthen each key to this");
+  command.add_option("--compression", traffic.compression)->capture_default_str();
 }
 
 void AddTopicCommands(CLI::App& app, Arguments& args) {
@@ -95,6 +111,7 @@ void AddSendCommands(CLI::App& app, Arguments& args) {
   CLI::App* send = app.add_subcommand("send", "Send payments, until done or SIGTERM");
   send->add_option("topic", args.input)->required();
   AddTraffic(*send, args.traffic);
+  AddShape(*send, args.traffic);
   send->callback([&] {
     const int64_t sent = Send(args.input, args.traffic);
     std::cout << "sent " << sent << " payments\n";
@@ -155,9 +172,10 @@ void AddCheckCommands(CLI::App& app, Arguments& args) {
   CLI::App* check = app.add_subcommand("check", "Verify every running total in an output topic");
   check->add_option("input", args.input)->required();
   check->add_option("output", args.output)->required();
+  check->add_flag("--so-far", args.so_far, "The job has stopped midway through one partition");
   AddTimeout(*check, args, "Seconds to wait for the next record");
   check->callback([&] {
-    Print(CheckOutputs(args.input, args.output, args.patience()),
+    Print(CheckOutputs(args.input, args.output, args.patience(), args.so_far),
           "every running total appears once, in order");
   });
 

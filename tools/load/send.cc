@@ -1,12 +1,10 @@
 #include "load/send.h"
 
 #include <algorithm>
-#include <array>
 #include <atomic>
 #include <csignal>
 #include <future>
 #include <mutex>
-#include <random>
 #include <stdexcept>
 #include <thread>
 #include <vector>
@@ -23,72 +21,6 @@ using piste::examples::Payment;
 
 std::atomic<bool> stop_sending = false;
 
-constexpr std::array kShops = {
-    "Alder", "Brightwell", "Corner",  "Dockside", "Evergreen", "Foxglove",  "Granite", "Harbour",
-    "Ivy",   "Juniper",    "Kestrel", "Lantern",  "Meadow",    "Northgate", "Orchard", "Pembroke"};
-constexpr std::array kTrades = {"Bakery",   "Books",    "Coffee", "Cycles", "Fuel",   "Grocers",
-                                "Hardware", "Pharmacy", "Pizza",  "Rail",   "Sports", "Taxis"};
-constexpr std::array kChannels = {"contactless",  "chip and PIN", "online order", "direct debit",
-                                  "phone wallet", "subscription", "transfer",     "pre-order"};
-
-class PaymentSource {
- public:
-  explicit PaymentSource(const Traffic& traffic)
-      : keys_(traffic.keys),
-        in_turn_(traffic.in_turn),
-        time_step_(traffic.time_step),
-        random_(traffic.seed) {}
-
-  const Payment& Next() {
-    payment_.Clear();
-    absl::StrAppend(payment_.mutable_account(), "acct", absl::Dec(NextAccount(), absl::kZeroPad8));
-    payment_.set_cents(1 + static_cast<int64_t>(Below(50'000)));
-    payment_.set_time_ms(NextTime());
-    absl::StrAppend(payment_.mutable_merchant(), Pick(kShops), " ", Pick(kTrades), " #");
-    absl::StrAppend(payment_.mutable_merchant(), Below(10'000));
-    absl::StrAppend(payment_.mutable_note(), Pick(kChannels), ", card ");
-    absl::StrAppend(payment_.mutable_note(), absl::Dec(Below(10'000), absl::kZeroPad4));
-    absl::StrAppend(payment_.mutable_note(), ", ref ", absl::Hex(random_(), absl::kZeroPad16));
-    return payment_;
-  }
-
- private:
-  uint64_t NextAccount() {
-    // A prime, so that its multiples reach every account.
-    constexpr uint64_t kStride = 2'654'435'761;
-    account_ = in_turn_ ? (account_ + kStride) % keys_ : Below(keys_);
-    return account_;
-  }
-
-  int64_t NextTime() {
-    if (time_step_ > 0) return time_step_ * dated_++;
-    const auto now = std::chrono::system_clock::now().time_since_epoch();
-    return std::chrono::duration_cast<std::chrono::milliseconds>(now).count();
-  }
-
-  uint64_t Below(uint64_t limit) { return random_() % limit; }
-
-  template <size_t N>
-  const char* Pick(const std::array<const char*, N>& words) {
-    return words[Below(N)];
-  }
-
-  uint64_t keys_;
-  bool in_turn_;
-  int64_t time_step_;
-  int64_t dated_ = 0;
-  uint64_t account_ = 0;
-  std::mt19937_64 random_;
-  Payment payment_;
-};
-
-// No made-up payment has a character to escape.
-std::string ToJson(const Payment& payment) {
-  return absl::StrCat(R"({"account":")", payment.account(), R"(","cents":)", payment.cents(),
-                      R"(,"time_ms":)", payment.time_ms(), R"(,"merchant":")", payment.merchant(),
-                      R"(","note":")", payment.note(), R"("})");
-}
-
 // Sleeps until record `index` is due. Records fall due together, once a millisecond.
 void Pace(Clock::time_point start, int64_t index, int64_t rate) {
   std::this_thread::sleep_until(start + std::chrono::milliseconds(index * 1000 / rate));
@@ -96,22 +28,22 @@ void Pace(Clock::time_point start, int64_t index, int64_t rate) {
 
 int64_t SendEach(const std::string& topic, const Traffic& traffic, int linger_ms,
                  absl::FunctionRef<void(const Payment&)> before_send) {
-  Writer writer({{"linger.ms", absl::StrCat(linger_ms)}});
+  Writer writer(
+      {{"linger.ms", absl::StrCat(linger_ms)}, {"compression.type", traffic.compression}});
   const TopicHandle destination = writer.Open(topic);
   PaymentSource source(traffic);
-  std::string bytes;
   const auto start = Clock::now();
   int64_t sent = 0;
   for (; sent < traffic.count && !stop_sending; ++sent) {
     if (traffic.rate > 0) Pace(start, sent, traffic.rate);
     const Payment& payment = source.Next();
-    if (traffic.json) {
-      bytes = ToJson(payment);
-    } else if (!payment.SerializeToString(&bytes)) {
-      throw std::runtime_error("cannot encode a payment");
-    }
+    const std::string& value = source.Value();
     before_send(payment);
-    writer.Write(destination, payment.account(), bytes);
+    if (traffic.format == Format::kEvent) {
+      writer.WriteWithHeader(destination, source.key(), value, "event.name", "paid");
+    } else {
+      writer.Write(destination, source.key(), value);
+    }
   }
   writer.Flush();
   return sent;

@@ -1,22 +1,13 @@
-// Makes up payments and sends them.
+// Sends made-up payments.
 #pragma once
 
 #include <cstdint>
 #include <string>
 
 #include "load/client.h"
+#include "load/source.h"
 
 namespace load {
-
-struct Traffic {
-  int64_t count = 0;
-  int64_t keys = 0;
-  int64_t time_step = 0;  // Milliseconds between times, from 1970. Zero gives the present time.
-  int64_t rate = 0;       // Records a second. Zero is as fast as possible.
-  uint64_t seed = 1;
-  bool in_turn = false;  // Pays each account once before any twice, in a scattered order.
-  bool json = false;
-};
 
 // Returns how many payments were delivered: fewer than asked for after SIGTERM or SIGINT.
 int64_t Send(const std::string& topic, const Traffic& traffic);

@@ -1,0 +1,94 @@
+"""What it costs to serve metrics, and to have them scraped each second."""
+
+import socket
+import threading
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from http.client import HTTPConnection, HTTPException
+from statistics import median
+
+from .arena import Arena, progress
+from .contestant import Cost
+from .errors import BenchError
+from .native import Piste
+from .plan import Plan
+from .report import Findings, Table, Target
+from .workload import FEW_KEYS, Backlog
+
+RECORDS = 3_000_000
+ROUNDS = 5
+HOST = "127.0.0.1"
+SCRAPE_SECONDS = 1
+RETRY_SECONDS = 0.02
+
+
+def measure(arena: Arena, plan: Plan) -> Findings:
+    if not plan.piste:
+        return Findings([])
+    backlog = Backlog(FEW_KEYS, plan.scaled(RECORDS))
+    costs: dict[bool, list[Cost]] = {False: [], True: []}
+    labels = {False: "No HTTP", True: "Scraped each second"}
+    for round_number in range(ROUNDS):
+        for scraped in (False, True) if round_number % 2 == 0 else (True, False):
+            cost = _drain(arena, plan.piste, backlog, scraped)
+            progress(f"{labels[scraped]}: {cost.per_cpu_second:,.0f} for each CPU-second")
+            costs[scraped].append(cost)
+
+    header = ["", "For each CPU-second", "Each run", "A second"]
+    table = Table("Serving metrics, in thousands of records", header)
+    rates = {}
+    for scraped, runs in costs.items():
+        rates[scraped] = median(cost.per_cpu_second for cost in runs)
+        each = " / ".join(f"{cost.per_cpu_second / 1000:,.0f}" for cost in runs)
+        by_time = median(cost.per_second for cost in runs)
+        table.rows.append(
+            [labels[scraped], f"{rates[scraped] / 1000:,.0f}", each, f"{by_time / 1000:,.0f}"]
+        )
+    name = "Records for each CPU-second, scraped each second"
+    target = Target(name, "itself with no HTTP", rates[True] / rates[False], "above", 0.97)
+    return Findings([table], [target])
+
+
+def _drain(arena: Arena, piste: Piste, backlog: Backlog, scraped: bool) -> Cost:
+    if not scraped:
+        return piste.cost(backlog.records, arena.drain(piste, backlog, publishes=True))
+    with socket.create_server((HOST, 0)) as free:
+        port = free.getsockname()[1]
+    serving = piste.with_settings("piste, scraped", f"http={HOST}:{port}")
+    with arena.job(serving, backlog) as job:
+        with _scraping(port):
+            ending = arena.finish(serving, job, backlog.records)
+        arena.verify(serving, job)
+    return serving.cost(backlog.records, ending)
+
+
+@contextmanager
+def _scraping(port: int) -> Iterator[None]:
+    """The first scrape comes as soon as the port is open."""
+    ended = threading.Event()
+    answered = threading.Event()
+
+    def scrape() -> None:
+        while not ended.wait(SCRAPE_SECONDS if answered.is_set() else RETRY_SECONDS):
+            if _has_metrics(port):
+                answered.set()
+
+    scraper = threading.Thread(target=scrape)
+    scraper.start()
+    try:
+        yield
+    finally:
+        ended.set()
+        scraper.join()
+    if not answered.is_set():
+        raise BenchError("piste never answered /metrics")
+
+
+def _has_metrics(port: int) -> bool:
+    try:
+        with closing(HTTPConnection(HOST, port, timeout=5)) as connection:
+            connection.request("GET", "/metrics")
+            answer = connection.getresponse()
+            return answer.status == 200 and b"piste_" in answer.read()
+    except (OSError, HTTPException):
+        return False
