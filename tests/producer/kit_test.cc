@@ -191,7 +191,7 @@ TEST(ProducerKit, NamesEachMistake) {
   EXPECT_ERROR(schemaless.Start(), "payments-value");
   TestProducer eventless;
   eventless.Register(Events<Charge>("billing", MetaAndData(Avro().At("data"))));
-  EXPECT_ERROR(eventless.Start(), "billing-value");
+  EXPECT_ERROR(eventless.Start(), "billing-charge");
 }
 
 }  // namespace

@@ -1,6 +1,6 @@
 """What it costs to serve metrics, and to have them scraped each second."""
 
-import socket
+import re
 import threading
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
@@ -8,6 +8,7 @@ from http.client import HTTPConnection, HTTPException
 from statistics import median
 
 from .arena import Arena, progress
+from .child import Child
 from .contestant import Cost
 from .errors import BenchError
 from .native import Piste
@@ -52,25 +53,24 @@ def measure(arena: Arena, plan: Plan) -> Findings:
 def _drain(arena: Arena, piste: Piste, backlog: Backlog, scraped: bool) -> Cost:
     if not scraped:
         return piste.cost(backlog.records, arena.drain(piste, backlog, publishes=True))
-    with socket.create_server((HOST, 0)) as free:
-        port = free.getsockname()[1]
-    serving = piste.with_settings("piste, scraped", f"http={HOST}:{port}")
+    serving = piste.with_settings("piste, scraped", f"http={HOST}:0")
     with arena.job(serving, backlog) as job:
-        with _scraping(port):
-            ending = arena.finish(serving, job, backlog.records)
+        with arena.start(serving, job, backlog.records) as child, _scraping(child):
+            ending = child.wait()
         arena.verify(serving, job)
     return serving.cost(backlog.records, ending)
 
 
 @contextmanager
-def _scraping(port: int) -> Iterator[None]:
+def _scraping(child: Child) -> Iterator[None]:
     """The first scrape comes as soon as the port is open."""
     ended = threading.Event()
     answered = threading.Event()
 
     def scrape() -> None:
         while not ended.wait(SCRAPE_SECONDS if answered.is_set() else RETRY_SECONDS):
-            if _has_metrics(port):
+            serving = re.search(rf"serving http://{HOST}:(\d+)/", child.log())
+            if serving and _has_metrics(int(serving[1])):
                 answered.set()
 
     scraper = threading.Thread(target=scrape)
