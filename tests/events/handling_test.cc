@@ -201,6 +201,8 @@ TEST_F(Repeats, EventsWithNoIdAreAllKeptAndLongIdsAreToldApart) {
   EXPECT_EQ(SumAfter(huge + "a", 10), 12);
   EXPECT_EQ(SumAfter(huge + "b", 10), 22);
   EXPECT_EQ(SumAfter(huge + "a", 10), 22);
+  EXPECT_THAT(app.Rows<bool>("p", "seen"),
+              Contains(::testing::Pair("2909657c-04d2-847f-83cc-91cef97f8be7", true)));
 }
 
 TEST(DropRepeats, NeedsEventsThatHaveIds) {

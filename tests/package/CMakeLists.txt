@@ -50,6 +50,10 @@ expect_compile_error(DATABASE_FLUSH_THAT_OVERRIDES_NOTHING "A DatabaseProcessor 
 expect_compile_error(DATABASE_WITH_A_TABLE "(could not convert|no matching)[^\n]*Table")
 expect_compile_error(DATABASE_WITH_TWO_INPUTS "A DatabaseProcessor has one input")
 expect_compile_error(CONCURRENT_PROCESS_THAT_IS_NOT_CONST "final")
+expect_compile_error(EVENT_THAT_IS_NOT_DECLARED "does not list this event")
+expect_compile_error(EVENTS_OF_ONE_NAME "have the same name")
+expect_compile_error(EVENTS_WITHOUT_AN_OVERLOAD "lists none of an input's events")
+expect_compile_error(HOOK_FOR_ANOTHER_EVENT "names what this processor does not list")
 
 find_package(Python3 REQUIRED)
 add_test(NAME Compile.Docs COMMAND_EXPAND_LISTS

@@ -61,6 +61,45 @@ class Notifier : public piste::ConcurrentProcessor<Payment> {
 #endif
 };
 
+using Paid = piste::Event<"paid", Payment>;
+#ifdef EVENTS_OF_ONE_NAME
+using Settled = piste::Event<"paid", Balance>;
+#else
+using Settled = piste::Event<"settled", Balance>;
+#endif
+
+class Settler : public piste::StreamProcessor<Paid> {
+ public:
+  explicit Settler(piste::EventTopic<Settled> output) : output_(std::move(output)) {}
+
+  absl::Status Process(const Paid&, piste::Context& context) override {
+#ifdef EVENT_THAT_IS_NOT_DECLARED
+    return context.Reply(output_, Paid{});
+#else
+    return context.Reply(output_, Settled{});
+#endif
+  }
+
+ private:
+  absl::Status Check(const piste::EventMeta&, piste::Context&) { return absl::OkStatus(); }
+#ifdef HOOK_FOR_ANOTHER_EVENT
+  piste::Before check_{this, &Settler::Check, piste::Only<Settled>()};
+#else
+  piste::Before check_{this, &Settler::Check, piste::Only<Paid>()};
+#endif
+  piste::EventTopic<Settled> output_;
+};
+
+void WireSettler(piste::App& app) {
+  const piste::Events<Paid, Settled> bus("bus");
+  const auto settled = app.Register(bus.Only<Settled>());
+#ifdef EVENTS_WITHOUT_AN_OVERLOAD
+  app.Stream<Settler>("settler", {settled}, settled);
+#else
+  app.Stream<Settler>("settler", {app.Register(bus)}, settled);
+#endif
+}
+
 void WireLedger(piste::App& app) {
 #ifdef DATABASE_WITH_TWO_INPUTS
   app.Stream<Ledger>("ledger", {app.Register<Payment>("a"), app.Register<Payment>("b")});
