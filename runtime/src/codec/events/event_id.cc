@@ -1,10 +1,13 @@
 #include "codec/events/event_id.h"
 
 #include <absl/numeric/int128.h>
-#include <absl/random/random.h>
 #include <fmt/core.h>
+#include <unistd.h>
 
+#include <array>
+#include <cerrno>
 #include <cstdint>
+#include <system_error>
 
 #include <piste/internal/event_codec.h>
 
@@ -21,8 +24,11 @@ std::string Uuid(uint64_t high, uint64_t low, int version) {
 }  // namespace
 
 std::string internal::RandomEventId() {
-  thread_local absl::BitGen random;
-  return Uuid(absl::Uniform<uint64_t>(random), absl::Uniform<uint64_t>(random), 4);
+  // A generator's state would be the same in each forked process, and so would its ids.
+  std::array<uint64_t, 2> random{};
+  if (getentropy(random.data(), sizeof(random)) != 0)
+    throw std::system_error(errno, std::generic_category(), "no random bytes for an event's id");
+  return Uuid(random[0], random[1], 4);
 }
 
 // FNV-1a, of 128 bits.
