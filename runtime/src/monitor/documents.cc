@@ -122,8 +122,10 @@ Response StatusResponse(const std::string& app, const Board& board, bool trusted
             {"tables", TablesOf(*board.layout())}};
   for (const char* list : {"members", "partitions", "errors", "history"})
     json[list] = Json::array();
-  for (const auto& [name, member] : picture.fleet->members)
+  for (const auto& [name, member] : picture.fleet->members) {
+    if (!member.borrowed.empty()) continue;  // It is a command.
     json["members"].emplace_back(Describe(member))["self"] = name == picture.fleet->self;
+  }
   for (const auto& [id, status] : picture.partitions)
     json["partitions"].push_back(DescribeFully(picture, id, trusted));
   for (const Incident& incident : board.incidents())

@@ -101,7 +101,7 @@ Response Miss(const absl::Status& cause, const Picture& picture, const Partition
 std::vector<engine::Member> OthersWhoRun(const std::string& processor, const engine::Fleet& fleet) {
   std::vector<engine::Member> members;
   for (const auto& [name, member] : fleet.members) {
-    if (name != fleet.self && member.processors.contains(processor)) members.push_back(member);
+    if (!member.leaving && member.processors.contains(processor)) members.push_back(member);
   }
   return members;
 }
