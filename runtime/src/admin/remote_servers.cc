@@ -8,7 +8,7 @@
 #include "errors.h"
 #include "group/group_ownership.h"
 #include "host/names.h"
-#include "zookeeper/brokers.h"
+#include "service/brokers.h"
 #include "zookeeper/ephemeral_ownership.h"
 
 namespace piste::admin {
@@ -22,18 +22,7 @@ constexpr std::chrono::seconds kLeaveWithin(3);
 absl::StatusOr<std::unique_ptr<RemoteServers>> RemoteServers::Open(
     const service::Settings& settings, engine::Report report) {
   service::Settings complete = settings;
-  if (settings.kafka.brokers.empty()) {
-    if (settings.zookeeper.address.empty()) {
-      return absl::InvalidArgumentError(
-          "no broker is named. Give --brokers HOST:PORT, or set KAFKA_BROKERS");
-    }
-    const auto protocol = complete.kafka.properties.find("security.protocol");
-    const absl::StatusOr<std::string> brokers = zookeeper::DiscoverBrokers(
-        settings.zookeeper,
-        protocol != complete.kafka.properties.end() ? protocol->second : "plaintext");
-    if (!brokers.ok()) return brokers.status();
-    complete.kafka.brokers = *brokers;
-  }
+  PISTE_ASSIGN_OR_RETURN(complete.kafka, service::FindBrokers(settings));
   std::unique_ptr<RemoteServers> servers(new RemoteServers(std::move(complete), std::move(report)));
   auto admin = kafka::Admin::Open(servers->site_);
   if (!admin.ok()) return admin.status();

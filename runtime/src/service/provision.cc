@@ -16,7 +16,6 @@ namespace {
 constexpr size_t kClaimsSegmentBytes = size_t{1} << 20;
 // Each takeover reads them all. One that misses a tombstone only fences a writer for nothing.
 constexpr int64_t kClaimsTombstoneMs = 300'000;
-constexpr size_t kJournalSegmentBytes = size_t{64} << 20;
 constexpr size_t kLargestOwnRecord = state::kPieceBytes + 2 * state::kMaxKeyBytes;
 
 absl::Status CountPartitions(const engine::Topics& topics, engine::Stream& stream) {
@@ -147,6 +146,13 @@ absl::Status ProvideRegisteredDeadLetters(engine::Catalog& catalog, engine::Plan
 
 }  // namespace
 
+engine::OwnTopic ClaimsTopic(const engine::Plan& plan) {
+  return {.name = plan.claims.topic,
+          .partitions = 1,
+          .segment_bytes = kClaimsSegmentBytes,
+          .tombstone_ms = kClaimsTombstoneMs};
+}
+
 absl::Status Provision(engine::Catalog& catalog, engine::Plan& plan) {
   PISTE_RETURN_IF_ERROR(AddUndeclaredInputs(catalog, plan));
   std::vector<std::string> names{plan.claims.topic};
@@ -164,10 +170,7 @@ absl::Status Provision(engine::Catalog& catalog, engine::Plan& plan) {
   PISTE_RETURN_IF_ERROR(CheckInputs(plan));
   PISTE_RETURN_IF_ERROR(CheckViews(plan));
 
-  std::vector<engine::OwnTopic> own{{.name = plan.claims.topic,
-                                     .partitions = 1,
-                                     .segment_bytes = kClaimsSegmentBytes,
-                                     .tombstone_ms = kClaimsTombstoneMs}};
+  std::vector<engine::OwnTopic> own{ClaimsTopic(plan)};
   for (const engine::Stream& stream : plan.streams) {
     own.push_back({stream.journal, stream.partitions, kJournalSegmentBytes});
     if (!stream.dead_letters.empty()) own.push_back(DeadLettersOf(stream, plan.topics));

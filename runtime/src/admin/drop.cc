@@ -1,0 +1,65 @@
+#include <absl/strings/str_join.h>
+
+#include <utility>
+
+#include "admin/retire.h"
+
+namespace piste::admin {
+namespace {
+
+// Once the name is retired nothing can run on its journal, so that needs no mark.
+absl::Status DropProcessor(Connection& app, const std::string& processor,
+                           const std::vector<PartitionId>& partitions, bool reuse) {
+  PISTE_ASSIGN_OR_RETURN(std::unique_ptr<Loan> loan,
+                         Loan::Take(app, {.partitions = partitions, .with_journals = false}));
+  engine::RecordQueue records;
+  if (app.claims().RetirementOf(processor) == nullptr)
+    engine::PushRetirement(RetirementOf({processor}), records);
+  ForgetProcessor(app, processor, records);
+  PISTE_RETURN_IF_ERROR(loan->Append(std::move(records)));
+  PISTE_RETURN_IF_ERROR(loan->GiveBack());
+  loan.reset();
+  PISTE_RETURN_IF_ERROR(app.Refresh());
+  PISTE_RETURN_IF_ERROR(DeleteRemains(app, processor));
+  if (!reuse) return absl::OkStatus();
+
+  PISTE_ASSIGN_OR_RETURN(loan, Loan::Take(app, {.with_journals = false}));
+  engine::RecordQueue tombstone;
+  tombstone.Push({.key = engine::RetirementKey(RetirementOf({processor}))});
+  return loan->Append(std::move(tombstone));
+}
+
+}  // namespace
+
+absl::StatusOr<Change> PlanDrop(Connection& app, const Part& part, bool reuse) {
+  if (!part.table.empty() || !part.input.empty()) {
+    PISTE_ASSIGN_OR_RETURN(const Part chosen, ChoosePart(app, part));
+    return PlanPartDrop(app, chosen, reuse);
+  }
+  const std::string& processor = part.processor;
+  const bool retired = app.claims().RetirementOf(processor) != nullptr;
+  std::vector<PartitionId> partitions;
+  if (!retired) {
+    PISTE_RETURN_IF_ERROR(app.ChooseProcessor(processor).status());
+    PISTE_ASSIGN_OR_RETURN(partitions, app.PartitionsOf(processor));
+  }
+  PISTE_ASSIGN_OR_RETURN(const std::vector<std::string> topics, TopicsOf(app, processor));
+  if (retired && topics.empty() && !reuse)
+    return Change{{fmt::format("Nothing to do: \"{}\" is gone already.", processor)}};
+
+  Change change{.outcome = fmt::format("Dropped the processor \"{}\".", processor)};
+  PISTE_ASSIGN_OR_RETURN(change.steps.emplace_back(), DescribeOldBuilds(app, processor));
+  change.steps.push_back(fmt::format("Delete the consumer group {}.", app.GroupOf(processor)));
+  if (!topics.empty())
+    change.steps.push_back(
+        fmt::format("Delete for good, with all state, positions and letters: {}.",
+                    absl::StrJoin(topics, ", ")));
+  if (reuse)
+    change.steps.emplace_back("Then free the name, so that a build which has it starts it afresh.");
+  change.apply = [&app, processor, partitions, reuse] {
+    return DropProcessor(app, processor, partitions, reuse);
+  };
+  return change;
+}
+
+}  // namespace piste::admin

@@ -1,0 +1,82 @@
+#include "admin/positions.h"
+
+#include <algorithm>
+
+#include "admin/journal.h"
+#include "admin/rewrite.h"
+#include "engine/journal_marks.h"
+
+namespace piste::admin {
+
+absl::StatusOr<Positions> ReadPositions(Connection& app,
+                                        const std::vector<PartitionId>& partitions) {
+  Positions positions;
+  for (const PartitionId& partition : partitions) {
+    app.on_progress("reading positions", std::ssize(positions), std::ssize(partitions));
+    PISTE_ASSIGN_OR_RETURN(positions[partition], ReadPosition(app, partition));
+  }
+  return positions;
+}
+
+absl::Status CheckFinishedBut(const Positions& positions, const std::string& command) {
+  for (const auto& [partition, position] : positions) {
+    if (!IsBegunBy(position, command))
+      PISTE_RETURN_IF_ERROR(Within(partition.ToString(), engine::CheckFinished(position)));
+  }
+  return absl::OkStatus();
+}
+
+absl::StatusOr<std::map<std::string, int32_t>> FindInputs(Connection& app,
+                                                          const Positions& positions) {
+  std::map<std::string, int32_t> inputs;
+  for (const auto& [partition, position] : positions) {
+    for (const stored::InputPosition& input : position.inputs()) inputs[input.topic()];
+  }
+  if (inputs.empty() && !positions.empty()) {
+    const std::string& processor = positions.begin()->first.processor;
+    PISTE_ASSIGN_OR_RETURN(const engine::Offsets copied,
+                           app.servers().GroupOffsets(app.GroupOf(processor)));
+    for (const auto& [partition, offset] : copied) inputs[partition.topic];
+    for (const auto& [key, stop] : app.claims().stops()) {
+      if (stop.processor() == processor && stop.has_place() &&
+          !stop.place().topic().starts_with('@'))
+        inputs[stop.place().topic()];
+    }
+  }
+  for (auto& [topic, partitions] : inputs) {
+    PISTE_ASSIGN_OR_RETURN(partitions, app.CountPartitions(topic));
+  }
+  return inputs;
+}
+
+void MoveInput(Connection& app, const std::string& topic, int64_t next_offset, int32_t partitions,
+               stored::Position& position) {
+  if (position.journal_id().empty()) {
+    position.set_journal_id(app.servers().UniqueId());
+    position.set_partitions(partitions);
+  }
+  auto& inputs = *position.mutable_inputs();
+  const auto known = std::ranges::find(inputs, topic, &stored::InputPosition::topic);
+  const bool is_new = known == inputs.end();
+  stored::InputPosition& input = is_new ? *inputs.Add() : *known;
+  if (is_new) input.set_first_offset(next_offset);
+  input.set_topic(topic);
+  input.set_next_offset(next_offset);
+  input.clear_last_record();
+}
+
+void ForgetState(Connection& app, stored::Position& position) {
+  // The database is then refused until it has been emptied too.
+  if (IsOfDatabase(position)) position.mutable_lineage()->set_database_id(app.servers().UniqueId());
+  position.clear_states();
+  position.clear_rows();
+  position.clear_clock();
+  for (stored::InputPosition& input : *position.mutable_inputs())
+    input.set_first_offset(input.next_offset());
+}
+
+bool IsOfDatabase(const stored::Position& position) {
+  return FindState(position, kDatabaseProgress) != nullptr;
+}
+
+}  // namespace piste::admin
