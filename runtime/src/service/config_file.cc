@@ -41,8 +41,8 @@ absl::Status ApplyConfigFile(const std::string& path, const std::optional<std::s
   if (!sections.ok()) return sections.status();
   if (environment && !sections->environments.contains(*environment))
     return NoSuchEnvironment(path, *environment, *sections);
-  for (const FileEntry& entry : sections->shared)
-    PISTE_RETURN_IF_ERROR(ApplyEntry(entry, settings));
+  absl::Status status;
+  for (const FileEntry& entry : sections->shared) status.Update(ApplyEntry(entry, settings));
 
   // A slip in production's section should show in development. But what librdkafka takes depends on
   // the host.
@@ -50,10 +50,10 @@ absl::Status ApplyConfigFile(const std::string& path, const std::optional<std::s
   for (const auto& [name, entries] : sections->environments) {
     for (const FileEntry& entry : entries) {
       if (name != environment && entry.key.starts_with("kafka.")) continue;
-      PISTE_RETURN_IF_ERROR(ApplyEntry(entry, name == environment ? settings : elsewhere));
+      status.Update(ApplyEntry(entry, name == environment ? settings : elsewhere));
     }
   }
-  return absl::OkStatus();
+  return status;
 }
 
 }  // namespace piste::service

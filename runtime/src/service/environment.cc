@@ -50,18 +50,19 @@ std::string VariableOf(const Setting& setting) {
 }
 
 absl::Status ApplyEnvironment(Settings& settings) {
+  absl::Status status;
   for (const Setting& setting : KnownSettings()) {
     const std::string key(setting.key);
-    PISTE_RETURN_IF_ERROR(ApplyVariable(std::string(setting.variable), key, settings));
-    PISTE_RETURN_IF_ERROR(ApplyVariable(VariableOf(setting), key, settings));
+    status.Update(ApplyVariable(std::string(setting.variable), key, settings));
+    status.Update(ApplyVariable(VariableOf(setting), key, settings));
   }
   for (char** entry = environ; *entry != nullptr; ++entry) {
     const std::string_view assignment = *entry;
     if (!assignment.starts_with(kPrefix)) continue;
-    PISTE_RETURN_IF_ERROR(
+    status.Update(
         ApplyOpenEnded(std::string(assignment.substr(0, assignment.find('='))), settings));
   }
-  return absl::OkStatus();
+  return status;
 }
 
 }  // namespace piste::service

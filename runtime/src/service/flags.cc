@@ -144,16 +144,12 @@ absl::StatusOr<Given> Parse(Program program, const std::vector<std::string>& fla
   return given;
 }
 
-absl::Status ApplyAssignments(const std::vector<std::string>& assignments, Settings& settings) {
-  for (const std::string& assignment : assignments) {
-    const size_t equals = assignment.find('=');
-    // After a mistyped separator, a secret that holds a = would be shown as part of the key.
-    if (equals == std::string::npos || assignment.find_first_of(": \t") < equals)
-      return absl::InvalidArgumentError("--set takes KEY=VALUE, with no space round the =");
-    PISTE_RETURN_IF_ERROR(
-        Apply(assignment.substr(0, equals), assignment.substr(equals + 1), settings));
-  }
-  return absl::OkStatus();
+absl::Status ApplyAssignment(const std::string& assignment, Settings& settings) {
+  const size_t equals = assignment.find('=');
+  // After a mistyped separator, a secret that holds a = would be shown as part of the key.
+  if (equals == std::string::npos || assignment.find_first_of(": \t") < equals)
+    return absl::InvalidArgumentError("--set takes KEY=VALUE, with no space round the =");
+  return Apply(assignment.substr(0, equals), assignment.substr(equals + 1), settings);
 }
 
 absl::Status ApplyFile(const Given& given, Settings& settings) {
@@ -164,8 +160,12 @@ absl::Status ApplyFile(const Given& given, Settings& settings) {
 }
 
 absl::Status ApplyGiven(const Given& given, Settings& settings) {
-  PISTE_RETURN_IF_ERROR(ApplyAssignments(given.assignments, settings));
-  return ApplyAssignments(given.shorthands, settings);
+  absl::Status status;
+  for (const auto* assignments : {&given.assignments, &given.shorthands}) {
+    for (const std::string& assignment : *assignments)
+      status.Update(ApplyAssignment(assignment, settings));
+  }
+  return status;
 }
 
 void FallBackOn(const char* variable, std::optional<std::string>& text) {
@@ -181,7 +181,7 @@ absl::Status Configure(Program program, const std::vector<std::string>& flags, S
   if (!given.ok()) return given.status();
   FallBackOn("PISTE_CONFIG", given->file);
   if (given->file) FallBackOn("PISTE_ENVIRONMENT", given->section);
-  // All three are applied despite a mistake, so that it is told to the log that was asked for.
+  // All the rest is applied despite a mistake, so that it is told to the log that was asked for.
   absl::Status status = ApplyFile(*given, settings);
   status.Update(ApplyEnvironment(settings));
   status.Update(ApplyGiven(*given, settings));
