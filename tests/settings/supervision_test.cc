@@ -2,6 +2,7 @@
 #include <absl/strings/match.h>
 #include <absl/strings/str_split.h>
 #include <fcntl.h>
+#include <netinet/in.h>
 #include <simdjson.h>
 
 #include <sstream>
@@ -36,6 +37,19 @@ std::string After(const std::string& text, const std::string& label) {
   const size_t at = text.rfind(label);
   if (at == std::string::npos) throw std::runtime_error("there is no " + label);
   return text.substr(at + label.size());
+}
+
+// The first of two in a row, below those that the kernel gives to clients.
+int TwoFreePorts() {
+  const auto is_free = [](int port) {
+    const host::Descriptor probe(socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0));
+    const sockaddr_in address{AF_INET, htons(port), {htonl(INADDR_LOOPBACK)}, {}};
+    return bind(probe.get(), reinterpret_cast<const sockaddr*>(&address), sizeof(address)) == 0;
+  };
+  for (int port = 10000 + getpid() % 8000; port < 20000; ++port) {
+    if (is_free(port) && is_free(port + 1)) return port;
+  }
+  throw std::runtime_error("no two ports are free");
 }
 
 class Supervised : public Bank {
@@ -98,7 +112,8 @@ TEST_F(Supervised, ADaemonStartsRestartsAndStops) {
   const pid_t second = Daemon();
   Pay(10);
   ExpectEachCountedOnce();
-  ExpectSuccess({"stop", "-p", pid_file_}, "has stopped");
+  const std::string miswired = "--set=app.output=" + input_;
+  ExpectSuccess({"stop", "-p", pid_file_, miswired}, "has stopped");
   EXPECT_FALSE(IsAlive(second));
   EXPECT_FALSE(IsAlive(Worker(Contents(log_), 0)));
   EXPECT_FALSE(std::filesystem::exists(pid_file_));
@@ -124,6 +139,7 @@ TEST_F(Supervised, AFailureToStartIsToldWithItsCause) {
   ExpectFailure({"--workers=2", "--set=app.trap=" + (folder_ / "2").string()}, "while starting");
   ExpectFailure({"-d", "-l", folder_ / "missing/log"}, "cannot write the log file");
   ExpectFailure({"-d", "-p", folder_ / "missing/pid"}, "cannot use the pid file");
+  ExpectFailure({"-p", folder_ / "both", "-l", folder_ / "both"}, "name the same file");
   ExpectFailure({"-d", "-c", "/dev/null"}, "must be a plain file");
   ExpectFailure({"replay", "--workers=2"}, "a replay runs in one process");
   ExpectFailure({"-l", log_, "--threads=0"}, "setting threads");
@@ -184,6 +200,17 @@ TEST_F(Supervised, NoWorkerOutlivesItsSupervisor) {
     for (const int number : {0, 1})
       Await("the worker's end", [&] { return !IsAlive(Worker(bank.output(), number)); });
   }
+}
+
+TEST_F(Supervised, EachWorkerHasItsOwnPort) {
+  const int port = TwoFreePorts();
+  Child bank = Start({"--workers=2", fmt::format("--http={}", port)});
+  for (const int number : {0, 1})
+    bank.AwaitOutput(
+        fmt::format("[worker {}] serving http://127.0.0.1:{}/", number, port + number));
+  EXPECT_EQ(bank.End(SIGINT), 0);
+  ExpectFailure({"--workers=per-partition", "--partition=1", "--http=65535"},
+                "the worker's number");
 }
 
 TEST_F(Supervised, EachNewPartitionGetsAWorker) {

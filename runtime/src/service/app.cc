@@ -17,6 +17,7 @@ App::App(std::string_view name, int argc, const char* const* argv)
 App::App(std::string_view name, const std::vector<std::string>& flags) : App(name) {
   blueprint_->mistake =
       service::Configure(service::Program::kApp, flags, blueprint_->settings, blueprint_->help);
+  blueprint_->has_sound_settings = blueprint_->mistake.ok();
 }
 
 App::App(std::string_view name)

@@ -24,6 +24,7 @@ struct Blueprint {
   std::shared_ptr<registry::Schemas> schemas;  // Made for the first format that may need it.
   // The first mistake, kept for Start.
   absl::Status mistake;
+  bool has_sound_settings = true;
 };
 
 // Null for Raw(), and after a mistake, which the blueprint then holds.

@@ -24,8 +24,7 @@ constexpr auto kVerbs = std::to_array<Verb>({
     {"start", Command::Verb::kStart, "Runs the app. This is the default."},
     {"stop", Command::Verb::kStop, "Stops the process that holds the pid file, and waits for it."},
     {"restart", Command::Verb::kRestart, "Checks the settings, then stops and starts."},
-    {"replay", Command::Verb::kReplay,
-     "Rebuilds the state from the earliest input. See replay --help."},
+    {"replay", Command::Verb::kReplay, "Rebuilds the state from the earliest input."},
 });
 
 // A command line, taken apart.
@@ -93,7 +92,7 @@ void AddVerbs(CLI::App& parser, Command& command) {
       command.verb = verb.verb;
     });
   }
-  CLI::App& replay = *parser.get_subcommand("replay");
+  CLI::App& replay = *parser.get_subcommand("replay")->footer("It also takes the app's flags.");
   replay.add_option("--to", command.replay_to, "Where to stop. By default, at the end.")
       ->type_name("OFFSET|TIME")
       // An unset shell variable must not move the end.
@@ -107,14 +106,17 @@ void AddVerbs(CLI::App& parser, Command& command) {
 absl::Status Unexpected(const std::string& argument, CLI::App& parser) {
   std::vector<std::string> known;
   for (const CLI::Option* option : parser.get_options()) known.push_back(option->get_name());
-  for (const CLI::App* verb : parser.get_subcommands({})) {
+  const std::vector<CLI::App*> verbs = parser.get_subcommands({});
+  for (const CLI::App* verb : verbs) {
     if (verb->get_name() == argument) return absl::InvalidArgumentError("give one verb at most");
     known.push_back(verb->get_name());
   }
   const std::string name = argument.substr(0, argument.find('='));
+  const bool is_flag = name.starts_with("--") || (name.starts_with('-') && name.size() == 2);
   return absl::InvalidArgumentError(fmt::format(
-      "{} is not expected.{} Settings go as --set KEY=VALUE, and --help lists the flags",
-      name.starts_with("--") ? "the flag " + name : "an argument", Suggestion(name, known)));
+      "{} is not expected.{} Settings go as --set KEY=VALUE, and --help lists the flags{}",
+      is_flag ? "the flag " + name : "an argument", name.size() > 2 ? Suggestion(name, known) : "",
+      verbs.empty() ? "" : " and the verbs"));
 }
 
 absl::StatusOr<Given> Parse(Program program, const std::vector<std::string>& flags,

@@ -4,12 +4,21 @@
 #include <utility>
 
 #include "errors.h"
+#include "kafka/admin.h"
 #include "service/brokers.h"
 
 namespace piste::service {
 namespace {
 
 constexpr std::chrono::seconds kLookEvery(2);
+
+std::vector<std::string> InputsOf(const engine::Plan& plan) {
+  std::set<std::string> topics;
+  for (const engine::Stream& stream : plan.streams) {
+    for (const internal::InputWiring& input : stream.wiring.inputs) topics.insert(input.topic);
+  }
+  return {topics.begin(), topics.end()};
+}
 
 }  // namespace
 
@@ -21,7 +30,7 @@ std::set<int32_t> NumbersBelow(int32_t end) {
 
 PartitionWatch::PartitionWatch(const Settings& settings, const engine::Plan& draft,
                                engine::Report report)
-    : settings_(settings), draft_(draft), report_(std::move(report)), thread_([this] {
+    : settings_(settings), inputs_(InputsOf(draft)), report_(std::move(report)), thread_([this] {
         const absl::Status failure = Follow();
         const std::lock_guard lock(mutex_);
         if (!failure.ok()) count_ = failure;
@@ -31,14 +40,14 @@ PartitionWatch::~PartitionWatch() {
   const std::lock_guard lock(mutex_);
   closing_ = true;
   if (site_) site_->Close();
-  alarm_.Ring();
+  closed_.notify_one();
 }
 
 absl::StatusOr<std::set<int32_t>> PartitionWatch::partitions() const {
   const std::lock_guard lock(mutex_);
   if (!count_.ok()) return count_.status();
   const std::set<int32_t>& chosen = settings_.policy.partitions;
-  const std::set<int32_t> numbers = chosen.empty() ? NumbersBelow(*count_) : chosen;
+  std::set<int32_t> numbers = chosen.empty() ? NumbersBelow(*count_) : chosen;
   if (numbers.size() <= Supervision::kMaxWorkers) return numbers;
   return absl::InvalidArgumentError(
       fmt::format("there are {} partitions, and at most {} workers. Give --workers a number, or "
@@ -52,33 +61,27 @@ absl::Status PartitionWatch::Follow() {
   if (!options.ok()) return options.status();
   {
     const std::lock_guard lock(mutex_);
+    if (closing_) return absl::OkStatus();
     site_.emplace(*std::move(options), report_);
   }
   const auto admin = kafka::Admin::Open(*site_);
   if (!admin.ok()) return admin.status();
-  for (bool first = true; !closing_; first = false) {
-    if (const absl::StatusOr<int32_t> count = Count(**admin); count.ok()) {
-      const std::lock_guard lock(mutex_);
-      count_ = count;
-    } else if (first) {
-      return count.status();
-    }
-    alarm_.Sleep(std::chrono::steady_clock::now() + kLookEvery);
+  const absl::StatusOr<engine::Topics> topics = (*admin)->Describe(inputs_);
+  if (!topics.ok()) return topics.status();
+  // With no input there, the one worker makes a missing dead-letter topic, or says what is wrong.
+  int32_t most = 1;
+  for (const auto& [name, facts] : *topics) most = std::max(most, facts.partitions);
+  while (AnnounceAndWait(most)) {
+    for (const std::string& input : inputs_)
+      most = std::max(most, (*admin)->CountPartitions(input).value_or(0));
   }
   return absl::OkStatus();
 }
 
-// It is at least 1: the first worker then makes a missing dead-letter topic, or says what is wrong.
-absl::StatusOr<int32_t> PartitionWatch::Count(kafka::Admin& admin) const {
-  int32_t most = 1;
-  for (const engine::Stream& stream : draft_.streams) {
-    for (const internal::InputWiring& input : stream.wiring.inputs) {
-      const absl::StatusOr<int32_t> count = admin.CountPartitions(input.topic);
-      if (!count.ok()) return count;
-      most = std::max(most, *count);
-    }
-  }
-  return most;
+bool PartitionWatch::AnnounceAndWait(int32_t count) {
+  std::unique_lock lock(mutex_);
+  count_ = count;
+  return !closed_.wait_for(lock, kLookEvery, [&] { return closing_; });
 }
 
 }  // namespace piste::service

@@ -2,14 +2,15 @@
 
 #include <absl/status/statusor.h>
 
-#include <atomic>
+#include <condition_variable>
 #include <mutex>
 #include <optional>
 #include <set>
+#include <string>
 #include <thread>
+#include <vector>
 
-#include "alarm.h"
-#include "kafka/admin.h"
+#include "kafka/client.h"
 #include "service/settings.h"
 
 namespace piste::service {
@@ -28,14 +29,15 @@ class PartitionWatch {
 
  private:
   absl::Status Follow();
-  absl::StatusOr<int32_t> Count(kafka::Admin& admin) const;
+  // False when it is time to end.
+  bool AnnounceAndWait(int32_t count);
 
   const Settings& settings_;
-  const engine::Plan& draft_;
+  const std::vector<std::string> inputs_;
   const engine::Report report_;
-  std::atomic<bool> closing_ = false;
-  Alarm alarm_;
-  mutable std::mutex mutex_;  // For setting the next two.
+  std::condition_variable closed_;
+  mutable std::mutex mutex_;  // For the next three.
+  bool closing_ = false;
   std::optional<kafka::Site> site_;
   absl::StatusOr<int32_t> count_ = 0;
   std::jthread thread_;

@@ -69,12 +69,21 @@ absl::Status Supervise(const Blueprint& blueprint, const Runtime& runtime) {
             .must_stop = [&] { return runtime.stopping(); }});
 }
 
+// Null if none is asked for.
+absl::StatusOr<std::unique_ptr<host::PidFile>> TakePidFile(Settings& settings) {
+  const std::string path = std::exchange(settings.supervision.pid_file, "");
+  if (path.empty()) return nullptr;
+  auto pid_file = host::PidFile::Take(path);
+  // The first line of the log would cost the lock.
+  if (std::error_code ignored; std::filesystem::equivalent(path, settings.log.file, ignored))
+    return absl::InvalidArgumentError("-p and -l name the same file. Give each its own");
+  return pid_file;
+}
+
 absl::Status RunHere(App& app, Blueprint& blueprint, const Runtime& runtime) {
   const StopSignals signals([&] { app.Stop(); });
   Settings& settings = blueprint.settings;
-  absl::StatusOr<std::unique_ptr<host::PidFile>> pid_file = nullptr;
-  if (!settings.supervision.pid_file.empty())
-    pid_file = host::PidFile::Take(std::exchange(settings.supervision.pid_file, ""));
+  const auto pid_file = TakePidFile(settings);
   if (!pid_file.ok()) return pid_file.status();
   if (settings.supervision.workers != 0) return Supervise(blueprint, runtime);
   PISTE_RETURN_IF_ERROR(app.Start());
@@ -83,10 +92,12 @@ absl::Status RunHere(App& app, Blueprint& blueprint, const Runtime& runtime) {
 }
 
 absl::Status Obey(App& app, Blueprint& blueprint, const Runtime& runtime) {
-  PISTE_RETURN_IF_ERROR(blueprint.mistake);
   Settings& settings = blueprint.settings;
   Command& command = settings.command;
-  if (command.verb == Verb::kStop) return StopByPidFile(settings, OpenConsoleLog(settings));
+  // A mistake in the wiring must not keep the running process from being stopped.
+  if (command.verb == Verb::kStop && blueprint.has_sound_settings)
+    return StopByPidFile(settings, OpenConsoleLog(settings));
+  PISTE_RETURN_IF_ERROR(blueprint.mistake);
   PISTE_RETURN_IF_ERROR(CheckCanRerun(settings));
   const bool restarts = command.verb == Verb::kRestart;
   if (restarts || command.daemon) {
