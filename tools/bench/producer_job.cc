@@ -53,6 +53,7 @@ void Require(const absl::Status& status) {
 
 void SendWithPiste(const std::string& name, int64_t count, Pool& pool) {
   std::vector<std::string> flags;
+  flags.reserve(kSettings.size());
   for (const auto& [property, value] : kSettings)
     flags.push_back(std::string("--set=kafka.").append(property).append("=").append(value));
   piste::Producer producer("bench", flags);

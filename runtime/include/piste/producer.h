@@ -129,10 +129,11 @@ class Producer : private App {
     Buffers& buffers = ThreadBuffers();
     buffers.value.clear();
     // A format may add a header.
-    const PublishOptions& used = topic->transcoder == nullptr ? options : buffers.options = options;
+    const bool has_format = topic->transcoder != nullptr;
+    if (has_format) buffers.options = options;
     absl::Status status =
         internal::EncodeValue(*topic, value, &buffers.value, &buffers.options.headers);
-    return {topic, key, buffers.value, &used, std::move(status)};
+    return {topic, key, buffers.value, has_format ? &buffers.options : &options, std::move(status)};
   }
   Encoded Encode(const internal::RegisteredEvents& events, const internal::OutgoingEvent& event,
                  const PublishOptions& options);

@@ -112,7 +112,7 @@ absl::Status Sender::EnqueueWhenRoom(rd_kafka_topic_t* topic, const engine::Outg
                                      Ticket& ticket) {
   if (closing_) return engine::OutletClosed();
   rd_kafka_resp_err_t code = Enqueue(*client_, topic, record, &ticket);
-  while (code == RD_KAFKA_RESP_ERR__QUEUE_FULL && !closing_ && Help(kStandBackMs))
+  while (code == RD_KAFKA_RESP_ERR__QUEUE_FULL && Help(kStandBackMs))
     code = Enqueue(*client_, topic, record, &ticket);
   if (code == RD_KAFKA_RESP_ERR__QUEUE_FULL && CheckMayWait().ok()) {
     std::unique_lock lock(mutex_);

@@ -19,7 +19,7 @@ constexpr std::chrono::seconds kLogLossesEvery(10);
 // librdkafka takes one lock both to queue a record and to free it. A busy sender that serves the
 // reports itself has nobody to contend with. It may not while any of them is for a callback.
 bool Sender::Help(int wait_ms) {
-  if (callbacks_due_ > 0 || helping_.exchange(true)) return false;
+  if (closing_ || callbacks_due_ > 0 || helping_.exchange(true)) return false;
   const bool may = callbacks_due_ == 0;
   if (may) {
     helped_ = true;
