@@ -81,6 +81,8 @@ class Scene : public ::testing::Test {
   // One step of each process and one round of answers at a time, until the story has this line.
   void RunUntil(const std::string& line);
 
+  engine::Time now() const { return now_; }
+
   // Gives the offset.
   int64_t Send(std::string_view key, std::optional<int64_t> value,
                const engine::TopicPartition& to = {"in", 0}, int64_t timestamp_ms = 1);

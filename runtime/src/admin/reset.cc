@@ -3,6 +3,7 @@
 
 #include "admin/change.h"
 #include "admin/journal.h"
+#include "admin/letters.h"
 #include "admin/positions.h"
 #include "admin/rewrite.h"
 #include "engine/journal_marks.h"
@@ -25,6 +26,9 @@ class Reset {
     for (const auto& [partition, position] : after)
       DescribeMoves(partition, before.at(partition), position, change.steps);
     DescribeState(before, change.steps);
+    const auto has_letters = [](const auto& position) { return position.second.has_redrive(); };
+    if (clears() && std::ranges::any_of(after, has_letters))
+      change.steps.emplace_back("Write off the dead letters so far: no redrive will take them.");
     return change;
   }
 
@@ -73,7 +77,9 @@ class Reset {
         MoveInput(app_, topic, offset, app_.processors().at(request_.processor), position);
       }
       position.clear_replay();
-      if (clears()) ForgetState(app_, position);
+      if (!clears()) continue;
+      ForgetState(app_, position);
+      PISTE_RETURN_IF_ERROR(WriteOffLetters(app_, partition, position));
     }
     return positions;
   }

@@ -11,9 +11,6 @@
 
 namespace piste::engine {
 
-// The name holds whatever on_error says now.
-inline std::string DeadLetterTopic(const std::string& group) { return group + ".dead-letters"; }
-
 // Reads a range of a partition's own dead letters. Those that are gone must not stop the partition,
 // so they cost only a warning.
 class LetterReader {

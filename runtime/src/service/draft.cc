@@ -4,6 +4,7 @@
 
 #include <piste/internal/view_link.h>
 
+#include "engine/dead_letter.h"
 #include "engine/instance.h"
 #include "errors.h"
 #include "host/memory_limit.h"
@@ -11,6 +12,7 @@
 #include "service/declarations.h"
 #include "service/events.h"
 #include "service/joins.h"
+#include "service/replay.h"
 
 namespace piste::service {
 namespace {
@@ -62,7 +64,7 @@ absl::StatusOr<engine::Stream> DraftStream(const Settings& settings,
   const std::string group = fmt::format("{}.{}", settings.name, wiring.name);
   const bool keeps_failures =
       wiring.on_error == ErrorPolicy::kDeadLetter || wiring.on_error == ErrorPolicy::kEvent;
-  const std::string dead_letters = keeps_failures ? group + ".dead-letters" : "";
+  const std::string dead_letters = keeps_failures ? engine::DeadLetterTopic(group) : "";
   if (!dead_letters.empty() && inputs.contains(dead_letters)) {
     return absl::InvalidArgumentError(
         fmt::format("\"{}\" reads its own dead letters, so one that fails would go round for ever. "
@@ -149,6 +151,7 @@ absl::StatusOr<engine::Plan> Draft(const Blueprint& blueprint) {
   }
   PISTE_RETURN_IF_ERROR(CheckTopics(plan));
   PISTE_RETURN_IF_ERROR(ChooseProcessors(settings, plan));
+  if (Replay::IsAskedBy(settings)) PISTE_RETURN_IF_ERROR(Replay::Draft(settings, plan));
   // Apportion leaves room for two readers, but each processor has its own, besides the journals'.
   plan.policy.inbox_bytes = 2 * plan.policy.inbox_bytes / (plan.streams.size() + 1);
   return plan;

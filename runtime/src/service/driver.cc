@@ -61,6 +61,9 @@ absl::Status Driver::Connect() {
   auto heartbeat = Heartbeat::Start(settings_, plan, *site_, *admin_, report_);
   PISTE_RETURN_IF_ERROR(Within("heartbeat.topic", heartbeat.status()));
   heartbeat_ = *std::move(heartbeat);
+  if (Replay::IsAskedBy(settings_)) {
+    PISTE_ASSIGN_OR_RETURN(replay_, Replay::Begin(settings_, plan, report_));
+  }
   PISTE_RETURN_IF_ERROR(PrepareShift(std::move(plan)));
   site_->Announce();
   return absl::OkStatus();
@@ -137,6 +140,7 @@ absl::Status Driver::PrepareShift(engine::Plan plan) {
 absl::Status Driver::Run(const Hooks& hooks) {
   while (true) {
     NewPlan next = RunShift(hooks);
+    if (replay_ != nullptr) return replay_->Conclude(next.status(), order_ != Order::kRun);
     if (!next.ok() || !next->has_value()) return next.status();
     report_(engine::Severity::kInfo, "an input or a view has new partitions; taking them up");
     shift_.reset();
@@ -163,7 +167,7 @@ Driver::NewPlan Driver::RunShift(const Hooks& hooks) {
 
     if (steady_clock::now() >= look_at) {
       look_at = steady_clock::now() + kLookForGrowthEvery;
-      if (order == Order::kRun && !looking.asked()) looking = LookForGrowth();
+      if (order == Order::kRun && !looking.asked() && replay_ == nullptr) looking = LookForGrowth();
     }
     if (!ended) supervisor_.Sleep(look_at);
   }
@@ -227,6 +231,7 @@ void Driver::Disconnect() {
   heartbeat_.reset();
   admin_.reset();
   if (ownership_ != nullptr) ownership_->Close(engine::Time::max()).IgnoreError();
+  replay_.reset();
 }
 
 absl::Status Driver::Abandon(engine::Time deadline) {

@@ -16,6 +16,7 @@
 #include "lane.h"
 #include "monitor/monitor.h"
 #include "service/heartbeat.h"
+#include "service/replay.h"
 #include "service/settings.h"
 #include "service/worker_thread.h"
 
@@ -86,6 +87,7 @@ class Driver {
   std::unique_ptr<kafka::Admin> admin_;
   std::unique_ptr<Heartbeat> heartbeat_;
   std::unique_ptr<monitor::Monitor> monitor_;  // Null if nothing is watching.
+  std::unique_ptr<Replay> replay_;             // Null unless that is the verb.
   std::unique_ptr<Shift> shift_;
   std::optional<Lane> growth_lane_{std::in_place};
 };

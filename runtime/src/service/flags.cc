@@ -93,7 +93,7 @@ void AddVerbs(CLI::App& parser, Command& command) {
     });
   }
   CLI::App& replay = *parser.get_subcommand("replay")->footer("It also takes the app's flags.");
-  replay.add_option("--to", command.replay_to, "Where to stop. By default, at the end.")
+  replay.add_option("--to", command.replay_to, "Where to stop. By default, where the app stood.")
       ->type_name("OFFSET|TIME")
       // An unset shell variable must not move the end.
       ->check([](const std::string& text) { return text.empty() ? "it is empty" : ""; });
@@ -170,6 +170,14 @@ absl::Status ApplyGiven(const Given& given, Settings& settings) {
   return status;
 }
 
+// A replay runs beside the service whose settings it reads. It has these only from its own flags.
+void LeaveToTheService(Settings& settings) {
+  settings.supervision.pid_file.clear();
+  settings.supervision.workers = 0;
+  settings.supervision.heartbeat_topic.clear();
+  settings.http.address.clear();
+}
+
 void FallBackOn(const char* variable, std::optional<std::string>& text) {
   const char* value = std::getenv(variable);
   if (!text && value != nullptr && *value != '\0') text = value;
@@ -186,6 +194,7 @@ absl::Status Configure(Program program, const std::vector<std::string>& flags, S
   // All the rest is applied despite a mistake, so that it is told to the log that was asked for.
   absl::Status status = ApplyFile(*given, settings);
   status.Update(ApplyEnvironment(settings));
+  if (settings.command.verb == Command::Verb::kReplay) LeaveToTheService(settings);
   status.Update(ApplyGiven(*given, settings));
   return status;
 }

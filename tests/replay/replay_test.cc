@@ -1,0 +1,374 @@
+// Rebuilding state from the input, with nothing lost and nothing published twice.
+#include "replay/mending_scene.h"
+#include "simulator/memory_database.h"
+
+namespace piste::test {
+namespace {
+
+using ::testing::ElementsAre;
+using ::testing::SizeIs;
+
+// The mended code, with other state: it sums each number twice.
+class Doubles : public StreamProcessor<int64_t> {
+ public:
+  Doubles(Topic<int64_t> output, Sums::Hook hook)
+      : output_(std::move(output)), hook_(std::move(hook)) {}
+
+  absl::Status Process(const int64_t& number, Context& context) override {
+    double& sum = *sums_.Mutable(context.key()) += 2.0 * static_cast<double>(number);
+    context.Publish(output_, context.key(), static_cast<int64_t>(sum)).IgnoreError();
+    return hook_(number, context);
+  }
+
+ private:
+  Table<double> sums_{this, "sums"};
+  Topic<int64_t> output_;
+  Sums::Hook hook_;
+};
+
+admin::Target To(const std::string& text) { return admin::ParseTarget(text).value(); }
+
+class Replaying : public MendingScene {
+ protected:
+  void RunOldCode(const Settings& settings = kLetters) {
+    SendAll({1, 10, 100});
+    EXPECT_OK(Serve(With(), settings));
+    calls = 0;
+  }
+  // What one more record makes of the state.
+  std::string Probe(const Wire& wire) {
+    SendAll({0});
+    EXPECT_OK(Serve(wire));
+    return Read().back();
+  }
+};
+
+TEST_F(Replaying, RebuildsRetypedStateMutedAndLeavesNewRecordsToTheApp) {
+  RunOldCode();
+  SendAll({1000});
+  EXPECT_OK(Replay(With<Doubles>()));
+  EXPECT_EQ(calls, 3);
+  EXPECT_FALSE(Position().has_replay());
+  EXPECT_OK(Serve(With<Doubles>()));
+  EXPECT_THAT(Read(), ElementsAre("a=1", "a=11", "a=111", "a=2222"));
+}
+
+TEST_F(Replaying, RunningOwnersStandAsideUntilItIsOver) {
+  Send("gone", 5);
+  RunOldCode();
+  Actor& owner = Hire(With());
+  Run(seconds(1));
+  const Wire other_keys = [](App& app) {
+    app.Stream<Sums>("p", {app.Register<int64_t>("in")}, app.Register<int64_t>("out"),
+                     [](int64_t, Context& context) {
+                       return context.key() == "gone" ? absl::InternalError("") : absl::OkStatus();
+                     });
+  };
+  Actor& replayer = *BeginReplay(other_keys, {}, {{"on_error", "skip"}}).value();
+  Send("gone", 1);
+  replayer.frozen = true;
+  Run(seconds(2));
+  replayer.frozen = false;
+  Run(seconds(2));
+  EXPECT_TRUE(replayer.exited());
+  EXPECT_EQ(owner.records(), 0U);
+  EndCommand();
+  Run(seconds(2));
+  EXPECT_THAT(Read(), ElementsAre("gone=5", "a=1", "a=11", "a=111", "gone=1"));
+}
+
+TEST_F(Replaying, ThatEndsEarlyIsFinishedMutedByTheApp) {
+  RunOldCode();
+  for (const char* to : {"2", "1970-01-01T00:00:00.003Z"}) {
+    calls = 0;
+    EXPECT_OK(Replay(With<Doubles>(), {.to = To(to)}));
+    EXPECT_EQ(calls, 2);
+    EXPECT_EQ(Position().inputs(0).next_offset(), 2);
+  }
+  EXPECT_EQ(Probe(With<Doubles>()), "a=222");
+  EXPECT_THAT(Read(), SizeIs(4));
+}
+
+TEST_F(Replaying, BeyondTheMarkPublishesWhatIsNew) {
+  RunOldCode();
+  SendAll({1000, 10'000});
+  EXPECT_OK(Replay(With<Doubles>(), {.to = To("4")}));
+  EXPECT_THAT(Read(), ElementsAre("a=1", "a=11", "a=111", "a=2222"));
+  EXPECT_OK(Replay(With<Doubles>(), {.to = To("99")}));
+  EXPECT_THAT(Read(), ElementsAre("a=1", "a=11", "a=111", "a=2222", "a=22222"));
+}
+
+TEST_F(Replaying, PublishesOnlyAsFarAsItIsAsked) {
+  RunOldCode();
+  EXPECT_OK(Replay(With<Doubles>(), {.to = To("2"), .publish = true}));
+  Probe(With<Doubles>());
+  EXPECT_THAT(Read(), ElementsAre("a=1", "a=11", "a=111", "a=2", "a=22", "a=222"));
+}
+
+TEST_F(Replaying, AProcessorWithNoStateIsCalledOnlyToPublish) {
+  bad = {10};
+  SendAll({1, 10, 100, 1000});
+  EXPECT_OK(Serve(With<Slow>()));
+  bad.clear();
+  calls = 0;
+  EXPECT_ERROR(Replay(With<Slow>()), "add --publish");
+  EXPECT_OK(Replay(With<Slow>(), {.to = To("3"), .publish = true}));
+  Probe(With<Slow>());
+  EXPECT_THAT(Read(), ElementsAre("a=1", "a=100", "a=1000", "a=1", "a=100", "a=0"));
+  EXPECT_EQ(calls, 3);
+}
+
+TEST_F(Replaying, LeavesRecordsToTheirLettersAndTakesInThoseThatWereRedriven) {
+  bad = {10};
+  RunOldCode();
+  bad = {1000};
+  Redrive();
+  SendAll({1000});
+  EXPECT_OK(Serve(With()));
+  bad.clear();
+  // The redrive is asked for in the midst of the replay, and must wait for its end.
+  EXPECT_OK(Replay(With(), {.to = To("1")}));
+  EXPECT_EQ(Redrive().waiting, 1);
+  Probe(With());
+  EXPECT_THAT(Read(), ElementsAre("a=1", "a=101", "a=111", "a=1111", "a=1111"));
+}
+
+TEST_F(Replaying, ARecordThatFailsOnlyNowGetsALetterWhoseRedriveIsMuted) {
+  RunOldCode();
+  bad = {10};
+  EXPECT_OK(Replay(With()));
+  EXPECT_EQ(Probe(With()), "a=101");
+  // It stays muted when it fails again.
+  Redrive();
+  EXPECT_OK(Serve(With()));
+  EXPECT_EQ(state::LastHeader(kafka.Committed({"app.p.dead-letters", 0}).at(1).packed_headers,
+                              "piste.muted"),
+            "1");
+  bad.clear();
+  Redrive();
+  Probe(With());
+  EXPECT_THAT(Read(), ElementsAre("a=1", "a=11", "a=111", "a=101", "a=111"));
+}
+
+TEST_F(Replaying, StopsAtAFailureAndKeepsItsMark) {
+  RunOldCode();
+  bad = {10};
+  EXPECT_ERROR(Replay(With(), {}, {}), "--set skip=p:in:0:1");
+  bad.clear();
+  Probe(With());
+  EXPECT_THAT(Read(), ElementsAre("a=1", "a=11", "a=111", "a=111"));
+}
+
+TEST_F(Replaying, RefusesInputThatIsGoneAndChangesNothing) {
+  RunOldCode();
+  kafka.DeleteRecordsBefore({"in", 0}, 2);
+  const int64_t end = kafka.Measure({"app.p.journal", 0})->end;
+  EXPECT_ERROR(Replay(With()), "has lost 2 of the 3 offsets that were processed (0 to 1)");
+  EXPECT_EQ(kafka.Measure({"app.p.journal", 0})->end, end);
+  EXPECT_OK(Replay(With(), {.allow_gaps = true}));
+  // The state now begins there.
+  EXPECT_OK(Replay(With()));
+  EXPECT_EQ(Probe(With()), "a=100");
+}
+
+TEST_F(Replaying, RefusesACompactedInput) {
+  RunOldCode();
+  kafka.MakeCompacted("in");
+  kafka.Compact({"in", 0}, 3);
+  EXPECT_ERROR(Replay(With()), "is compacted");
+  EXPECT_OK(Replay(With(), {.allow_gaps = true}));
+  EXPECT_EQ(Probe(With()), "a=100");
+}
+
+TEST_F(Replaying, RefusesAnInputThatWasMadeAgain) {
+  RunOldCode();
+  kafka.DeleteTopic("in");
+  SendAll({5, 5, 5, 5});
+  EXPECT_ERROR(Replay(With(), {.allow_gaps = true}), "deleted and made again");
+  EXPECT_OK(Serve(With(), {{"skip", "p:in:0:3"}}));
+  EXPECT_ERROR(Replay(With()), "has taken the place of an earlier one");
+}
+
+TEST_F(Replaying, RefusesADatabaseProcessorAndAnAppThatHasNotRun) {
+  simulator::MemoryDatabase database;
+  const Wire wire = [&](App& app) {
+    app.Stream<simulator::DatabaseSums>("p", {app.Register<int64_t>("in")},
+                                        app.Register<int64_t>("out"), &database);
+  };
+  EXPECT_ERROR(Replay(wire), "empty the database");
+  EXPECT_ERROR(Replay(With()), "nothing to replay");
+}
+
+TEST_F(Replaying, BeginsWhereStartLatestBegan) {
+  const Settings latest{{"start", "latest"}};
+  SendAll({5000, 5000});
+  EXPECT_OK(Serve(With(), latest));
+  RunOldCode(latest);
+  kafka.DeleteRecordsBefore({"in", 0}, 1);
+  EXPECT_OK(Replay(With<Doubles>(), {}, latest));
+  EXPECT_EQ(Probe(With<Doubles>()), "a=222");
+}
+
+TEST_F(Replaying, HoldsEachInputAtItsMarkAndPublishesForANewOne) {
+  const auto reading = [this](std::vector<std::string> topics) -> Wire {
+    return [=, this](App& app) {
+      std::vector<internal::InputFor<Sums>> inputs;
+      inputs.reserve(topics.size());
+      for (const std::string& topic : topics) inputs.emplace_back(app.Register<int64_t>(topic));
+      app.Stream<Sums>("p", inputs, app.Register<int64_t>("out"), Picky());
+    };
+  };
+  Send("a", 1, {"in", 0}, 10);
+  Send("a", 10, {"second", 0}, 50);
+  EXPECT_OK(Serve(reading({"in", "second"})));
+  // Both are older than a record that is to be replayed.
+  Send("a", 100, {"in", 0}, 20);
+  Send("a", 1000, {"new", 0}, 5);
+  EXPECT_OK(Replay(reading({"in", "second", "new"}), {.to = To("0")}));
+  EXPECT_OK(Serve(reading({"in", "second", "new"})));
+  EXPECT_THAT(Read(), ElementsAre("a=1", "a=11", "a=1011", "a=1111"));
+}
+
+TEST_F(Replaying, ChainedProcessorsCountEachRecordOnce) {
+  kafka.CreateTopic("between", 1);
+  const Wire chain = [](App& app) {
+    const auto between = app.Register<int64_t>("between");
+    app.Stream<Sums>("p", {app.Register<int64_t>("in")}, between);
+    app.Stream<Sums>("q", {between}, app.Register<int64_t>("out"));
+  };
+  SendAll({1, 10});
+  EXPECT_OK(Serve(chain));
+  EXPECT_OK(Replay(chain));
+  Probe(chain);
+  EXPECT_THAT(Read(), ElementsAre("a=1", "a=12", "a=23"));
+}
+
+class ReplayingTime : public Replaying {
+ protected:
+  // It is processed as it comes.
+  void SendAt(int64_t second, std::string_view key, int64_t number) {
+    kafka.now_ms = second * 1000;
+    Send(key, number, {"in", 0}, kafka.now_ms);
+    Run(seconds(1));
+  }
+  void IdleUntil(int64_t second) {
+    kafka.now_ms = second * 1000;
+    Run(seconds(10));
+  }
+  // Some rows have fired by records, some by the idle clock, and one of each kind waits.
+  void LiveAWhile() {
+    Actor& actor = Hire(With<Timed>());
+    SendAt(1, "w", 1);
+    SendAt(2, "timer", 2);
+    SendAt(3, "alarm", 3);
+    IdleUntil(12);
+    SendAt(14, "w", 4);
+    SendAt(18, "timer", 5);
+    SendAt(19, "alarm", 6);
+    IdleUntil(22);
+    Stop(actor);
+    Kill(actor);
+    ASSERT_THAT(Read(), SizeIs(4));
+    kafka.now_ms = 500'000;
+  }
+  void ExpectEachFiredOnce() {
+    EXPECT_OK(Serve(With<Timed>()));
+    EXPECT_THAT(Read(), ::testing::UnorderedElementsAre(
+                            "windows w 0-10=1", "timers timer 7-7=2", "alarms alarm 8-8=3",
+                            "windows w 10-20=4", "timers timer 23-23=5", "alarms alarm 24-24=6"));
+  }
+};
+
+TEST_F(ReplayingTime, MutesWhatHadFiredAndLeavesTheRestToFire) {
+  LiveAWhile();
+  EXPECT_OK(Replay(With<Timed>()));
+  EXPECT_THAT(Read(), SizeIs(4));
+  EXPECT_EQ(Position().rows(), 2U);
+  ExpectEachFiredOnce();
+}
+
+TEST_F(ReplayingTime, TheMarkMayLieAmongWindowsThatCloseTogether) {
+  kafka.now_ms = 100'000;
+  for (const int64_t number : {1, 2, 3}) Send(fmt::format("k{}", number), number, {"in", 0}, 1000);
+  for (int i = 0; i < 3; ++i) Send("next", 7, {"in", 0}, 15'000);
+  bad = {2};
+  EXPECT_ERROR(Serve(With<Timed>(), {}), "it is bad");
+  bad.clear();
+  EXPECT_OK(Replay(With<Timed>()));
+  EXPECT_THAT(Read(), SizeIs(1));
+  EXPECT_OK(Serve(With<Timed>()));
+  EXPECT_THAT(Read(), ElementsAre("windows k1 0-10=1", "windows k2 0-10=2", "windows k3 0-10=3"));
+}
+
+TEST_F(ReplayingTime, AWindowWhoseLetterWaitsIsLeftToIt) {
+  kafka.now_ms = 100'000;
+  Send("k", 2, {"in", 0}, 1000);
+  for (int i = 0; i < 4; ++i) Send("next", 7, {"in", 0}, 15'000);
+  bad = {2};
+  EXPECT_OK(Serve(With<Timed>()));
+  EXPECT_OK(Replay(With<Timed>()));
+  bad.clear();
+  EXPECT_EQ(Redrive().waiting, 1);
+  EXPECT_OK(Serve(With<Timed>()));
+  EXPECT_THAT(Read(), ElementsAre("windows k 0-10=2"));
+}
+
+template <bool kRunAgain>
+struct CrashingReplay : Replaying {
+  bool Play(int rounds) {
+    bad = {10};
+    RunOldCode();
+    bad = {100};
+    SendAll({1000});
+    const bool rested = CrashAfter(rounds, *BeginReplay(With<Doubles>()).value());
+    EndCommand();
+    if (kRunAgain) {
+      EXPECT_OK(Replay(With<Doubles>()));
+    }
+    EXPECT_OK(Serve(With<Doubles>()));
+    bad.clear();
+    EXPECT_EQ(Redrive().waiting, 2);
+    Probe(With<Doubles>());
+    EXPECT_THAT(Read(), ElementsAre("a=1", "a=101", "a=2002", "a=2022", "a=2222"));
+    return rested;
+  }
+};
+
+struct CrashingTimedReplay : ReplayingTime {
+  bool Play(int rounds) {
+    LiveAWhile();
+    const bool rested = CrashAfter(rounds, *BeginReplay(With<Timed>()).value());
+    EndCommand();
+    ExpectEachFiredOnce();
+    return rested;
+  }
+};
+
+// The command dies while it waits for its nth answer.
+struct CrashingRewind : Replaying {
+  bool Play(int rounds) {
+    RunOldCode();
+    rewind_dies_after = rounds;
+    const absl::Status first = Replay(With<Doubles>());
+    // It either runs on whole state, or refuses.
+    SendAll({0});
+    const bool cleared = Position().states().empty() || first.ok();
+    const absl::Status served = Serve(cleared ? With<Doubles>() : With());
+    if (!served.ok()) {
+      EXPECT_ERROR(served, "replay");
+    }
+    EXPECT_OK(Replay(With<Doubles>()));
+    EXPECT_EQ(Probe(With<Doubles>()), "a=222");
+    EXPECT_THAT(Read(),
+                ElementsAre("a=1", "a=11", "a=111", ::testing::AnyOf("a=111", "a=222"), "a=222"));
+    return first.ok();
+  }
+};
+
+TEST(ReplayCrashes, AreFinishedByTheApp) { CrashAtEveryStep<CrashingReplay<false>>(); }
+TEST(ReplayCrashes, AreFinishedByAnotherReplay) { CrashAtEveryStep<CrashingReplay<true>>(); }
+TEST(ReplayCrashes, FireEachRowOnce) { CrashAtEveryStep<CrashingTimedReplay>(); }
+TEST(ReplayCrashes, WhileTheStateIsCleared) { CrashAtEveryStep<CrashingRewind>(); }
+
+}  // namespace
+}  // namespace piste::test
