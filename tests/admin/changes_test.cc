@@ -281,6 +281,33 @@ TEST_F(Changes, MovedGroupOffsetsAreReportedAndUndone) {
   EXPECT_EQ(Read().size(), 3);
 }
 
+// Every later version must read these bytes.
+TEST_F(Changes, SamplesOfWhatCommandsStoreAreRead) {
+  ASSERT_OK(Plan(WithTexts()).status());
+  const auto store = [&](const char* topic, const char* key, const char* value) {
+    ASSERT_OK(kafka.Produce("", {topic, 0}, {.key = key, .value = value}).status());
+  };
+  for (const int64_t amount : {1, -1, 10}) Send("k", amount);
+  store("app.claims", "stop/texts/0", "\10\1\22\5texts\42\3bad\52\6\12\2in\20\1\60\1");
+  EXPECT_EQ(Status().at(0).cause, "bad");
+  store("app.claims", "skip/texts/0/in/1", "\10\1\22\5texts\42\6\12\2in\20\1\50\1");
+  store("app.texts.journal", "P", "\10\2\50\1\122\5\12\3cmd");
+  Begin();
+  EXPECT_THAT(Told("`cmd` has begun"), Not(IsEmpty()));
+  StopAll();
+  store("app.texts.journal", "P", "\10\1\50\1\132\2\10\144");
+  Begin();
+  EXPECT_THAT(Told("running in epoch 104"), Not(IsEmpty()));
+  EXPECT_THAT(Read(), ElementsAre("k=1", "k=11"));
+  StopAll();
+  store("app.claims", "retired/texts/a/", "\10\1\22\5texts\32\1a\52\1b");
+  Begin();
+  EXPECT_THAT(exits.back(), HasSubstr("renamed to \"b\""));
+  const auto member = engine::DecodeMember(
+      R"({"workers":1,"leaving":true,"processors":[{"name":"p","partitions":2,"borrowed":[1]}]})");
+  EXPECT_THAT(member.value().borrowed, ElementsAre(engine::PartitionId{"p", 1}));
+}
+
 TEST(Targets, AreReadAsUsersWriteThem) {
   for (const char* text : {"start", "end", "0", "42", "2025-01-31T12:00:00.25Z"})
     EXPECT_EQ(admin::ParseTarget(text).value().ToString(), text);
