@@ -40,6 +40,7 @@ TEST(CommandLine, RepeatsNoArgumentThatMayBeASecret) {
     const Outcome outcome = RunPiste({"tail", "t", stray});
     EXPECT_EQ(outcome.status, 2);
     EXPECT_THAT(outcome.err, Not(HasSubstr("hunter2")));
+    EXPECT_THAT(outcome.err, HasSubstr("is not expected"));
   }
 }
 

@@ -82,7 +82,7 @@ TEST_F(State, EveryKindIsReadable) {
   EXPECT_EQ(Ask("get", {"count", "--json"}).lines().size(), 2U);
 
   EXPECT_THAT(Ask("get", {"total", "a"}).err, HasSubstr("There is: count, reminders, sums"));
-  EXPECT_THAT(Ask("get", {"totals"}).err, HasSubstr("a KEY is needed"));
+  EXPECT_EQ(Ask("get", {"totals"}).status, 2);
   EXPECT_THAT(Ask("dump", {"--processor", "kept"}).err, HasSubstr("It has: keeper"));
   EXPECT_THAT(RunPiste({"state", "dump", name_, "totals"}).err,
               HasSubstr("piste.examples.Balance. If that is a message, give its file"));

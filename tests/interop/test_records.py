@@ -3,18 +3,17 @@
 import json
 import os
 import subprocess
-from pathlib import Path
 
 from confluent_kafka.schema_registry.avro import AvroDeserializer, AvroSerializer
 from confluent_kafka.serialization import MessageField, SerializationContext
 from scene import PATIENCE, PROGRAMS, SCHEMAS, Scene
 from test_interop import AVRO_ORDER, BY_TOPIC, LATEST, ORDER, context_of
 
-PROTO = f"--proto={SCHEMAS / 'proto' / 'orders-value.proto'}"
+PROTO = ["--proto", str(SCHEMAS / "proto" / "orders-value.proto"), "--type", "Order"]
 
 
 class Records(Scene):
-    def piste(self, *arguments: str | Path, lines: str = "") -> str:
+    def piste(self, *arguments: str, lines: str = "") -> str:
         result = subprocess.run(
             [PROGRAMS / "piste", *arguments],
             env={**os.environ, **self.environment},
@@ -32,7 +31,7 @@ class Records(Scene):
         self.register(self.schemas_for("avro", source, copy))
         serializer = AvroSerializer(self.client, conf=LATEST)
         self.send(source, serializer(AVRO_ORDER, SerializationContext(source, MessageField.VALUE)))
-        for flags in ([], [PROTO]):
+        for flags in ([], PROTO):
             lines = self.piste("tail", source, "--format=avro", *flags)
             self.piste("produce", copy, "--format=avro", *flags, lines=lines)
         self.assertEqual(json.loads(lines)["value"], ORDER)
@@ -44,7 +43,7 @@ class Records(Scene):
         for kind, name in (("proto", "protobuf"), ("json", "json")):
             source, output = topics = self.topics(f"{kind}-in", f"{kind}-out")
             self.register(self.schemas_for(kind, source, output))
-            flags = [PROTO, f"--format={name}", "--values"]
+            flags = [*PROTO, f"--format={name}", "--values"]
             for framing in ("--framed", "--id-in-header"):
                 self.piste("produce", source, framing, *flags, lines=json.dumps(ORDER))
             self.assertEqual([len(r.headers() or []) for r in self.read(source, 2)], [0, 1])

@@ -42,7 +42,7 @@ class Search {
   absl::StatusOr<int64_t> Run() {
     PISTE_ASSIGN_OR_RETURN(const std::vector<engine::PartitionId> partitions, Partitions());
     for (const engine::PartitionId& partition : partitions) {
-      PISTE_RETURN_IF_ERROR(Within(partition.ToString(), LookIn(partition)));
+      PISTE_RETURN_IF_ERROR(LookIn(partition));
       PISTE_RETURN_IF_ERROR(console_.Flush());
     }
     if (!query_.state || names_.empty() || names_.contains(*query_.state))
@@ -80,6 +80,10 @@ class Search {
       return (!query_.state || state == *query_.state) &&
              (!query_.key || key.substr(0, key.size() - span_bytes) == *query_.key);
     };
+    return Within(partition.ToString(), Print(partition, wanted));
+  }
+
+  absl::Status Print(const engine::PartitionId& partition, Snapshot::Wanted wanted) {
     const auto progress = std::make_shared<Progress>(console_, "reading " + partition.ToString());
     app_.on_progress = [progress](const std::string&, int64_t done, int64_t total) {
       progress->Show(done, total);

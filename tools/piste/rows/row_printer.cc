@@ -30,6 +30,8 @@ std::map<std::string, Cell> CellsOf(const std::string& row) {
       cell = *json::Base64(member);
     } else if (const auto text = json::As<std::string_view>(member)) {
       cell = std::string(*text);
+    } else if (const auto number = json::As<int64_t>(member); number && name != "value") {
+      cell = *number;
     } else {
       cell = Json{json::Text(member)};
     }
