@@ -70,10 +70,12 @@ class CommandScene : public DatabaseScene {
  protected:
   // Plans and applies. The command is killed after so many `steps`, which gives Cancelled.
   absl::Status Do(const Planner& plan, int steps = INT32_MAX) {
+    const engine::Time began = now_;
     testing::MemoryServers servers(kafka, zookeeper, fmt::format("command{}", ++commands_),
                                    [&]() -> absl::StatusOr<engine::Time> {
                                      if (steps-- <= 0) return absl::CancelledError("killed");
                                      if (on_step) on_step();
+                                     if (now_ == began + seconds(10)) kafka.TimeOutTransactions();
                                      Pass(milliseconds(50));
                                      return now_;
                                    });

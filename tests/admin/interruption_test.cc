@@ -118,7 +118,7 @@ class Trial : public CommandScene {
     answers.erase(answers.begin(), answers.begin() + before);
     std::ranges::sort(answers);
     EXPECT_THAT(answers, AnyOf(kWhole, expected));
-    EXPECT_EQ(Probe(), expected);
+    EXPECT_EQ(Probe(), expected) << ::testing::PrintToString(exits);
     StopAll();
   }
 
