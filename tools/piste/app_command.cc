@@ -4,7 +4,7 @@
 #include <absl/strings/numbers.h>
 #include <absl/strings/str_split.h>
 
-#include "admin/remote_servers.h"
+#include "servers.h"
 
 namespace piste::command {
 
@@ -15,10 +15,7 @@ void AppCommand::Declare(Syntax& syntax) {
 
 absl::Status AppCommand::Run(const service::Settings& settings, Console& console) {
   PISTE_RETURN_IF_ERROR(CheckArguments());
-  const auto report = [&console](engine::Severity severity, const std::string& message) {
-    if (severity != engine::Severity::kInfo) console.Note(message);
-  };
-  PISTE_ASSIGN_OR_RETURN(const auto servers, admin::RemoteServers::Open(settings, report));
+  PISTE_ASSIGN_OR_RETURN(const auto servers, OpenServers(settings, console));
   PISTE_ASSIGN_OR_RETURN(const auto app, admin::Connection::Open(*servers, app_, expects()));
   app->on_progress = [&](const std::string& work, int64_t done, int64_t total) {
     if (!bar_ || work != work_) bar_.emplace(console, work_ = work);

@@ -13,7 +13,9 @@
 namespace piste::command {
 
 inline engine::Report NotesTo(Console& console) {
-  return [&console](engine::Severity, const std::string& message) { console.Note(message); };
+  return [&console](engine::Severity severity, const std::string& message) {
+    if (severity != engine::Severity::kInfo) console.Note(message);
+  };
 }
 
 inline absl::StatusOr<std::unique_ptr<admin::RemoteServers>> OpenServers(

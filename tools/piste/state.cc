@@ -2,154 +2,136 @@
 #include <absl/strings/escaping.h>
 #include <absl/strings/str_join.h>
 
-#include <memory>
+#include <algorithm>
 #include <set>
 
 #include <piste/internal/fixed_windows.h>
 
 #include "admin/journal.h"
+#include "app_command.h"
 #include "errors.h"
-#include "frame/command.h"
 #include "rows/row_printer.h"
 #include "rows/snapshot.h"
-#include "servers.h"
 
 namespace piste::command {
 namespace {
 
-struct Query {
-  void DeclareOptions(Syntax& syntax) {
-    syntax.Optional("--processor NAME", &processor, "Look only in this one");
-    syntax.Optional("--partition N", &partition, "Look only in this one");
-    protos.Declare(syntax);
+class StateCommand : public AppCommand {
+ protected:
+  void DeclareOwn(Syntax& syntax) override {
+    syntax.Optional("--processor NAME", &processor_, "Look only in this one");
+    syntax.Optional("--partition N[,M...]", &partition_lists_, "Look only in these");
+    protos_.Declare(syntax);
   }
 
-  std::string app;
-  std::optional<std::string> processor;
-  std::optional<int64_t> partition;
-  std::optional<std::string> state;
-  std::optional<std::string> key;
-  bool needs_key = false;  // Unless the state is a Value.
-  ProtoFiles protos;
-};
+  absl::Status CheckArguments() override {
+    PISTE_ASSIGN_OR_RETURN(numbers_, ParsePartitions(partition_lists_));
+    return protos_.Load();
+  }
 
-class Search {
- public:
-  Search(admin::Connection& app, const Query& query, Console& console)
-      : app_(app), query_(query), console_(console), printer_(console, query.protos) {}
-
-  // Gives how many rows it has printed.
-  absl::StatusOr<int64_t> Run() {
-    PISTE_ASSIGN_OR_RETURN(const std::vector<engine::PartitionId> partitions, Partitions());
+  absl::Status RunOn(admin::Connection& app, const service::Settings& /*settings*/,
+                     Console& console) final {
+    PISTE_ASSIGN_OR_RETURN(const std::vector<engine::PartitionId> partitions, Partitions(app));
+    RowPrinter printer(console, protos_);
     for (const engine::PartitionId& partition : partitions) {
-      PISTE_RETURN_IF_ERROR(LookIn(partition));
-      PISTE_RETURN_IF_ERROR(console_.Flush());
+      PISTE_RETURN_IF_ERROR(LookIn(app, partition, printer));
+      PISTE_RETURN_IF_ERROR(console.Flush());
     }
-    if (!query_.state || names_.empty() || names_.contains(*query_.state))
-      return printer_.printed();
-    return absl::NotFoundError(fmt::format("there is no state \"{}\". There is: {}", *query_.state,
-                                           absl::StrJoin(names_, ", ")));
+    if (state_ && !names_.empty() && !names_.contains(*state_)) {
+      return absl::NotFoundError(fmt::format("there is no state \"{}\". There is: {}", *state_,
+                                             absl::StrJoin(names_, ", ")));
+    }
+    return printer.printed() > 0 ? absl::OkStatus() : OnNoRow(console);
   }
+
+  virtual absl::Status CheckFits(const stored::State& /*state*/) const { return absl::OkStatus(); }
+  virtual absl::Status OnNoRow(Console& console) const = 0;
+
+  std::optional<std::string> state_;
+  std::optional<std::string> key_;
 
  private:
-  absl::StatusOr<std::vector<engine::PartitionId>> Partitions() const {
-    if (query_.processor) PISTE_RETURN_IF_ERROR(app_.ChooseProcessor(*query_.processor).status());
+  absl::StatusOr<std::vector<engine::PartitionId>> Partitions(const admin::Connection& app) const {
+    if (processor_ || app.processors().size() == 1) {
+      PISTE_ASSIGN_OR_RETURN(const std::string only, app.ChooseProcessor(processor_.value_or("")));
+      return app.PartitionsOf(only, numbers_);
+    }
     std::vector<engine::PartitionId> partitions;
-    for (const auto& [name, count] : app_.processors()) {
+    for (const auto& [name, count] : app.processors()) {
       for (int32_t number = 0; number < count; ++number) {
-        if (query_.processor.value_or(name) == name && query_.partition.value_or(number) == number)
+        if (numbers_.empty() || std::ranges::count(numbers_, number) > 0)
           partitions.push_back({name, number});
       }
     }
-    if (!partitions.empty() || !query_.partition) return partitions;
-    return absl::NotFoundError(fmt::format("there is no partition {}", *query_.partition));
+    if (!partitions.empty() || numbers_.empty()) return partitions;
+    return absl::NotFoundError(fmt::format("no processor has a partition {}", numbers_.front()));
   }
 
-  absl::Status LookIn(const engine::PartitionId& partition) {
-    PISTE_ASSIGN_OR_RETURN(const stored::Position position, admin::ReadPosition(app_, partition));
-    for (const stored::State& state : position.states()) names_.insert(state.name());
+  absl::Status LookIn(admin::Connection& app, const engine::PartitionId& partition,
+                      RowPrinter& printer) {
     size_t span_bytes = 0;
-    if (query_.state) {
-      const stored::State* state = admin::FindState(position, *query_.state);
+    if (state_) {
+      PISTE_ASSIGN_OR_RETURN(const stored::Position position, admin::ReadPosition(app, partition));
+      for (const stored::State& state : position.states()) names_.insert(state.name());
+      const stored::State* state = admin::FindState(position, *state_);
       if (state == nullptr) return absl::OkStatus();
-      if (query_.needs_key && !query_.key && state->kind() != stored::State::VALUE)
-        return Misuse("a KEY is needed. `piste state dump` prints every row");
+      PISTE_RETURN_IF_ERROR(CheckFits(*state));
       if (state->kind() == stored::State::WINDOWS) span_bytes = internal::Span::kBytes;
     }
-    const auto wanted = [&](std::string_view state, std::string_view key) {
-      return (!query_.state || state == *query_.state) &&
-             (!query_.key || key.substr(0, key.size() - span_bytes) == *query_.key);
-    };
-    return Within(partition.ToString(), Print(partition, wanted));
-  }
-
-  absl::Status Print(const engine::PartitionId& partition, Snapshot::Wanted wanted) {
-    const auto progress = std::make_shared<Progress>(console_, "reading " + partition.ToString());
-    app_.on_progress = [progress](const std::string&, int64_t done, int64_t total) {
-      progress->Show(done, total);
-    };
-    PISTE_ASSIGN_OR_RETURN(const Snapshot snapshot, Snapshot::Read(app_, partition, wanted));
-    return snapshot.ForEach(
-        [&](const stored::State& state, std::string_view key, std::string_view bytes) {
-          printer_.Print(partition, state, key, bytes);
+    const absl::StatusOr<Snapshot> snapshot =
+        Snapshot::Read(app, partition, [&](std::string_view state, std::string_view key) {
+          return (!state_ || state == *state_) &&
+                 (!key_ || key.substr(0, key.size() - span_bytes) == *key_);
         });
+    const auto print = [&](const stored::State& state, std::string_view key,
+                           std::string_view bytes) { printer.Print(partition, state, key, bytes); };
+    return Within(partition.ToString(),
+                  snapshot.ok() ? snapshot->ForEach(print) : snapshot.status());
   }
 
-  admin::Connection& app_;
-  const Query& query_;
-  Console& console_;
-  RowPrinter printer_;
+  std::optional<std::string> processor_;
+  std::vector<std::string> partition_lists_;
+  std::vector<int32_t> numbers_;
+  ProtoFiles protos_;
   std::set<std::string> names_;
 };
 
-absl::StatusOr<int64_t> PrintRows(Query& query, const service::Settings& settings,
-                                  Console& console) {
-  PISTE_RETURN_IF_ERROR(query.protos.Load());
-  PISTE_ASSIGN_OR_RETURN(const auto servers, OpenServers(settings, console));
-  PISTE_ASSIGN_OR_RETURN(const auto app, admin::Connection::Open(*servers, query.app));
-  return Search(*app, query, console).Run();
-}
-
-class Get final : public Command {
- public:
-  void Declare(Syntax& syntax) override {
-    syntax.Required("APP", &query_.app, "The app's name");
-    syntax.Required("STATE", &query_.state, "The name of a Table, a Value, Timers or Windows");
-    syntax.Optional("KEY", &query_.key, "A Value has none");
+class Get final : public StateCommand {
+  void DeclareOwn(Syntax& syntax) override {
+    syntax.Required("STATE", &state_, "The name of a Table, a Value, Timers or Windows");
+    syntax.Optional("KEY", &key_, "A Value has none");
     syntax.Optional("--base64", &base64_, "KEY is in base64");
-    query_.DeclareOptions(syntax);
+    StateCommand::DeclareOwn(syntax);
   }
 
-  absl::Status Run(const service::Settings& settings, Console& console) override {
-    query_.needs_key = true;
-    if (base64_ && query_.key && !absl::Base64Unescape(std::string(*query_.key), &*query_.key))
+  absl::Status CheckArguments() override {
+    if (base64_ && key_ && !absl::Base64Unescape(std::string(*key_), &*key_))
       return Misuse("KEY is not base64");
-    PISTE_ASSIGN_OR_RETURN(const int64_t rows, PrintRows(query_, settings, console));
-    if (rows > 0) return absl::OkStatus();
-    return absl::NotFoundError(fmt::format("\"{}\" has no such row committed", *query_.state));
+    return StateCommand::CheckArguments();
   }
 
- private:
-  Query query_;
+  absl::Status CheckFits(const stored::State& state) const override {
+    if (key_ || state.kind() == stored::State::VALUE) return absl::OkStatus();
+    return Misuse("a KEY is needed. `piste state dump` prints every row");
+  }
+
+  absl::Status OnNoRow(Console& /*console*/) const override {
+    return absl::NotFoundError(fmt::format("\"{}\" has no such row committed", *state_));
+  }
+
   bool base64_ = false;
 };
 
-class Dump final : public Command {
- public:
-  void Declare(Syntax& syntax) override {
-    syntax.Required("APP", &query_.app, "The app's name");
-    syntax.Optional("STATE", &query_.state, "Print only the state of this name");
-    query_.DeclareOptions(syntax);
+class Dump final : public StateCommand {
+  void DeclareOwn(Syntax& syntax) override {
+    syntax.Optional("STATE", &state_, "Print only the state of this name");
+    StateCommand::DeclareOwn(syntax);
   }
 
-  absl::Status Run(const service::Settings& settings, Console& console) override {
-    PISTE_ASSIGN_OR_RETURN(const int64_t rows, PrintRows(query_, settings, console));
-    if (rows == 0) console.Note("No row is committed.");
+  absl::Status OnNoRow(Console& console) const override {
+    console.Note("No row is committed.");
     return absl::OkStatus();
   }
-
- private:
-  Query query_;
 };
 
 const Group kState("state", "Read an app's committed state from its journal");
