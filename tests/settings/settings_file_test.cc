@@ -200,6 +200,7 @@ TEST_F(Sources, SizeNestingAndAliasesHaveLimits) {
 TEST_F(Sources, ASlipSuggestsTheNearestName) {
   EXPECT_ERROR(Configure({"--set=checkpoint_interval=1s"}), "mean \"checkpoint.interval\"?");
   EXPECT_ERROR(Configure({"--set=linger=1s"}), "mean \"checkpoint.linger\"?");
+  EXPECT_ERROR(Configure({"--set=kafka.sasl.pasword=x"}), "mean \"sasl.password\"?");
   EXPECT_ERROR(Configure({"--set=colour=red"}), "\"colour\". --help");
   EXPECT_ERROR(Configure({"--wokrers", "2"}), "mean \"--workers\"?");
   EXPECT_ERROR(Configure({"sotp"}), "mean \"stop\"?");

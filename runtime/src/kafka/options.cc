@@ -1,13 +1,17 @@
 #include "kafka/options.h"
 
 #include <absl/strings/match.h>
+#include <absl/strings/str_split.h>
 #include <absl/strings/strip.h>
 #include <fmt/core.h>
 
 #include <algorithm>
 #include <array>
+#include <cstdio>
+#include <vector>
 
 #include "kafka/handles.h"
+#include "nearest.h"
 
 namespace piste::kafka {
 namespace {
@@ -52,6 +56,19 @@ bool MayBeSecret(const std::string& name) {
                              [&](const char* word) { return absl::StrContains(name, word); });
 }
 
+// librdkafka lists them only as a table in Markdown, with the names in its first column.
+std::vector<std::string> PropertyNames() {
+  std::string table(size_t{256} << 10, '\0');
+  if (FILE* stream = fmemopen(table.data(), table.size(), "w")) {
+    rd_kafka_conf_properties_show(stream);
+    std::fclose(stream);
+  }
+  std::vector<std::string> names = absl::StrSplit(table.c_str(), '\n');
+  std::erase_if(names, [](const std::string& row) { return !absl::StrContains(row, " | "); });
+  for (std::string& name : names) name.resize(name.find(' '));
+  return names;
+}
+
 }  // namespace
 
 absl::Status CheckProperty(const std::string& name, const std::string& value) {
@@ -67,8 +84,9 @@ absl::Status CheckProperty(const std::string& name, const std::string& value) {
       rd_kafka_conf_set(conf.get(), name.c_str(), value.c_str(), error.data(), error.size());
   if (result == RD_KAFKA_CONF_OK) return absl::OkStatus();
   if (result == RD_KAFKA_CONF_UNKNOWN) {
-    return absl::InvalidArgumentError(fmt::format(
-        "librdkafka {} has no such property; see its CONFIGURATION.md", rd_kafka_version_str()));
+    return absl::InvalidArgumentError(
+        fmt::format("librdkafka {} has no such property.{} See its CONFIGURATION.md",
+                    rd_kafka_version_str(), Suggestion(name, PropertyNames())));
   }
   return absl::InvalidArgumentError(MayBeSecret(name) ? "librdkafka refuses its value"
                                                       : error.data());
