@@ -26,6 +26,7 @@ absl::Status ApplyEntry(const FileEntry& entry, Settings& settings) {
 absl::Status NoSuchEnvironment(const std::string& path, const std::string& name,
                                const FileSections& sections) {
   std::vector<std::string> names;
+  names.reserve(sections.environments.size());
   for (const auto& [known, entries] : sections.environments) names.push_back(known);
   return absl::InvalidArgumentError(
       fmt::format("{} has no environment \"{}\".{} Under \"environments:\" it has {}", path, name,

@@ -16,6 +16,7 @@ constexpr size_t kMaxTopicName = 249;
 
 absl::Status UnknownAppSetting(const std::string& key, const Blueprint& blueprint) {
   std::vector<std::string> known;
+  known.reserve(blueprint.app_keys_read.size());
   for (const std::string& read : blueprint.app_keys_read) known.push_back("app." + read);
   const absl::Status unknown = absl::InvalidArgumentError(
       fmt::format("unknown setting \"{}\".{} This app reads {}", key, Suggestion(key, known),

@@ -22,6 +22,7 @@ using std::chrono::steady_clock;
 
 std::string Describe(const Settings& settings, const engine::Plan& plan) {
   std::vector<std::string> processors;
+  processors.reserve(plan.streams.size());
   for (const engine::Stream& stream : plan.streams)
     processors.push_back(Quoted(stream.wiring.name));
   const host::Role& role = host::OwnRole();

@@ -28,7 +28,8 @@ spdlog::level::level_enum LevelOf(Severity severity) {
 // The length of the first character, or 0 if it is a control character or is not UTF-8.
 size_t PrintableLength(std::string_view text) {
   for (size_t length = 1; length <= std::min<size_t>(4, text.size()); ++length) {
-    if (!simdjson::validate_utf8(text.data(), length)) continue;
+    const std::string_view head = text.substr(0, length);
+    if (!simdjson::validate_utf8(head.data(), head.size())) continue;
     const bool is_c1 = text[0] == '\xc2' && static_cast<unsigned char>(text[1]) < 0xa0;
     return absl::ascii_iscntrl(text[0]) || is_c1 ? 0 : length;
   }

@@ -183,6 +183,7 @@ absl::Status Apply(const std::string& key, const std::string& value, Settings& s
   const auto* known = std::ranges::find(kSettings, key, &Setting::key);
   if (known == kSettings.end()) {
     std::vector<std::string> keys;
+    keys.reserve(kSettings.size());
     for (const Setting& setting : kSettings) keys.emplace_back(setting.key);
     return absl::InvalidArgumentError(fmt::format(
         "unknown setting \"{}\".{} --help lists the settings", key, Suggestion(key, keys)));
