@@ -212,9 +212,30 @@ TEST_F(Http, AStoppedPartitionIsAliveButNotReadyAndItsLagGrows) {
   EXPECT_EQ(served.Get("/state?processor=p&table=totals&key=a&partition=1").status, 503);
 }
 
+TEST_F(Http, ARetriedCallIsHealthyAndSaysWhy) {
+  Served& served = Make({"--set=ownership=kafka"});
+  served.app.Stream<Scripted>(
+      "p", {served.app.Register<std::string>(input_)}, [this](const std::string&, Context&) {
+        return barrier_.shut ? absl::UnavailableError("away") : absl::OkStatus();
+      });
+  served.Start();
+  served.AwaitStatus("ok");
+  kafka_.Send(input_, {{"a", "", 0}});
+  Await("retries", [&] { return served.app.metrics().retries >= 4; });
+  EXPECT_EQ(served.AwaitStatus("retrying"), std::pair(200, 200));
+  const json status = served.Json("/status");
+  EXPECT_EQ(status["partitions"][0]["owner"]["http"], served.address());
+  ASSERT_EQ(status["errors"].size(), 1U);
+  EXPECT_EQ(status["errors"][0]["message"], "away");
+  EXPECT_GE(status["errors"][0]["times"], 3);
+  barrier_.Open();
+  served.AwaitStatus("ok");
+}
+
 TEST_F(Http, AStuckHandlerIsNamedWhileItIsStuck) {
   const Served& served = Serve({"--set=http.stuck_after=500ms"});
   Process({{"a", "", 1}});
+  served.AwaitMetric(R"(piste_records_total{partition="1",processor="p"} 1)");
   kafka_.Send(input_, {{"a", "hang", 1}, {"a", "", 1}});
   Await("a stuck handler", [&] { return served.Json("/healthz")["partitions"].size() == 2; });
   EXPECT_EQ(served.AwaitStatus("stuck"), std::pair(503, 503));
@@ -287,6 +308,7 @@ TEST_F(Http, EachKindOfRowIsGivenAsJson) {
       {"table=total&key=a", "p has totals, latest"},
       {"table=totals", "either key or key_base64"},
       {"table=totals&key=a&key=b", "each once"},
+      {"table=totals&key=x=a", "as %3D"},
       {"table=totals&key_base64=!", "not base64"},
       {"table=totals&key=a&partition=2", "from 0 to 1"},
       {"table=latest", "give a partition"}};

@@ -81,25 +81,26 @@ std::unique_ptr<WorkerWatch> Monitor::Watch(int32_t worker, engine::Crew& crew,
                                        *layout->ownership, counters);
 }
 
-void Monitor::StopListening() {
+void Monitor::Abandon() {
+  abandoned_ = true;
   rows_.Close();
   const std::lock_guard lock(serving_);
   if (server_ != nullptr) server_->StopListening();
 }
 
 void Monitor::Close() {
-  StopListening();
+  Abandon();
   chronicler_.reset();
   std::unique_lock lock(serving_);
   const std::unique_ptr<Server> server = std::move(server_);
-  // A slow client delays the server's end, and must not delay StopListening.
+  // A slow client delays the server's end, and must not delay Abandon.
   lock.unlock();
 }
 
 void Monitor::Observe(const Observation& observation) {
   meters_.Count(observation);
   if (observation.kind == Observation::kProcessed) records_ += observation.count;
-  if (!options_.observer) return;
+  if (!options_.observer || abandoned_) return;
   const std::lock_guard lock(observing_);
   const absl::Status shown = Guarded([&] {
     options_.observer(observation);

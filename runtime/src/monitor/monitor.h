@@ -39,8 +39,8 @@ class Monitor {
   std::unique_ptr<WorkerWatch> Watch(int32_t worker, engine::Crew& crew,
                                      engine::Counters& counters);
 
-  // Frees the port at once. Any thread may call it.
-  void StopListening();
+  // Frees the port at once, and shows the user's observer no more. Any thread may call it.
+  void Abandon();
   // Waits for its threads. It uses the surroundings no more.
   void Close();
 
@@ -54,6 +54,7 @@ class Monitor {
   Meters meters_;
   RowFinder rows_;
   std::atomic<uint64_t> records_ = 0;
+  std::atomic<bool> abandoned_ = false;
 
   std::mutex observing_;  // For the user's observer, and the next.
   bool observer_threw_ = false;

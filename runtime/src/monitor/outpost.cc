@@ -19,6 +19,8 @@ void Outpost::AddTo(Picture& picture, Duration stuck_after) {
   for (int32_t slot = 0; const auto& [id, left] : word_.partitions) {
     PartitionStatus& status = picture.partitions[id] = left;
     const bool its_turn = slot++ == turn.slot;
+    // Records may have come during a long call.
+    if (since < picture.taken_at - kWordEvery) status.at_end = false;
     const bool working =
         status.condition == Condition::kRunning || status.condition == Condition::kRetrying;
     if (held_up && its_turn) {

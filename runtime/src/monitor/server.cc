@@ -1,13 +1,16 @@
 #include "monitor/server.h"
 
+#include <absl/strings/str_split.h>
 #include <fcntl.h>
 #include <httplib.h>
 #include <netdb.h>
 
+#include <algorithm>
 #include <array>
 #include <cerrno>
 #include <system_error>
 #include <utility>
+#include <vector>
 
 #include "errors.h"
 #include "monitor/page_files.h"
@@ -60,6 +63,14 @@ void PrepareSocket(int socket) {
   const int yes = 1;
   setsockopt(socket, SOL_SOCKET, SO_REUSEADDR, &yes, sizeof(yes));
   fcntl(socket, F_SETFD, FD_CLOEXEC);
+}
+
+// The library would take only what follows the last =, and so look up another key.
+bool HasBareEquals(const std::string& target) {
+  const std::vector<std::string> parameters = absl::StrSplit(target, absl::ByAnyChar("?&"));
+  return std::ranges::any_of(parameters, [](const std::string& parameter) {
+    return parameter.starts_with("key=") && std::ranges::count(parameter, '=') > 1;
+  });
 }
 
 void Send(Response answer, httplib::Response& response) {
@@ -137,7 +148,11 @@ Response Server::Answer(const httplib::Request& request) const {
       request.get_header_value("Authorization"), request.get_header_value("Sec-Fetch-Site"));
 
   const std::string& path = request.path;
-  if (path == "/state") return distrust ? *distrust : sources_.rows.Find(request.params);
+  if (path == "/state") {
+    if (distrust) return *distrust;
+    if (HasBareEquals(request.target)) return Refusal(400, "write a = in a key as %3D");
+    return sources_.rows.Find(request.params);
+  }
   if (path == "/status") return StatusResponse(sources_.app, sources_.board, !distrust);
   if (path == "/healthz" || path == "/readyz") {
     return ProbeResponse(path == "/healthz" ? Probe::kAlive : Probe::kReady,

@@ -99,11 +99,10 @@ bool WorkerWatch::Update(size_t index, Time now) {
   PartitionStatus& status = word_.partitions[index].second;
   TimeTakeover(watched_[index], now);
   const Condition condition = ConditionOf(slot, now);
-  if (std::exchange(status.condition, condition) != condition) {
-    const absl::Status cause = slot.stop_cause().ok() ? slot.awaited_error(now) : slot.stop_cause();
-    status.cause = cause.ok() ? "" : Cause(cause);
-    return true;
-  }
+  status.cause.clear();
+  if (condition == Condition::kStopped) status.cause = Cause(slot.stop_cause());
+  if (condition == Condition::kRetrying) status.cause = Cause(slot.awaited_error(now));
+  if (std::exchange(status.condition, condition) != condition) return true;
   // The first call may never return.
   return status.offsets.empty() && slot.task() != nullptr && slot.task()->inputs().placed();
 }

@@ -236,7 +236,7 @@ void Driver::Disconnect() {
 
 absl::Status Driver::Abandon(engine::Time deadline) {
   Give(Order::kAbandon);
-  if (monitor_ != nullptr) monitor_->StopListening();
+  if (monitor_ != nullptr) monitor_->Abandon();
   std::unique_lock lock(mutex_);
   if (site_ != nullptr) site_->Close();
   engine::RemoteOwnership* ownership = ownership_.get();

@@ -30,9 +30,9 @@ const pill = (word) => html("span", { class: `pill ${TONES[word] ?? ""}` }, word
 
 // What has not changed is left alone, so that it can be selected, focused and clicked.
 function show(node, ...children) {
-  const fresh = fill(node.cloneNode(), {}, children);
-  if (fresh.childNodes.length !== node.childNodes.length) return node.replaceChildren(...fresh.childNodes);
-  [...fresh.childNodes].forEach((child, i) => {
+  const fresh = children.map((child) => (child instanceof Node ? child : new Text(child)));
+  if (fresh.length !== node.childNodes.length) return node.replaceChildren(...fresh);
+  fresh.forEach((child, i) => {
     const old = node.childNodes[i];
     if (child.nodeType === Node.ELEMENT_NODE && old.cloneNode().isEqualNode(child.cloneNode())) {
       show(old, ...child.childNodes);
@@ -44,7 +44,7 @@ function show(node, ...children) {
 
 function bytes(size) {
   const power = Math.min(4, Math.floor(Math.log2(Math.max(1, size)) / 10));
-  return `${whole(size / 1024 ** power)} ${["B", "KiB", "MiB", "GiB", "TiB"][power]}`;
+  return `${(size / 1024 ** power).toFixed(power ? 1 : 0)} ${["B", "KiB", "MiB", "GiB", "TiB"][power]}`;
 }
 
 function describeProcess(member) {
