@@ -1,5 +1,6 @@
 #include "admin/command_scene.h"
 #include "admin/rewrite.h"
+#include "unit/joins.h"
 
 namespace piste::test {
 namespace {
@@ -99,6 +100,40 @@ TEST_F(Changes, AStandbyAndAStaleCacheForgetAClearedState) {
   Begin(WithTexts(), {}, {&files});
   EXPECT_EQ(Answer("k", 1), Lines{"k=1"});
   EXPECT_THAT(Told("stale"), IsEmpty());
+}
+
+TEST_F(Changes, AViewIsUpToDateWhenItsOwnerReturns) {
+  kafka.CreateTopic("rates", 1, "compact");
+  Send("k", 2, {"rates", 0});
+  Begin(WithConvert());
+  Answer("k", 10);
+  bool changed = false;
+  on_step = [&] {
+    if (!Told("stepping aside").empty() && !std::exchange(changed, true))
+      Send("k", 3, {"rates", 0});
+  };
+  ASSERT_OK(Do(Resetting({Target::kStart}, ResetRequest::kKeep)));
+  EXPECT_THAT(Read(), ElementsAre("k=20", "k=30"));
+}
+
+TEST_F(Changes, TwoCommandsAtOnceTakeTurns) {
+  kafka.CreateTopic("in", 2);
+  Begin();
+  Answer("k", 1);
+  // Its name comes first, so it may take all the seats before this one takes any.
+  testing::MemoryOwnership other(zookeeper, "a command");
+  other.Announce({.processors = {{"texts", 2}}, .leaving = true, .borrowed = {{"texts", 0}}});
+  int steps = 0;
+  on_step = [&] {
+    if (++steps < 100) {
+      other.Sync(now());
+      EXPECT_TRUE(std::ranges::none_of(
+          zookeeper.nodes, [](const auto& node) { return node.second.seat.member == "command1"; }));
+    }
+  };
+  ASSERT_OK(Do(Resetting({Target::kStart}, ResetRequest::kClear)));
+  EXPECT_GT(steps, 100);
+  EXPECT_THAT(Read(), ElementsAre("k=1", "k=1"));
 }
 
 TEST_F(Changes, ARunUntilTheEndStepsAsideAndFinishes) {

@@ -1,5 +1,6 @@
 // Each command is killed after each of its steps in turn, with the app running, and is run again.
 #include "admin/command_scene.h"
+#include "admin/letters.h"
 
 namespace piste::test {
 namespace {
@@ -42,8 +43,11 @@ class Trial : public CommandScene {
   void RenameProcessor() {
     Fill({{"on_error", "dead_letter"}});
     Answer("bad", -1, 1);
-    ChangeBuild(Renaming({"texts"}, "notes"), WithTexts("notes"), kWhole);
-    EXPECT_EQ(Read("app.notes.dead-letters"), Lines{"bad=-1"});
+    EXPECT_EQ(Redrive("texts"), 1);
+    Answer("worse", -2, 1);
+    ChangeBuild(Renaming({"texts"}, "notes"), WithTexts("notes", {"a", "b"}), kWhole);
+    EXPECT_THAT(Read("app.notes.dead-letters"), ElementsAre("bad=-1", "bad=-1", "worse=-2"));
+    EXPECT_EQ(Redrive("notes"), 2);
     EXPECT_EQ(kafka.group_offsets["app.notes"].size(), 2);
     ExpectGone();
   }
@@ -95,6 +99,16 @@ class Trial : public CommandScene {
     const absl::Status result = Do(planner, steps_);
     killed_ = !result.ok();
     EXPECT_TRUE(result.ok() || absl::IsCancelled(result)) << result;
+  }
+
+  // Gives how many letters of partition 1 have waited for it.
+  int64_t Redrive(const std::string& processor) {
+    admin::Survey survey;
+    EXPECT_OK(Do([&](admin::Connection& app) -> absl::StatusOr<admin::Change> {
+      PISTE_ASSIGN_OR_RETURN(survey, SurveyLetters(app, {{processor, 1}}));
+      return admin::Change{.apply = [&] { return AskForRedrive(app, survey); }};
+    }));
+    return survey[{processor, 1}].waiting;
   }
 
   Lines Probe() {

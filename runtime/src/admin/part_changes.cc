@@ -25,8 +25,13 @@ absl::StatusOr<Positions> Concerned(Positions positions, const Part& part,
 }
 
 // The retirement comes while the marks still keep every build away.
-absl::Status Conclude(Loan& loan, const std::string& processor, engine::RecordQueue retirements) {
-  PISTE_RETURN_IF_ERROR(loan.Append(std::move(retirements)));
+absl::Status Conclude(Loan& loan, const std::string& processor, engine::RecordQueue records) {
+  for (const auto& [partition, position] : loan.positions()) {
+    const stored::Stop* stop = loan.app().claims().StopOf(partition);
+    const bool stopped_by_mark = stop != nullptr && position.has_unfinished() && !stop->has_place();
+    if (stopped_by_mark) records.Push({.key = engine::StopKey(partition)});
+  }
+  PISTE_RETURN_IF_ERROR(loan.Append(std::move(records)));
   PISTE_RETURN_IF_ERROR(Finish(loan, processor));
   return loan.GiveBack();
 }
