@@ -34,7 +34,9 @@ class Trial : public CommandScene {
     // All of the state, none of it, or no answer.
     const Lines probes = Probe();
     EXPECT_THAT(probes, AnyOf(kWhole, ElementsAre("k=0", "large=0"), IsEmpty()));
-    if (probes.empty()) EXPECT_THAT(Status().at(1).cause, HasSubstr("`piste reset app"));
+    if (probes.empty()) {
+      EXPECT_THAT(Status().at(1).cause, HasSubstr("`piste reset app"));
+    }
     ASSERT_OK(Do(reset));
     EXPECT_THAT(Probe(), ElementsAre("k=0", "large=0"));
     EXPECT_THAT(exits, IsEmpty());

@@ -165,9 +165,11 @@ class Reset {
   void DescribeState(const Positions& before, std::vector<std::string>& steps) const {
     uint64_t rows = 0;
     bool database = false;
+    bool begun = false;
     for (const auto& [partition, position] : before) {
       rows += position.rows();
       database |= IsOfDatabase(position);
+      begun |= position.has_unfinished();
     }
     if (database && clears()) {
       steps.emplace_back(
@@ -176,6 +178,8 @@ class Reset {
     } else if (database) {
       steps.emplace_back(
           "Keep the database. If its owner has crashed, first let the app bring it up to date.");
+    } else if (begun) {
+      steps.emplace_back("Finish erasing the state, which an interrupted command has begun.");
     } else if (clears()) {
       steps.push_back(fmt::format("Erase the state: {} rows.", rows));
     } else if (request_.state == ResetRequest::kKeep) {

@@ -11,7 +11,7 @@ std::string SkipCommand(const std::string& app, const Place& place) {
 
 bool Skips::Allows(const Place& place) const {
   const std::lock_guard lock(mutex_);
-  return allowed_.contains(place);
+  return plan_.policy.skips.contains(place) || allowed_.contains(place);
 }
 
 void Skips::Allow(const std::set<Place>& places) {
@@ -22,7 +22,7 @@ void Skips::Allow(const std::set<Place>& places) {
 std::string Skips::Offer(const Place& place) {
   const std::lock_guard lock(mutex_);
   offers_.insert_or_assign({place.processor, place.partition.partition}, place);
-  return fmt::format("`{}`, or a restart with --set skip={}", SkipCommand(app_, place),
+  return fmt::format("`{}`, or a restart with --set skip={}", SkipCommand(plan_.app, place),
                      place.ToString());
 }
 

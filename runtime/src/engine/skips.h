@@ -19,7 +19,7 @@ std::string SkipCommand(const std::string& app, const Place& place);
 // that `piste skip` has put in the claims topic. Any thread may call it.
 class Skips {
  public:
-  explicit Skips(const Plan& plan) : app_(plan.app), allowed_(plan.policy.skips) {}
+  explicit Skips(const Plan& plan) : plan_(plan) {}
 
   bool Allows(const Place& place) const;
   void Allow(const std::set<Place>& places);
@@ -30,7 +30,7 @@ class Skips {
   std::optional<Place> OfferedBy(const PartitionId& partition, const absl::Status& error) const;
 
  private:
-  const std::string app_;
+  const Plan& plan_;
   mutable std::mutex mutex_;
   std::set<Place> allowed_;
   std::map<PartitionId, Place> offers_;
