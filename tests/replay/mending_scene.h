@@ -121,10 +121,12 @@ class MendingScene : public Scene {
   // As a new run of the command sees it.
   admin::Connection& Connect() {
     EndCommand();
+    // Until then, what a dead process has left open keeps the command waiting.
+    kafka.TimeOutTransactions();
     servers_ = std::make_unique<testing::MemoryServers>(
         kafka, zookeeper, fmt::format("C{}", ++hired_), [this]() -> absl::StatusOr<engine::Time> {
           if (waits_left_ && --*waits_left_ < 0) return absl::CancelledError("it has died");
-          Run();
+          Run(milliseconds(10));
           return now();
         });
     return *(app_ = admin::Connection::Open(*servers_, "app").value());
@@ -133,6 +135,7 @@ class MendingScene : public Scene {
     admin::Connection& app = Connect();
     const admin::Survey survey = admin::SurveyLetters(app, {{"p", 0}}).value();
     EXPECT_OK(admin::AskForRedrive(app, survey));
+    EndCommand();
     return survey.begin()->second;
   }
   stored::Position Position() { return admin::ReadPosition(Connect(), {"p", 0}).value(); }
@@ -148,6 +151,8 @@ class MendingScene : public Scene {
     auto rewound = admin::Rewind(app, terms, plan, [](auto, const auto&) {});
     waits_left_.reset();
     PISTE_ASSIGN_OR_RETURN(loan_, std::move(rewound));
+    // That frees the seats.
+    PISTE_RETURN_IF_ERROR(servers_->Wait());
     Actor& actor = Hire(wire, settings);
     actor.plan.policy.replay = plan.policy.replay;
     return &actor;

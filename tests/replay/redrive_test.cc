@@ -1,4 +1,6 @@
 // Dead letters going back to their processor.
+#include <absl/strings/escaping.h>
+
 #include "admin/change.h"
 #include "replay/mending_scene.h"
 #include "simulator/memory_database.h"
@@ -134,6 +136,7 @@ TEST_F(Redriving, ATopicThatWasMadeAgainIsReadFromItsStart) {
 TEST_F(Redriving, ClearingTheStateWritesTheLettersOff) {
   FailTwice(With());
   ASSERT_OK(admin::PlanReset(Connect(), {.state = admin::ResetRequest::kClear})->apply());
+  EndCommand();
   EXPECT_OK(Serve(With()));
   EXPECT_EQ(Redrive().waiting, 0);
   EXPECT_EQ(Read().back(), "a=113");
@@ -171,6 +174,21 @@ TEST_F(Redriving, GivesTimersAndWindowsBackWithTheirSpans) {
   headers.resize(3);
   EXPECT_THAT(headers, ElementsAre(Header{"piste.start", "0"}, Header{"piste.end", "10000"},
                                    Header{"piste.late", "1"}));
+}
+
+TEST_F(Redriving, PassesOverRowsThatCannotBeGivenBack) {
+  SendAll({1});
+  EXPECT_OK(Serve(With<Timed>()));
+  for (const char* member : {"@windows", "@gone"}) {
+    const std::string headers =
+        engine::DeadLetterHeaders({"p", {member, 0}, 10'000}, {}, absl::InternalError(""), false);
+    ASSERT_OK(kafka.Produce("", kLetterTopic, {"k", Encoded(1), headers}).status());
+  }
+  Redrive();
+  EXPECT_OK(Serve(With<Timed>()));
+  EXPECT_THAT(Told("Passing over it"),
+              ElementsAre(HasSubstr("which window it is"), HasSubstr("no longer has")));
+  EXPECT_THAT(Read(), IsEmpty());
 }
 
 TEST_F(Redriving, LeavesThePartitionsClockAlone) {
@@ -252,6 +270,28 @@ TEST_F(RedrivingADatabase, AnyBackupCatchesUpWithTheLettersInTheirPlaces) {
   }
   EXPECT_THAT(steps, ElementsAre("0", "3", "2", "4", "1", /**/ "2", "4", "1", /**/ "1"));
   EXPECT_EQ(Read(), published);
+}
+
+TEST_F(RedrivingADatabase, TheJournalKeepsALetterUntilTheInputBeforeItIsGone) {
+  const auto kept = [&] {
+    std::optional<std::string> row;
+    for (const auto& record : kafka.Committed({"app.p.journal", 0})) {
+      if (record.key->ends_with("r0")) row = record.value;
+    }
+    return absl::BytesToHexString(row.value_or(""));
+  };
+  FailTwice(wire);
+  failing.clear();
+  Redrive();
+  EXPECT_OK(Serve(wire));
+  // It is stored, so it must not change.
+  EXPECT_EQ(kept(), "08041004180120022a01613208000000000000000a");
+  SendAll({1, 1});
+  EXPECT_OK(Serve(wire));
+  kafka.DeleteRecordsBefore({"in", 0}, 5);
+  SendAll({1});
+  EXPECT_OK(Serve(wire));
+  EXPECT_EQ(kept(), "");
 }
 
 template <class P>

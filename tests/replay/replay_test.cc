@@ -1,4 +1,6 @@
 // Rebuilding state from the input, with nothing lost and nothing published twice.
+#include <absl/strings/escaping.h>
+
 #include "replay/mending_scene.h"
 #include "simulator/memory_database.h"
 
@@ -210,7 +212,7 @@ TEST_F(Replaying, BeginsWhereStartLatestBegan) {
 }
 
 TEST_F(Replaying, HoldsEachInputAtItsMarkAndPublishesForANewOne) {
-  const auto reading = [this](std::vector<std::string> topics) -> Wire {
+  const auto reading = [this](const std::vector<std::string>& topics) -> Wire {
     return [=, this](App& app) {
       std::vector<internal::InputFor<Sums>> inputs;
       inputs.reserve(topics.size());
@@ -255,7 +257,7 @@ class ReplayingTime : public Replaying {
     kafka.now_ms = second * 1000;
     Run(seconds(10));
   }
-  // Some rows have fired by records, some by the idle clock, and one of each kind waits.
+  // One row of each kind has fired while the input was idle, and one waits.
   void LiveAWhile() {
     Actor& actor = Hire(With<Timed>());
     SendAt(1, "w", 1);
@@ -268,7 +270,7 @@ class ReplayingTime : public Replaying {
     IdleUntil(22);
     Stop(actor);
     Kill(actor);
-    ASSERT_THAT(Read(), SizeIs(4));
+    EXPECT_THAT(Read(), SizeIs(3));
     kafka.now_ms = 500'000;
   }
   void ExpectEachFiredOnce() {
@@ -282,8 +284,8 @@ class ReplayingTime : public Replaying {
 TEST_F(ReplayingTime, MutesWhatHadFiredAndLeavesTheRestToFire) {
   LiveAWhile();
   EXPECT_OK(Replay(With<Timed>()));
-  EXPECT_THAT(Read(), SizeIs(4));
-  EXPECT_EQ(Position().rows(), 2U);
+  EXPECT_THAT(Read(), SizeIs(3));
+  EXPECT_EQ(Position().rows(), 3U);
   ExpectEachFiredOnce();
 }
 
@@ -311,6 +313,25 @@ TEST_F(ReplayingTime, AWindowWhoseLetterWaitsIsLeftToIt) {
   EXPECT_EQ(Redrive().waiting, 1);
   EXPECT_OK(Serve(With<Timed>()));
   EXPECT_THAT(Read(), ElementsAre("windows k 0-10=2"));
+}
+
+// It is stored, so it must not change.
+TEST_F(ReplayingTime, ThePositionRecordHoldsTheMarkAndTheRedrive) {
+  kafka.now_ms = 100'000;
+  bad = {1};
+  Send("picky", 1, {"in", 0}, 1000);
+  EXPECT_OK(Serve(With<Timed>()));
+  Redrive();
+  bad = {2};
+  Send("k", 2, {"in", 0}, 1000);
+  for (int i = 0; i < 3; ++i) Send("next", 7, {"in", 0}, 15'000);
+  EXPECT_ERROR(Serve(With<Timed>(), {}), "it is bad");
+  ASSERT_OK(BeginReplay(With<Timed>()).status());
+  EXPECT_EQ(absl::BytesToHexString(*kafka.Committed({"app.p.journal", 0}).back().value),
+            "0801120450312d3322040a02696e280142250a210a126170702e702e646561642d6c6574746572731001"
+            "1a091111b733e7aff52e9e10014a490a130a02696e10041a0b080311d1f701ac77f50b02123008987510"
+            "a08d061a06e807987598752a1f08904e120777696e646f77731a116b0000000000000000000000000000"
+            "4e201802");
 }
 
 template <bool kRunAgain>
