@@ -133,7 +133,7 @@ TEST_F(Records, ABadLineOfAFileIsNamedAndNothingIsSent) {
 }
 
 TEST_F(Records, AStreamIsSentUpToItsBadLineAndCanGoOnFromThere) {
-  const Outcome stopped = Produce("\"a\"\n\nb\n\"c\"\n", {"--values"});
+  const Outcome stopped = Produce("\"a\"\r\n\rb\n\"c\"\n", {"--values"});
   EXPECT_EQ(stopped.status, 1);
   EXPECT_THAT(stopped.err, AllOf(HasSubstr("line 3: "), HasSubstr("--from-line 3")));
   EXPECT_EQ(Produce("\"a\"\n\n\"b\"\n\"c\"\n", {"--values", "--from-line", "3"}).status, 0);

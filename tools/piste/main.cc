@@ -78,13 +78,14 @@ void AddArgument(CLI::App& parser, const Syntax::Argument& argument) {
 
 void AddSettingFlags(CLI::App& parser, Request& request) {
   for (const SettingFlag& flag : kSettingFlags) {
-    const auto pass_on = [&request, &flag](const std::vector<std::string>& values) {
-      for (const std::string& value : values)
-        request.setting_flags.push_back(fmt::format("{}={}", flag.passed_as, value));
+    const auto pass_on = [&request, &flag](const std::string& value) {
+      request.setting_flags.push_back(fmt::format("{}={}", flag.passed_as, value));
     };
-    parser.add_option_function<std::vector<std::string>>(flag.name, pass_on, flag.help)
+    parser.add_option(flag.name)
+        ->description(flag.help)
         ->type_name(flag.type)
-        ->allow_extra_args(false)
+        ->take_all()
+        ->each(pass_on)
         ->group("Settings");
   }
 }

@@ -54,7 +54,7 @@ class Produce final : public Command {
     PISTE_RETURN_IF_ERROR(FindTopic(servers->catalog(), console));
     PISTE_RETURN_IF_ERROR(format_.PrepareToWrite());
     if (const absl::Status checked = CheckFile(input, console); !checked.ok())
-      return {checked.code(), Cause(checked) + ". Nothing was sent"};
+      return NothingSent(checked);
     return Send(input, servers->site(), settings, console);
   }
 

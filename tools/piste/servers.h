@@ -9,6 +9,7 @@
 #include "admin/remote_servers.h"
 #include "errors.h"
 #include "frame/console.h"
+#include "service/declarations.h"
 
 namespace piste::command {
 
@@ -25,7 +26,7 @@ inline absl::StatusOr<std::unique_ptr<admin::RemoteServers>> OpenServers(
 
 inline absl::StatusOr<engine::TopicFacts> DescribeTopic(engine::Catalog& catalog,
                                                         const std::string& topic) {
-  if (topic.empty()) return Misuse("the topic's name is empty");
+  PISTE_RETURN_IF_ERROR(service::CheckName("a topic", topic, "._-", service::kMaxTopicName));
   PISTE_ASSIGN_OR_RETURN(const engine::Topics topics, catalog.Describe({topic}));
   if (!topics.empty()) return topics.begin()->second;
   return absl::NotFoundError(fmt::format("the topic {} does not exist. Check its name", topic));

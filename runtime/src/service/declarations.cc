@@ -12,8 +12,6 @@
 namespace piste::service {
 namespace {
 
-constexpr size_t kMaxTopicName = 249;
-
 absl::Status UnknownAppSetting(const std::string& key, const Blueprint& blueprint) {
   std::vector<std::string> known;
   known.reserve(blueprint.app_keys_read.size());

@@ -11,6 +11,7 @@
 namespace piste::service {
 
 inline constexpr size_t kMaxName = 100;
+inline constexpr size_t kMaxTopicName = 249;
 
 // Names become parts of topic names, ZooKeeper paths and journal keys.
 absl::Status CheckName(std::string_view kind, std::string_view name, std::string_view marks,

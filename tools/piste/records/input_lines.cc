@@ -29,7 +29,7 @@ absl::StatusOr<std::optional<std::string_view>> InputLines::Next() {
     if (line->starts_with(kByteOrderMark)) line->remove_prefix(kByteOrderMark.size());
     if (line->find('\0') != std::string_view::npos)
       return absl::InvalidArgumentError("it is not UTF-8 text. Save the file in that encoding");
-    if (line->find_first_not_of(" \t\r") != std::string_view::npos) return *line;
+    if (line->find_first_not_of(" \t") != std::string_view::npos) return *line;
   }
   return std::nullopt;
 }
@@ -58,7 +58,11 @@ absl::Status InputLines::Fill() {
   std::array<char, kReadBytes> bytes;
   const ssize_t size = read(descriptor_, bytes.data(), bytes.size());
   if (size < 0) return absl::ErrnoToStatus(errno, "it cannot be read");
-  buffer_.append(bytes.data(), size);
+  // CRLF and CR become LF. A read may end between the two.
+  for (const char byte : std::string_view(bytes.data(), size)) {
+    if (byte != '\n' || !after_return_) buffer_.push_back(byte == '\r' ? '\n' : byte);
+    after_return_ = byte == '\r';
+  }
   bytes_read_ += size;
   ended_ = size == 0;
   return absl::OkStatus();

@@ -32,6 +32,7 @@ class InputLines {
   const std::atomic<bool>& stop_;
   std::string buffer_;
   size_t taken_ = 0;
+  bool after_return_ = false;
   bool ended_ = false;
   int64_t number_ = 0;
   int64_t bytes_read_ = 0;

@@ -60,6 +60,9 @@ void ProtoFiles::Declare(Syntax& syntax) {
 }
 
 absl::Status ProtoFiles::Load() {
+#if GOOGLE_PROTOBUF_VERSION < 4022000
+  pb::SetLogHandler(nullptr);  // Its lines only repeat the errors that it returns.
+#endif
   if (std::ranges::count(paths_, "") + std::ranges::count(folders_, "") > 0)
     return Misuse("--proto and --import-path cannot be empty");
   for (const std::string& path : paths_) folders_.push_back(fs::absolute(path).parent_path());

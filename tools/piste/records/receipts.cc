@@ -22,6 +22,10 @@ std::string Ranges(const std::set<int64_t>& lines) {
 
 }  // namespace
 
+absl::Status NothingSent(const absl::Status& cause) {
+  return {cause.code(), Cause(cause) + ". Nothing was sent"};
+}
+
 OnDelivery Receipts::For(int64_t line) {
   return [this, line](const absl::StatusOr<Delivery>& delivery) {
     if (delivery.ok()) {
@@ -37,6 +41,7 @@ OnDelivery Receipts::For(int64_t line) {
 absl::Status Receipts::Conclude(const absl::Status& read, int64_t last_line) const {
   if (first_failure_.ok()) {
     if (read.ok()) return read;
+    if (delivered_ == 0) return NothingSent(read);
     return {read.code(),
             fmt::format("{}. All before that line was sent, and nothing from it on. To go on, give "
                         "--from-line {}",

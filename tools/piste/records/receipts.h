@@ -10,6 +10,8 @@
 
 namespace piste::command {
 
+absl::Status NothingSent(const absl::Status& cause);
+
 // What has become of each line that was handed to a sender. It must outlive the sender.
 class Receipts {
  public:

@@ -124,7 +124,10 @@ absl::StatusOr<LineRecord> ParseLine(std::string_view line, const LineStyle& sty
   // Not the thread's own, which the formats use.
   thread_local json::Parser parser;
   const absl::StatusOr<Element> root = parser.Parse(line);
-  if (!root.ok()) return root.status();
+  if (!root.ok()) {
+    return absl::InvalidArgumentError(fmt::format(
+        "{} (each record must be whole on one line, as `jq -c` writes it)", Cause(root.status())));
+  }
   LineRecord record;
   if (!style.bare) PISTE_RETURN_IF_ERROR(ReadAllButValue(*root, record));
   const std::optional<Element> value = style.bare ? *root : Member(*root, "value");
