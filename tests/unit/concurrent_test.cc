@@ -32,13 +32,14 @@ class SlowCopy : public ConcurrentProcessor<int64_t> {
 class Concurrent : public Scene {
  protected:
   Actor& StartHolding(const std::string& name, const Settings& settings = {}) {
-    const auto hook = [this](int64_t amount, Context& /*context*/) {
+    const auto hook = [this](int64_t amount, Context& context) {
       called_.push_back(amount);
+      if (!padding_.empty()) context.Publish(*out_, padding_, amount).IgnoreError();
       return results_[amount];
     };
     const auto wire = [&](App& app) {
-      app.Stream<SlowCopy>("slow", {app.Register<int64_t>("in")}, app.Register<int64_t>("out"),
-                           hook);
+      out_ = app.Register<int64_t>("out");
+      app.Stream<SlowCopy>("slow", {app.Register<int64_t>("in")}, *out_, hook);
     };
     Actor& actor = Launch(name, wire, settings);
     calls_ = &actor.process->calls;
@@ -72,6 +73,8 @@ class Concurrent : public Scene {
   Actor* actor_ = nullptr;
   std::vector<int64_t> called_;
   std::map<int64_t, absl::Status> results_;
+  std::optional<Topic<int64_t>> out_;
+  std::string padding_;  // If set, the key of a second output of each call.
   int64_t sent_ = 0;
 };
 
@@ -181,6 +184,27 @@ TEST_F(Concurrent, WhatIsInHandFitsTheBuffer) {
   EndAll();
   EXPECT_EQ(Committed().size(), 26U);
   EXPECT_EQ(actor.process->counters.held_bytes, 0U);
+}
+
+TEST_F(Concurrent, OutputsDoNotPileUpBehindACallThatHangs) {
+  padding_.assign(32 << 10, 'x');
+  Actor& actor = StartHolding("p", {{"checkpoint.buffer", "64KiB"}});
+  SendKeys("a" + std::string(40, 'b'));
+  while (calls_->waiting() > 1) End(1);
+  EXPECT_LT(actor.process->counters.held_bytes, (2 * 64 + 34) << 10);
+  EndAll();
+  EXPECT_EQ(Committed().size(), 2 * 41U);
+}
+
+TEST_F(Concurrent, AStopThatWaitsForARetryHasNoCallUnderWay) {
+  results_[0] = absl::UnavailableError("away");
+  Actor& actor = StartHolding("p");
+  SendKeys("ab");
+  EndAll();
+  Stop(actor);
+  ASSERT_FALSE(actor.exited());
+  ASSERT_EQ(calls_->waiting(), 0U);
+  EXPECT_EQ(actor.process->worker.slots().front().task()->calling_since(), engine::Time::max());
 }
 
 TEST_F(Concurrent, PartitionsShareTheRoom) {

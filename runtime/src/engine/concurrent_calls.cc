@@ -108,10 +108,18 @@ Job* ConcurrentCalls::NextToCall() {
     return retries_.extract(retries_.begin()).mapped();
   // A record that waits for its retry keeps its place, so a service that is down gets no more load.
   if (running_.size() + retries_.size() >= stream_.concurrency) return nullptr;
-  if (quit_by_) return order_.TakeReady(std::min(barrier_, called_until_));
-  Job* job = order_.TakeReady(barrier_);
-  while (job == nullptr && barrier_ == UINT64_MAX && TakeRecord()) job = order_.TakeReady(barrier_);
-  return job;
+  while (true) {
+    if (Job* job = order_.TakeReady(call_limit())) return job;
+    if (quit_by_ || barrier_ != UINT64_MAX || !TakeRecord()) return nullptr;
+  }
+}
+
+// Jobs from this number on get no first call for now.
+uint64_t ConcurrentCalls::call_limit() const {
+  const uint64_t limit = quit_by_ ? std::min(barrier_, called_until_) : barrier_;
+  // Records may fill one buffer, and their outputs another. Only the oldest job frees any of it.
+  const bool full = world_.counters.held_bytes / 2 >= world_.plan.policy.buffer_bytes;
+  return full ? std::min(limit, order_.first_number() + 1) : limit;
 }
 
 bool ConcurrentCalls::TakeRecord() {

@@ -30,7 +30,7 @@ class ConcurrentCalls {
 
   // Whether a handover should wait for it.
   bool busy() const { return !running_.empty() || filling_gaps(); }
-  Time busy_since() const { return busy() ? running_.front().since : Time::max(); }
+  Time busy_since() const { return running_.empty() ? Time::max() : running_.front().since; }
   // When to advance it again, if no call ends before.
   Time advance_by() const;
 
@@ -55,6 +55,7 @@ class ConcurrentCalls {
   void OnEnded(Job& job);
   bool Conclude(size_t output_limit);
   Job* NextToCall();
+  uint64_t call_limit() const;
   bool TakeRecord();
   bool TakeLetter(Redrive& redrive);
   void Start(Time now, Job& job);
