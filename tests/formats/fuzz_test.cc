@@ -1,6 +1,8 @@
 // Damages good input at random. Whatever is still accepted must survive being written and read
 // again. PISTE_FUZZ_ROUNDS makes the run longer, as `make fuzz` does under the sanitizers.
 #include <absl/strings/escaping.h>
+#include <google/protobuf/descriptor.pb.h>
+#include <google/protobuf/dynamic_message.h>
 
 #include <cstdlib>
 #include <functional>
@@ -66,6 +68,53 @@ std::string AvroParcel() {
   Coder<Parcel> coder(Avro(), kParcelSchema);
   EXPECT_OK(coder.Encode(FromText<Parcel>(kFullParcel)));
   return coder.bytes;
+}
+
+void TurnTextToBytes(google::protobuf::DescriptorProto& type) {
+  using Field = google::protobuf::FieldDescriptorProto;
+  type.clear_options();  // A map's key cannot be bytes.
+  for (Field& field : *type.mutable_field()) {
+    if (field.type() == Field::TYPE_STRING) field.set_type(Field::TYPE_BYTES);
+  }
+  for (auto& nested : *type.mutable_nested_type()) TurnTextToBytes(nested);
+}
+
+// Adds twins of the file's messages, which parse whatever their strings hold.
+void AddLaxTwins(const google::protobuf::FileDescriptor& file,
+                 google::protobuf::DescriptorPool& pool) {
+  for (int i = 0; i < file.dependency_count(); ++i) AddLaxTwins(*file.dependency(i), pool);
+  google::protobuf::FileDescriptorProto copy;
+  file.CopyTo(&copy);
+  for (auto& type : *copy.mutable_message_type()) TurnTextToBytes(type);
+  ASSERT_NE(pool.BuildFile(copy), nullptr);
+}
+
+// It has to survive any bytes, and to agree with protobuf on those that a message can be written
+// as.
+TEST(Fuzz, TextLayout) {
+  google::protobuf::DescriptorPool pool;
+  AddLaxTwins(*Everything::descriptor()->file(), pool);
+  google::protobuf::DynamicMessageFactory factory;
+  const std::unique_ptr<google::protobuf::Message> lax(
+      factory.GetPrototype(pool.FindMessageTypeByName("piste.test.Everything"))->New());
+  const internal::TextLayout& layout = *internal::TextLayoutOf(Everything());
+  auto sample = FromText<Everything>(R"(
+    some_text: "é€😀" small: -1 small_fixed: 1 wide: 0.5 blob: "\377" numbers: [1, -300] loose: 1
+    words: ["", "nine bytes"] children { child { left: "é" } } by_word { key: "k€y" value: 1 }
+    by_number { key: 7 value { words: "x" } } mask { paths: "a.b" }
+    free { fields { key: "a" value { string_value: "é" } } })");
+  sample.add_words(Repeat("é-", 30));
+  int64_t unreadable = 0;
+  Fuzz(sample.SerializeAsString(), [&](const std::string& input) {
+    const bool sure_of_input = internal::IsSurelyReadable(layout, input);
+    if (!lax->ParseFromString(input)) return false;
+    const std::string written = lax->SerializeAsString();
+    const bool parses = Everything().ParseFromString(written);
+    EXPECT_TRUE(parses || !(sure_of_input || internal::IsSurelyReadable(layout, written)));
+    unreadable += parses ? 0 : 1;
+    return sure_of_input;
+  });
+  EXPECT_GT(unreadable, 0);
 }
 
 TEST(Fuzz, Json) {
