@@ -19,6 +19,8 @@ BACKLOG = 1_000_000
 # For each call that may run at once: 4 s of them.
 CALLS = 400
 FEWEST_CALLS = 10
+# The most that 10 ms calls allow. A slow run with concurrency=1 must not flatter the ratio.
+SERIAL_RATE = 100
 
 
 class SlowJob(Piste):
@@ -41,13 +43,13 @@ def measure(arena: Arena, plan: Plan) -> Findings:
         table.rows.append([f"{figure:,.0f}" for figure in figures])
         return rate, peak
 
-    serial, _ = rate_and_peak(1, BACKLOG)
+    rate_and_peak(1, BACKLOG)
     rate, peak = rate_and_peak(CONCURRENCY, BACKLOG)
     _, later_peak = rate_and_peak(CONCURRENCY, BACKLOG * LONGER)
     speed = f"Records a second, concurrency={CONCURRENCY}"
     growth = f"Peak memory, concurrency={CONCURRENCY}, {LONGER} times the backlog"
     targets = [
-        Target(speed, "itself with concurrency=1", rate / serial, "at least", 50),
+        Target(speed, "one call at a time, at best", rate / SERIAL_RATE, "at least", 50),
         Target(growth, "itself", later_peak / peak, "at most", GROWTH_TOLERANCE),
     ]
     return Findings([table], targets)
