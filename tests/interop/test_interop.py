@@ -2,6 +2,7 @@
 
 import importlib
 import json
+import os
 import ssl
 import subprocess
 import sys
@@ -20,7 +21,7 @@ from confluent_kafka.schema_registry.json_schema import JSONDeserializer, JSONSe
 from confluent_kafka.schema_registry.protobuf import ProtobufDeserializer, ProtobufSerializer
 from confluent_kafka.serialization import MessageField, SerializationContext
 from google.protobuf.json_format import ParseDict  # type: ignore[import-untyped]
-from scene import SCHEMAS, Scene
+from scene import PATIENCE, PROGRAMS, SCHEMAS, Scene
 
 ORDER: dict[str, Any] = {
     "id": 'o-1 "é😀"\n',
@@ -38,6 +39,9 @@ AVRO_ORDER = {
     "placed_at": datetime(2025, 1, 31, 12, 0, 0, 250_000, UTC),
     "digest": b"\xff\0",
 }
+ORDER_TEXT = r"""id: 'o-1 "é😀"\n' price { currency: "EUR" cents: -9007199254740991 } state: PAID
+    tags: ["a", ""] weights { key: "box" value: 0.1 } note: "" digest: "\377\0" hops: 1
+    placed_at { seconds: 1738324800 nanos: 250000000 }"""
 BY_TOPIC = {"subject.name.strategy": topic_subject_name_strategy}
 LATEST = {**BY_TOPIC, "auto.register.schemas": False, "use.latest.version": True}
 
@@ -54,6 +58,18 @@ class Formats(Scene):
         sys.path.append(str(self.folder))
         return importlib.import_module("orders_value_pb2").Order
 
+    def produce(self, topic: str, to: str) -> subprocess.CompletedProcess[str]:
+        """Has a standalone producer send the order twice."""
+        settings = {"output": topic, "to": to, "order": ORDER_TEXT}
+        return subprocess.run(
+            [PROGRAMS / "relay", "send", *(f"--set=app.{k}={v}" for k, v in settings.items())],
+            env={**os.environ, **self.environment},
+            capture_output=True,
+            text=True,
+            timeout=PATIENCE,
+            check=False,
+        )
+
     def exchange(
         self,
         kind: str,
@@ -61,7 +77,7 @@ class Formats(Scene):
         make_serializer: Callable[[dict[str, Any]], Any],
         deserializer: Callable[[bytes | None, SerializationContext], object],
     ) -> None:
-        """Each framing goes in, and comes out as each framing."""
+        """Each framing goes in, and comes out as each framing, from an app and a producer."""
         source, prefixed, headed = self.topics("in", "prefixed", "headed")
         self.register(self.schemas_for(kind, source, prefixed, headed))
         for framing in ({}, {"schema.id.serializer": header_schema_id_serializer}):
@@ -72,7 +88,9 @@ class Formats(Scene):
         for topic, to in ((prefixed, kind), (headed, f"{kind}-header")):
             relay = self.relay([source, topic], [kind, to], "until_end=true")
             self.assertEqual(relay.wait(), 0, relay.log)
-            for record in self.read(topic, 2):
+            sent = self.produce(topic, to)
+            self.assertEqual(sent.returncode, 0, sent.stderr)
+            for record in self.read(topic, 4):
                 self.assertEqual(len(record.headers() or []), topic == headed)
                 self.assertEqual(deserializer(record.value(), context_of(record)), order(1))
 
@@ -100,6 +118,10 @@ class Formats(Scene):
             lambda conf: ProtobufSerializer(order_type, self.client, conf),
             ProtobufDeserializer(order_type, BY_TOPIC, self.client),
         )
+
+    def test_a_producer_does_not_start_without_its_schema(self) -> None:
+        (topic,) = self.topics("out")
+        self.assertIn("piste schemas register", self.produce(topic, "avro").stderr)
 
     def test_avro_that_the_client_registers_comes_out_as_plain_json(self) -> None:
         source, output = topics = self.topics("in", "out")
