@@ -199,6 +199,37 @@ TEST_F(RealProducer, ACallbackCannotDeadlockOrThrowThrough) {
   ExpectNumbers(3);
 }
 
+TEST_F(RealProducer, KeysAndHeadersFillTheQueueToo) {
+  const std::string bulk = RandomBytes(30'000);
+  const std::vector<Message> shapes{
+      {bulk},
+      {"k", "", 0, 0, {{"h", bulk}}},
+      {"k", "", 0, 0, std::vector<Header>(bulk.size() / sizeof(Header))}};
+  for (const Message& shape : shapes) {
+    Start({"--set=kafka.queue.buffering.max.kbytes=100"});
+    const auto send = [&] {
+      return producer_->SendAsync(*topic_, *shape.key, "", {shape.headers});
+    };
+    // No room comes free during a callback, so it is told when the queue is full.
+    std::promise<int> fitted;
+    Queue("", [&](const Outcome&) {
+      int count = 0;
+      while (count < 100 && send().ok()) ++count;
+      fitted.set_value(count);
+    });
+    EXPECT_EQ(fitted.get_future().get(), 4);
+    for (int i = 0; i < 20; ++i) ASSERT_OK(send());
+    ASSERT_OK(producer_->Close());
+    EXPECT_EQ(kafka_.Read(name_).size(), 1 + 4 + 20);
+  }
+}
+
+TEST_F(RealProducer, RefusesAValueThatWouldWaitForRoomForEver) {
+  Start({"--set=kafka.queue.buffering.max.kbytes=1"});
+  EXPECT_ERROR(producer_->SendAsync(*topic_, "k", RandomBytes(1025)), "queue.buffering.max.kbytes");
+  EXPECT_OK(producer_->Send(*topic_, "k", RandomBytes(1024)).status());
+}
+
 TEST_F(RealProducer, TellsOfEveryRecordThatTimesOutAndGoesOn) {
   Start({"--set=kafka.message.timeout.ms=1500"});
   QueueNumbers(0, 1);
@@ -207,7 +238,7 @@ TEST_F(RealProducer, TellsOfEveryRecordThatTimesOutAndGoesOn) {
   Outcome told;
   Queue("lost", [&](const Outcome& outcome) { told = outcome; });
   Queue("lost");
-  Queue("lost");
+  ASSERT_OK(producer_->SendAsync(*topic_, RandomBytes(5000), "lost"));
   EXPECT_ERROR(producer_->Send(*topic_, "k", "lost").status(), "kafka.message.timeout.ms");
   EXPECT_ERROR(producer_->Flush(), "2 records were not delivered");
   EXPECT_ERROR(told.status(), "cannot send to " + name_);

@@ -221,4 +221,11 @@ void Client::Abandon() {
   rd_kafka_destroy_flags(handle_.release(), RD_KAFKA_DESTROY_F_NO_CONSUMER_CLOSE);
 }
 
+size_t NumberProperty(const Client& client, const char* name) {
+  std::array<char, 32> text{};
+  size_t size = text.size();
+  rd_kafka_conf_get(rd_kafka_conf(client.get()), name, text.data(), &size);
+  return std::stoul(text.data());
+}
+
 }  // namespace piste::kafka

@@ -103,4 +103,7 @@ class Client {
   std::map<std::string, TopicHandle> topics_;
 };
 
+// Its value in effect, whoever has set it.
+size_t NumberProperty(const Client& client, const char* name);
+
 }  // namespace piste::kafka

@@ -36,13 +36,6 @@ size_t FetchBytes(const Reader::Load& load) {
 
 bool HasQueueBackoff() { return rd_kafka_version() >= 0x02020000; }
 
-size_t NumberProperty(const Client& client, const char* name) {
-  std::array<char, 32> text{};
-  size_t size = text.size();
-  rd_kafka_conf_get(rd_kafka_conf(client.get()), name, text.data(), &size);
-  return std::stoul(text.data());
-}
-
 std::string_view View(const void* data, size_t size) {
   return {static_cast<const char*>(data), data != nullptr ? size : 0};
 }

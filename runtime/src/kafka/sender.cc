@@ -12,6 +12,16 @@ namespace piste::kafka {
 namespace {
 
 constexpr uint64_t kHelpEvery = 1024;
+// Up to this size, a record's key and headers are bounded well enough by the number of records.
+constexpr size_t kSlightBytes = 1024;
+
+// The memory of its key and headers, or 0 if that is slight.
+size_t BulkOf(const engine::Outgoing& record) {
+  size_t bytes = record.key.size();
+  for (const Header& header : record.headers)
+    bytes += sizeof(Header) + header.name.size() + (header.value ? header.value->size() : 0);
+  return bytes > kSlightBytes ? bytes : 0;
+}
 
 int64_t WallClock() { return absl::ToUnixMillis(absl::Now()); }
 
@@ -38,6 +48,7 @@ absl::StatusOr<std::unique_ptr<Sender>> Sender::Open(Site& site, const engine::T
   auto client = Client::Open(site, std::move(role));
   if (!client.ok()) return client.status();
   sender->client_ = *std::move(client);
+  sender->queue_bytes_ = NumberProperty(*sender->client_, "queue.buffering.max.kbytes") << 10;
   sender->reports_.reset(rd_kafka_queue_get_main(sender->client_->get()));
   for (const auto& [name, facts] : topics)
     PISTE_RETURN_IF_ERROR(sender->AddDestination(name, facts));
@@ -65,8 +76,16 @@ absl::Status Sender::AddDestination(const std::string& name, const engine::Topic
 }
 
 absl::Status Sender::Send(const engine::Outgoing& record, OnDelivery on_delivery) {
-  if (!on_delivery) return Admit(record, nullptr);
-  auto ticket = std::make_unique<Ticket>(Ticket{.on_delivery = std::move(on_delivery)});
+  const size_t bulk = BulkOf(record);
+  if (!on_delivery && bulk == 0) return Admit(record, nullptr);
+  // A bulky record needs a ticket of its own, which lasts until its callback.
+  if (!on_delivery) {
+    on_delivery = [this](const absl::StatusOr<Delivery>& outcome) {
+      if (!outcome.ok()) Lose(outcome.status(), 1);
+    };
+  }
+  auto ticket =
+      std::make_unique<Ticket>(Ticket{.on_delivery = std::move(on_delivery), .bulk = bulk});
   ++callbacks_due_;
   helping_.wait(true);
   absl::Status status = Admit(record, ticket.get());
@@ -111,17 +130,33 @@ absl::Status Sender::Admit(const engine::Outgoing& record, Ticket* ticket) {
 absl::Status Sender::EnqueueWhenRoom(rd_kafka_topic_t* topic, const engine::Outgoing& record,
                                      Ticket& ticket) {
   if (closing_) return engine::OutletClosed();
-  rd_kafka_resp_err_t code = Enqueue(*client_, topic, record, &ticket);
+  if (record.value.size() > queue_bytes_) {
+    return absl::InvalidArgumentError(
+        fmt::format("a value of {} bytes can never fit the queue. Raise "
+                    "kafka.queue.buffering.max.kbytes",
+                    record.value.size()));
+  }
+  rd_kafka_resp_err_t code = TryEnqueue(topic, record, ticket);
   while (code == RD_KAFKA_RESP_ERR__QUEUE_FULL && Help(kStandBackMs))
-    code = Enqueue(*client_, topic, record, &ticket);
+    code = TryEnqueue(topic, record, ticket);
   if (code == RD_KAFKA_RESP_ERR__QUEUE_FULL && CheckMayWait().ok()) {
     std::unique_lock lock(mutex_);
     served_.wait(lock, [&] {
-      if (!closing_) code = Enqueue(*client_, topic, record, &ticket);
+      if (!closing_) code = TryEnqueue(topic, record, ticket);
       return closing_ || code != RD_KAFKA_RESP_ERR__QUEUE_FULL;
     });
   }
   return code == RD_KAFKA_RESP_ERR_NO_ERROR ? absl::OkStatus() : Explain(code);
+}
+
+rd_kafka_resp_err_t Sender::TryEnqueue(rd_kafka_topic_t* topic, const engine::Outgoing& record,
+                                       Ticket& ticket) {
+  if (ticket.bulk == 0) return Enqueue(*client_, topic, record, &ticket);
+  const rd_kafka_resp_err_t code = bulk_.fetch_add(ticket.bulk) < queue_bytes_
+                                       ? Enqueue(*client_, topic, record, &ticket)
+                                       : RD_KAFKA_RESP_ERR__QUEUE_FULL;
+  if (code != RD_KAFKA_RESP_ERR_NO_ERROR) bulk_ -= ticket.bulk;
+  return code;
 }
 
 absl::Status Sender::CheckMayWait() const {

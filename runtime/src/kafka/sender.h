@@ -50,6 +50,8 @@ class Sender final : public engine::Outlet {
   absl::Status Admit(const engine::Outgoing& record, Ticket* ticket);
   absl::Status EnqueueWhenRoom(rd_kafka_topic_t* topic, const engine::Outgoing& record,
                                Ticket& ticket);
+  rd_kafka_resp_err_t TryEnqueue(rd_kafka_topic_t* topic, const engine::Outgoing& record,
+                                 Ticket& ticket);
   absl::Status CheckMayWait() const;
 
   // Serves reports on the caller's thread, and gives whether it could.
@@ -75,6 +77,11 @@ class Sender final : public engine::Outlet {
   std::unique_ptr<Client> client_;
   Queue reports_;
   std::map<std::string, Destination, std::less<>> destinations_;
+
+  // librdkafka holds the queued values to this size, but counts no key or header. The bulky ones
+  // are counted here, and may take as much again.
+  size_t queue_bytes_ = 0;
+  std::atomic<size_t> bulk_ = 0;
 
   // A flush sends later records to the other round, so that they cannot keep it waiting.
   std::array<Round, 2> rounds_;

@@ -95,6 +95,7 @@ void Sender::Settle(Ticket& ticket, const absl::StatusOr<Delivery>& outcome) {
     const absl::Status thrown = engine::Tell(std::exchange(ticket.on_delivery, nullptr), outcome);
     if (!thrown.ok()) report_(engine::Severity::kError, Cause(thrown));
     if (!thrown.ok() && !outcome.ok()) Lose(outcome.status(), 1);
+    bulk_ -= ticket.bulk;
     --callbacks_due_;
   } else if (!outcome.ok()) {
     Lose(outcome.status(), 1);

@@ -16,6 +16,7 @@ struct Round;
 struct Ticket {
   Round* round = nullptr;
   OnDelivery on_delivery;  // Null once it has been called.
+  size_t bulk = 0;         // What it adds to Sender::bulk_.
   Ticket* next = nullptr;  // For TicketBook.
 };
 
