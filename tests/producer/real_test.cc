@@ -31,7 +31,9 @@ class RealProducer : public ::testing::Test {
     flags.push_back("--brokers=" + proxy_.address());
     producer_.emplace("sender", flags);
     producer_->LogTo([this](Severity severity, std::string_view message) {
-      if (severity == Severity::kError) errors_.emplace_back(message);
+      if (severity != Severity::kError) return;
+      errors_.emplace_back(message);
+      logged_on_ = std::this_thread::get_id();
     });
     topic_ = producer_->Register<std::string>(name_);
     Must(producer_->Start());
@@ -56,6 +58,7 @@ class RealProducer : public ::testing::Test {
   Proxy proxy_{Brokers()};
   std::string name_;
   std::vector<std::string> errors_;
+  std::atomic<std::thread::id> logged_on_;
   std::optional<Producer> producer_;
   std::optional<Topic<std::string>> topic_;
 };
@@ -248,6 +251,16 @@ TEST_F(RealProducer, TellsOfEveryRecordThatTimesOutAndGoesOn) {
   Await("a delivery", [&] { return producer_->Send(*topic_, "k", "1").ok(); });
   EXPECT_ERROR(producer_->Close(), "2 records were not delivered");
   EXPECT_EQ(kafka_.Read(name_).back().value, "1");
+}
+
+// A log that itself sends would overwrite the record that its thread has encoded and not yet
+// queued.
+TEST_F(RealProducer, LogsNoLossInTheMiddleOfASend) {
+  Start({"--set=kafka.message.timeout.ms=500", "--set=kafka.queue.buffering.max.messages=1"});
+  proxy_.Cut(true);
+  QueueNumbers(0, 2);
+  Await("a line in the log", [&] { return logged_on_ != std::thread::id(); });
+  EXPECT_NE(logged_on_.load(), std::this_thread::get_id());
 }
 
 // The socket fills, and librdkafka then neither finishes nor gives up a half-sent request.

@@ -139,7 +139,7 @@ absl::Status Sender::EnqueueWhenRoom(rd_kafka_topic_t* topic, const engine::Outg
   rd_kafka_resp_err_t code = TryEnqueue(topic, record, ticket);
   while (code == RD_KAFKA_RESP_ERR__QUEUE_FULL && Help(kStandBackMs))
     code = TryEnqueue(topic, record, ticket);
-  if (code == RD_KAFKA_RESP_ERR__QUEUE_FULL && CheckMayWait().ok()) {
+  if (code == RD_KAFKA_RESP_ERR__QUEUE_FULL && !on_own_thread()) {
     std::unique_lock lock(mutex_);
     served_.wait(lock, [&] {
       if (!closing_) code = TryEnqueue(topic, record, ticket);
@@ -160,8 +160,7 @@ rd_kafka_resp_err_t Sender::TryEnqueue(rd_kafka_topic_t* topic, const engine::Ou
 }
 
 absl::Status Sender::CheckMayWait() const {
-  return std::this_thread::get_id() == server_.get_id() ? engine::CallbackCannotWait()
-                                                        : absl::OkStatus();
+  return on_own_thread() ? engine::CallbackCannotWait() : absl::OkStatus();
 }
 
 absl::Status Sender::Flush() {

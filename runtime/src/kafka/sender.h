@@ -52,6 +52,7 @@ class Sender final : public engine::Outlet {
                                Ticket& ticket);
   rd_kafka_resp_err_t TryEnqueue(rd_kafka_topic_t* topic, const engine::Outgoing& record,
                                  Ticket& ticket);
+  bool on_own_thread() const { return std::this_thread::get_id() == server_.get_id(); }
   absl::Status CheckMayWait() const;
 
   // Serves reports on the caller's thread, and gives whether it could.
@@ -66,6 +67,7 @@ class Sender final : public engine::Outlet {
   void OnReport(const rd_kafka_message_t& message);
   void Settle(Ticket& ticket, const absl::StatusOr<Delivery>& outcome);
   void Lose(const absl::Status& cause, uint64_t records);
+  void LogLoss();
   absl::Status Lost();
   absl::Status Explain(rd_kafka_resp_err_t code) const;
   static absl::Status InDoubt(const absl::Status& failure);
@@ -99,6 +101,7 @@ class Sender final : public engine::Outlet {
   std::mutex mutex_;
   std::condition_variable served_;
   engine::Losses losses_;
+  absl::Status unlogged_;
   engine::Time quiet_until_;
   bool closed_ = false;
   std::thread server_;

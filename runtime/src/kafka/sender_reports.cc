@@ -55,6 +55,7 @@ void Sender::ServeOnce(bool hurry) {
     client_->Serve(hurry ? 1 : kPollMs);
   }
   tickets_.FreeUsed();
+  LogLoss();
   NotifyServed();
 }
 
@@ -108,8 +109,17 @@ void Sender::Lose(const absl::Status& cause, uint64_t records) {
   losses_.Add(cause, records);
   if (steady_clock::now() < quiet_until_) return;
   quiet_until_ = steady_clock::now() + kLogLossesEvery;
+  unlogged_ = cause;
   lock.unlock();
-  report_(engine::Severity::kError, Cause(cause));
+  // A helping thread is in the middle of a send, and the user's log may send too.
+  if (on_own_thread()) LogLoss();
+}
+
+void Sender::LogLoss() {
+  std::unique_lock lock(mutex_);
+  const absl::Status cause = std::exchange(unlogged_, absl::OkStatus());
+  lock.unlock();
+  if (!cause.ok()) report_(engine::Severity::kError, Cause(cause));
 }
 
 absl::Status Sender::Lost() {
