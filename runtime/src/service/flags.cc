@@ -1,5 +1,6 @@
 #include "service/flags.h"
 
+#include <absl/strings/ascii.h>
 #include <CLI/CLI.hpp>
 
 #include <algorithm>
@@ -42,8 +43,17 @@ std::string SettingsHelp() {
     text += fmt::format("  {:<32}{}\n", fmt::format("{}={}", setting.key, setting.fallback),
                         setting.help);
   }
-  return text + fmt::format("  {:<32}Any librdkafka property.\n  {:<32}Read by the app itself.",
-                            "kafka.<property>=", "app.<key>=");
+  return text + fmt::format(
+                    "  {:<32}Any librdkafka property.\n  {:<32}Changes a topic's event "
+                    "convention.\n  {:<32}Read by the app itself.",
+                    "kafka.<property>=", "events.<topic>.<part>=", "app.<key>=");
+}
+
+// After an unset shell variable, CLI11 takes the next flag for the value, and that may hold a
+// secret.
+std::string RefuseAFlag(const std::string& value) {
+  const bool is_short = value.size() == 2 && value[0] == '-' && absl::ascii_isalpha(value[1]);
+  return is_short || value.starts_with("--") ? "its value is missing" : "";
 }
 
 void AddFlagOf(const Setting& setting, CLI::App& parser, Given& given) {
@@ -82,6 +92,7 @@ void AddSettings(CLI::App& parser, Given& given) {
   for (const Setting& setting : KnownSettings()) {
     if (!setting.flag.empty()) AddFlagOf(setting, parser, given);
   }
+  for (CLI::Option* option : parser.get_options()) option->check(RefuseAFlag);
 }
 
 void AddVerbs(CLI::App& parser, Command& command) {
@@ -95,6 +106,7 @@ void AddVerbs(CLI::App& parser, Command& command) {
   CLI::App& replay = *parser.get_subcommand("replay")->footer("It also takes the app's flags.");
   replay.add_option("--to", command.replay_to, "Where to stop. By default, where the app stood.")
       ->type_name("OFFSET|TIME")
+      ->check(RefuseAFlag)
       // An unset shell variable must not move the end.
       ->check([](const std::string& text) { return text.empty() ? "it is empty" : ""; });
   replay.add_flag("--publish", command.replay_publishes, "Publish the outputs again.");
