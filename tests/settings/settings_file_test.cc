@@ -7,8 +7,10 @@
 #include <piste/app.h>
 
 #include "errors.h"
+#include "host/memory_limit.h"
 #include "service/flags.h"
 #include "service/supervisor.h"
+#include "service/verbs.h"
 #include "unit/assertions.h"
 #include "unit/scratch_folder.h"
 
@@ -183,6 +185,15 @@ TEST_F(Sources, AMistakeInTheFileNeverRepeatsASecret) {
   }
 }
 
+TEST_F(Sources, AFlagIsNotTakenForAValueThatIsMissing) {
+  for (const std::string flag : {"--name=", "--threads", "--state-dir", "-c", "-e", "-l", "--to"}) {
+    const absl::Status status = Configure({"replay", flag, "--set=registry.password=hunter2"});
+    EXPECT_ERROR(status, "its value is missing") << flag;
+    EXPECT_THAT(status.ToString(), Not(HasSubstr("hunter2")));
+  }
+  EXPECT_ERROR(Configure({"-p", "-d"}), "--pid-file: its value is missing");
+}
+
 TEST_F(Sources, SizeNestingAndAliasesHaveLimits) {
   EXPECT_OK(Read("#" + std::string((256 << 10) - 1, 'x')));
   EXPECT_ERROR(Read("#" + std::string(256 << 10, 'x')), "larger than 256 KiB");
@@ -205,9 +216,39 @@ TEST_F(Sources, ASlipSuggestsTheNearestName) {
   EXPECT_ERROR(Configure({"--wokrers", "2"}), "mean \"--workers\"?");
   EXPECT_ERROR(Configure({"sotp"}), "mean \"stop\"?");
   SetVariable("PISTE_HOME", "/another/program's");
+  SetVariable("PISTE_THREAD", "");
   EXPECT_OK(Configure({}));
   SetVariable("PISTE_THREAD", "2");
   EXPECT_ERROR(Configure({}), "unknown variable PISTE_THREAD. Did you mean PISTE_THREADS?");
+}
+
+TEST_F(Sources, APlatformsLinksToServicesAreNoSettings) {
+  for (const std::string stem : {"PISTE", "PISTE_HTTP", "PISTE_KAFKA", "PISTE_KAFKA_HEADLESS",
+                                 "PISTE_APP", "PISTE_REGISTRY", "PISTE_ZOOKEEPER"}) {
+    for (const char* part : {"_PORT", "_PORT_9092_TCP"})
+      SetVariable(stem + part, "tcp://127.0.0.1:9092");
+    for (const char* part : {"_SERVICE_HOST", "_SERVICE_PORT", "_SERVICE_PORT_CLIENT",
+                             "_PORT_9092_TCP_ADDR", "_PORT_53_UDP_PROTO", "_ENV_LANG"})
+      SetVariable(stem + part, "1");
+    SetVariable(stem + "_NAME", "/bank/link");
+  }
+  SetVariable("PISTE_KAFKA_CLIENT_ID", "bank");
+  SetVariable("PISTE_APP_FEED_PORT", "tcp://127.0.0.1:5555");
+  ASSERT_OK(Configure({}));
+  EXPECT_EQ(settings.name, "");
+  EXPECT_THAT(settings.kafka.properties, ::testing::ElementsAre(::testing::Key("client.id")));
+  EXPECT_THAT(settings.app, ::testing::ElementsAre(::testing::Key("feed_port")));
+}
+
+TEST_F(Sources, WorkersDivideTheDefaultMemory) {
+  const auto memory = [&](const Lines& flags, int32_t workers) {
+    EXPECT_OK(Configure(flags));
+    EXPECT_OK(service::BecomeWorker({host::Role::kWorker, 0, workers}, settings));
+    return settings.memory_bytes;
+  };
+  EXPECT_NEAR(memory({}, 2), host::MemoryLimit() / 3.0, 4);
+  EXPECT_EQ(memory({}, 1 << 20), 96 << 20);
+  EXPECT_EQ(memory({"--set=memory=1GiB"}, 2), 1 << 30);
 }
 
 TEST_F(Sources, AVerbMayStandAnywhereAmongTheFlags) {

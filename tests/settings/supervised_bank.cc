@@ -1,8 +1,9 @@
 // examples/balances, with what a program may add to it: more processors, a version, a signal
-// handler, a logger, and a crash on the way to Main.
+// handler, a logger, work on the way to Main, and crashes.
 #include <unistd.h>
 
 #include <csignal>
+#include <cstdlib>
 #include <filesystem>
 #include <iostream>
 
@@ -10,8 +11,19 @@
 
 class Glance : public piste::StreamProcessor<std::string> {
  public:
-  absl::Status Process(const std::string&, piste::Context&) override { return absl::OkStatus(); }
+  absl::Status Process(const std::string& text, piste::Context&) override {
+    if (text == "crash") std::raise(SIGKILL);
+    return absl::OkStatus();
+  }
 };
+
+// Changes all that the process was started with. None of it can be done twice.
+bool SettleIn(const std::string& folder, int argc, char** argv) {
+  if (std::getenv("BANK_PASSWORD") == nullptr) return false;
+  unsetenv("BANK_PASSWORD");
+  for (int i = 1; i < argc; ++i) *argv[i] = 'x';
+  return chdir(folder.c_str()) == 0;
+}
 
 int main(int argc, char** argv) {
   std::signal(SIGUSR1, [](int) {
@@ -25,6 +37,8 @@ int main(int argc, char** argv) {
       std::cout << "own: " + std::string(message) + "\n" << std::flush;
     });
   }
+  if (const std::string home = app.Setting("home"); !home.empty() && !SettleIn(home, argc, argv))
+    return 3;
   // The first run leaves the folder, and each later one dies of it.
   if (const std::string trap = app.Setting("trap"); !trap.empty()) {
     if (!std::filesystem::create_directory(trap)) std::raise(SIGKILL);

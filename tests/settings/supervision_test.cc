@@ -11,6 +11,7 @@
 #include "host/descriptor.h"
 #include "kafka/admin.h"
 #include "support/bank.h"
+#include "support/proxy.h"
 #include "unit/assertions.h"
 #include "unit/scratch_folder.h"
 
@@ -104,6 +105,7 @@ TEST_F(Supervised, ADaemonStartsRestartsAndStops) {
   Pay(10);
   ExpectFailure({"-d", "-p", pid_file_}, fmt::format("running already, as process {}", first));
   ExpectFailure({"restart", "-d", "-p", pid_file_, "--processors=none"}, "no processor \"none\"");
+  ExpectFailure({"restart", "-d", "-p", pid_file_, "--set=zookeeper="}, "no ZooKeeper is named");
   ExpectEachCountedOnce();
   EXPECT_EQ(Daemon(), first);
 
@@ -191,6 +193,31 @@ TEST_F(Supervised, WorkersAreRestartedAndHearTheSupervisorsSignals) {
   for (const int number : {0, 1}) EXPECT_FALSE(IsAlive(Worker(bank.output(), number)));
 }
 
+TEST_F(Supervised, EachNewRunBeginsAsTheFirstDid) {
+  namespace fs = std::filesystem;
+  fs::create_directory(folder_ / "home");
+  fs::copy_file(SUPERVISED_BANK_PROGRAM, folder_ / "bank");
+  folder_.Write("bank.yaml", "workers: 1\napp.home: home\n");
+  Flags command = Command("./bank", {"-d", "-c", "bank.yaml", "-p", "../bank.pid", "-l",
+                                     "../bank.log", "--state-dir=state"});
+  command.insert(command.begin(), {"env", "-C", folder_.path()});
+  Child launcher(command, {{"BANK_PASSWORD", "hunter2"}, {"PISTE_REGISTRY_PASSWORD", "hunter2"}});
+  ASSERT_EQ(launcher.Wait(), 0);
+  EXPECT_TRUE(fs::exists(folder_ / "home/state" / name_));
+
+  // A release is put in place, and is not yet started.
+  fs::remove(folder_ / "bank");
+  folder_.Write("bank", "not a program");
+  folder_.Write("bank.yaml", "workers: per-partition\napp.home: home\n");
+  kill(Worker(Contents(log_), 0), SIGKILL);
+  Await("the end", [&] { return absl::StrContains(Contents(log_), "It runs again"); });
+  Pay(10);
+  ExpectEachCountedOnce();
+  const std::string words = Contents(fmt::format("/proc/{}/cmdline", Worker(Contents(log_), 0)));
+  EXPECT_THAT(words, HasSubstr("./bank"));
+  EXPECT_THAT(words + Contents(log_) + launcher.output(), Not(HasSubstr("hunter2")));
+}
+
 TEST_F(Supervised, NoWorkerOutlivesItsSupervisor) {
   for (const int signal : {SIGKILL, SIGTERM}) {
     Child bank = Start({"--workers=per-partition", "--set=shutdown.timeout=500ms"});
@@ -232,6 +259,17 @@ TEST_F(Supervised, WorkersEndWithTheInputOrItsFailure) {
   ExpectEachCountedOnce();
   kafka_.Send(input_, {{"key", "\xff no payment", 1}});
   ExpectFailure({"--workers=per-partition", "--until-end"}, "worker 1 exited with status 1");
+}
+
+TEST_F(Supervised, AWorkerThatKeepsCrashingIsGivenUpBeforeTheEnd) {
+  const std::string topic = name_ + "-glanced";
+  kafka_.CreateTopic(topic, 1);
+  kafka_.Send(topic, {{"key", "crash"}});
+  Child bank = Start({"--workers=1", "--until-end", "--set=app.glance=" + topic,
+                      "--processors=glance", kShortSession});
+  EXPECT_EQ(bank.Wait(), 1);
+  EXPECT_EQ(bank.Count("worker 0 is process"), 5);
+  EXPECT_THAT(bank.output(), HasSubstr("error worker 0 was killed by signal 9"));
 }
 
 TEST_F(Supervised, AProcessRunsOnlyTheProcessorsThatAreChosen) {
@@ -283,6 +321,27 @@ TEST_F(Supervised, EachWorkerSendsHeartbeats) {
     EXPECT_GT(int64_t(beat["sequence"]), sequence);
     sequence = beat["sequence"];
   }
+}
+
+TEST_F(Supervised, TheHeartbeatGoesOnAfterAnOutage) {
+  const std::string topic = name_ + "-beats";
+  kafka_.CreateTopic(topic, 1);
+  Proxy proxy(Brokers());
+  Child bank = Start({"--brokers=" + proxy.address(), "--set=heartbeat.topic=" + topic,
+                      "--set=heartbeat.interval=100ms", "--set=kafka.message.timeout.ms=1000"});
+  AwaitRunning(bank);
+  Await("a beat", [&] { return kafka_.End(topic, 0) > 0; });
+  proxy.Cut(true);
+  bank.AwaitOutput("the heartbeat is not getting through");
+  const int64_t before = kafka_.End(topic, 0);
+  proxy.Cut(false);
+  Await("more beats", [&] { return kafka_.End(topic, 0) >= before + 3; });
+  EXPECT_EQ(bank.End(SIGTERM), 0);
+
+  // Those that fell due meanwhile were not saved up.
+  const std::vector<Message> beats = kafka_.Read(topic);
+  simdjson::dom::parser parser;
+  EXPECT_GT(int64_t(parser.parse(beats.back().value.value())["sequence"]), std::ssize(beats));
 }
 
 TEST_F(Supervised, EveryMessageGoesTheSameWay) {

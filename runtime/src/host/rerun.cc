@@ -16,6 +16,7 @@
 #include <csignal>
 #include <cstdlib>
 #include <cstring>
+#include <filesystem>
 #include <fstream>
 #include <vector>
 
@@ -32,15 +33,35 @@ constexpr size_t kMaxMessageBytes = size_t{16} << 10;
 constinit Role own_role;
 constinit std::atomic<bool> has_told = false;
 
-// Before main(), while there is one thread and the environment may be changed.
-[[gnu::constructor(102)]] void TakeRole() {
+// What main() was given. It may change any of it, and a new run must be able to do the same.
+struct Beginning {
+  std::vector<std::string> words;
+  std::vector<std::string> variables;
+  std::filesystem::path folder;
+};
+
+const Beginning& OwnBeginning() {
+  static const Beginning kBeginning = [] {
+    Beginning beginning;
+    std::ifstream file("/proc/self/cmdline");
+    for (std::string word; std::getline(file, word, '\0');) beginning.words.push_back(word);
+    for (char** entry = environ; entry != nullptr && *entry != nullptr; ++entry)
+      beginning.variables.emplace_back(*entry);
+    std::error_code ignored;
+    beginning.folder = std::filesystem::current_path(ignored);
+    return beginning;
+  }();
+  return kBeginning;
+}
+
+void TakeRole() {
   const char* given = secure_getenv(kRoleVariable);
   if (given == nullptr) return;
   auto next = [rest = const_cast<char*>(given)]() mutable {
     return static_cast<int32_t>(std::strtol(rest, &rest, 10));
   };
   const pid_t parent = next();
-  const Role role{static_cast<Role::Kind>(next()), next(), next()};
+  const Role role{static_cast<Role::Kind>(next()), next(), next(), next() != 0};
   unsetenv(kRoleVariable);
   if (role.kind != Role::kDaemon && role.kind != Role::kWorker) return;
   own_role = role;
@@ -52,18 +73,17 @@ constinit std::atomic<bool> has_told = false;
   if (getppid() != parent) raise(SIGKILL);
 }
 
-std::vector<std::string> OwnCommandLine() {
-  std::vector<std::string> words;
-  std::ifstream file("/proc/self/cmdline");
-  for (std::string word; std::getline(file, word, '\0');) words.push_back(word);
-  return words;
+// While there is one thread, and the environment may be changed.
+[[gnu::constructor(102)]] void BeforeMain() {
+  TakeRole();
+  OwnBeginning();
 }
 
 std::vector<std::string> EnvironmentFor(const Role& role) {
-  std::vector<std::string> entries{fmt::format("{}={} {} {} {}", kRoleVariable, getpid(),
-                                               static_cast<int>(role.kind), role.worker,
-                                               role.workers)};
-  for (char** entry = environ; *entry != nullptr; ++entry) entries.emplace_back(*entry);
+  std::vector<std::string> entries = OwnBeginning().variables;
+  entries.push_back(fmt::format("{}={} {} {} {} {:d}", kRoleVariable, getpid(),
+                                static_cast<int>(role.kind), role.worker, role.workers,
+                                role.per_partition));
   return entries;
 }
 
@@ -88,6 +108,13 @@ int ArrangeFiles(posix_spawn_file_actions_t& files, int link, int output) {
   return error == 0 ? posix_spawn_file_actions_addclosefrom_np(&files, kLink + 1) : error;
 }
 
+// A folder that has been moved or removed since is no reason to fail.
+int ReturnToFirstFolder(posix_spawn_file_actions_t& files) {
+  const std::filesystem::path& folder = OwnBeginning().folder;
+  if (access(folder.c_str(), X_OK) != 0) return 0;
+  return posix_spawn_file_actions_addchdir_np(&files, folder.c_str());
+}
+
 }  // namespace
 
 const Role& OwnRole() { return own_role; }
@@ -109,8 +136,8 @@ absl::StatusOr<Rerun> Rerun::Daemon(const Descriptor& output) {
   return Spawn({Role::kDaemon}, &output);
 }
 
-absl::StatusOr<Rerun> Rerun::Worker(int32_t number, int32_t workers) {
-  return Spawn({Role::kWorker, number, workers}, nullptr);
+absl::StatusOr<Rerun> Rerun::Worker(int32_t number, int32_t workers, bool per_partition) {
+  return Spawn({Role::kWorker, number, workers, per_partition}, nullptr);
 }
 
 absl::StatusOr<Rerun> Rerun::Spawn(const Role& role, const Descriptor* output) {
@@ -135,10 +162,11 @@ absl::StatusOr<Rerun> Rerun::Spawn(const Role& role, const Descriptor* output) {
     posix_spawn_file_actions_destroy(&files);
   };
   posix_spawnattr_setflags(&attributes, role.kind == Role::kDaemon ? POSIX_SPAWN_SETSID : 0);
-  std::vector<std::string> words = OwnCommandLine();
+  std::vector<std::string> words = OwnBeginning().words;
   std::vector<std::string> variables = EnvironmentFor(role);
   pid_t pid = 0;
   int error = ArrangeFiles(files, theirs.get(), their_output.get());
+  if (error == 0) error = ReturnToFirstFolder(files);
   if (error == 0) {
     error = posix_spawn(&pid, "/proc/self/exe", &files, &attributes, Pointers(words).data(),
                         Pointers(variables).data());

@@ -1,4 +1,4 @@
-// Running this program anew, with the same command line, as a daemon or a worker. A fork would be
+// Running this program anew, just as it was started, as a daemon or a worker. A fork would be
 // unsafe, since the program may have threads by now.
 #pragma once
 
@@ -20,6 +20,8 @@ struct Role {
   Kind kind = kOriginal;
   int32_t worker = 0;
   int32_t workers = 0;
+  // As the supervisor has it, since the settings file may have changed.
+  bool per_partition = false;
 };
 
 // What this process was run for. Programs that it runs in turn do not inherit that.
@@ -43,7 +45,7 @@ class Rerun {
   // In a session of its own, with no input, and with `output` as its stdout and stderr.
   static absl::StatusOr<Rerun> Daemon(const Descriptor& output);
   // The kernel kills it if the calling thread ends first.
-  static absl::StatusOr<Rerun> Worker(int32_t number, int32_t workers);
+  static absl::StatusOr<Rerun> Worker(int32_t number, int32_t workers, bool per_partition);
 
   pid_t pid() const { return pid_; }
   // What it has told of its start, once.

@@ -3,6 +3,8 @@
 #include <absl/strings/str_join.h>
 #include <absl/strings/strip.h>
 
+#include <filesystem>
+
 #include "errors.h"
 #include "nearest.h"
 #include "service/yaml_file.h"
@@ -37,7 +39,9 @@ absl::Status NoSuchEnvironment(const std::string& path, const std::string& name,
 
 absl::Status ApplyConfigFile(const std::string& path, const std::optional<std::string>& environment,
                              Settings& settings) {
-  settings.config_file = path;
+  // The program may change its working directory before this is looked at again.
+  std::error_code ignored;
+  settings.config_file = std::filesystem::absolute(path, ignored);
   const absl::StatusOr<FileSections> sections = ReadYamlFile(path);
   if (!sections.ok()) return sections.status();
   if (environment && !sections->environments.contains(*environment))

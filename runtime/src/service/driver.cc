@@ -39,13 +39,7 @@ Driver::Driver(Settings settings, engine::Plan draft, engine::Report report)
 
 absl::Status Driver::Connect() {
   const bool needs_zookeeper = !settings_.owned_through_kafka;
-  if (settings_.zookeeper.address.empty() && needs_zookeeper) {
-    return absl::InvalidArgumentError(
-        "no ZooKeeper is named. Give --zookeeper HOST:PORT, or set ZOOKEEPER_SERVERS, or do "
-        "without it by --set ownership=kafka");
-  }
-  if (settings_.zookeeper.address.empty() && settings_.kafka.brokers.empty())
-    return kafka::NoBrokers();
+  PISTE_RETURN_IF_ERROR(CheckServersAreNamed(settings_));
   if (monitor_ != nullptr) {
     PISTE_RETURN_IF_ERROR(monitor_->Open());
   }

@@ -70,7 +70,8 @@ absl::Status Supervisor::Tend(int32_t number, Worker& worker) {
     if (worker.result || steady_clock::now() < worker.since) return absl::OkStatus();
     worker.since = steady_clock::now();
     worker.start.reset();
-    auto process = host::Rerun::Worker(number, static_cast<int32_t>(workers_.size()));
+    auto process = host::Rerun::Worker(number, static_cast<int32_t>(workers_.size()),
+                                       settings_.supervision.workers == Supervision::kPerPartition);
     if (!process.ok())
       return OnEnd(number, worker, {.status = 1}, "could not start: " + Cause(process.status()));
     worker.process.emplace(*std::move(process));

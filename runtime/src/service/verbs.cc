@@ -8,6 +8,7 @@
 #include "host/memory_limit.h"
 #include "host/pid_file.h"
 #include "host/rerun.h"
+#include "service/brokers.h"
 #include "service/daemon.h"
 #include "service/logging.h"
 #include "service/partition_watch.h"
@@ -39,16 +40,11 @@ absl::Status CheckCanRerun(const Settings& settings) {
       file));
 }
 
-absl::Status BecomeWorker(const host::Role& role, Settings& settings) {
-  if (settings.supervision.workers == Supervision::kPerPartition)
-    settings.policy.partitions = {role.worker};
-  settings.supervision.pid_file.clear();
-  settings.supervision.workers = 0;
-  if (settings.memory_bytes == 0)
-    settings.memory_bytes = DefaultMemory(host::MemoryLimit() / std::max(role.workers, 1));
-  monitor::ShiftPort(settings.http, role.worker);
-  return Within("the port of --http plus the worker's number",
-                monitor::CheckAddress(settings.http.address));
+// A slip must not cost the process that is running.
+absl::Status CheckCanReplace(const Blueprint& blueprint) {
+  PISTE_RETURN_IF_ERROR(Draft(blueprint).status());
+  PISTE_RETURN_IF_ERROR(CheckServersAreNamed(blueprint.settings));
+  return OpenLog(blueprint.settings).status();
 }
 
 absl::Status Supervise(const Blueprint& blueprint, const Runtime& runtime) {
@@ -106,9 +102,7 @@ absl::Status Obey(App& app, Blueprint& blueprint, const Runtime& runtime) {
     settings.supervision.pid_file = *pid_file;
   }
   if (restarts && IsOriginal()) {
-    // A slip must not cost the process that is running.
-    PISTE_RETURN_IF_ERROR(Draft(blueprint).status());
-    PISTE_RETURN_IF_ERROR(OpenLog(settings).status());
+    PISTE_RETURN_IF_ERROR(CheckCanReplace(blueprint));
     PISTE_RETURN_IF_ERROR(StopByPidFile(settings, OpenConsoleLog(settings)));
   }
   if (restarts) command.verb = Verb::kStart;
@@ -141,6 +135,17 @@ int RunVerb(App& app, Blueprint& blueprint, const Runtime& runtime) {
   if (status.ok()) return EXIT_SUCCESS;
   if (!host::TellOfStart(status)) LogLastError(settings, status);
   return EXIT_FAILURE;
+}
+
+absl::Status BecomeWorker(const host::Role& role, Settings& settings) {
+  if (role.per_partition) settings.policy.partitions = {role.worker};
+  settings.supervision.pid_file.clear();
+  settings.supervision.workers = 0;
+  if (settings.memory_bytes == 0)
+    settings.memory_bytes = DefaultMemory(host::MemoryLimit() / std::max(role.workers, 1));
+  monitor::ShiftPort(settings.http, role.worker);
+  return Within("the port of --http plus the worker's number",
+                monitor::CheckAddress(settings.http.address));
 }
 
 absl::Status RefuseWhatNeedsMain(const Settings& settings) {
