@@ -161,6 +161,20 @@ TEST_F(Records, APipesLinesGoAtOnceAndAFailedDeliveryIsNamed) {
   EXPECT_THAT(failing.output(), HasSubstr("sent: 2-3. Any other lines were sent"));
 }
 
+TEST_F(Records, ProgressIsShownOnlyOnATerminal) {
+  const std::string slow = std::string(R"(while echo '"a"'; do sleep 0.05; done | )") +
+                           PISTE_PROGRAM + " produce --values " + topic_;
+  Child on_terminal({"sh", "-c", R"(exec script -qfc "$0" /dev/null </dev/null)", slow});
+  on_terminal.AwaitOutput("sending to " + topic_ + ": ");
+  on_terminal.End(SIGTERM);
+  // It lasts longer than the first bar takes to come.
+  const Outcome in_file =
+      RunProgram({"sh", "-c", R"((echo '"a"'; sleep 0.7; echo '"b"') | "$0" produce --values "$1")",
+                  PISTE_PROGRAM, topic_});
+  EXPECT_EQ(in_file.status, 0);
+  EXPECT_EQ(in_file.err, "");
+}
+
 TEST_F(Records, KeysChooseThePartitionUnlessToldOtherwise) {
   const std::string wide = NewTopic(4);
   // Java's client puts the key "a" in partition 0 of 4.
