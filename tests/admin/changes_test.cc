@@ -316,6 +316,20 @@ TEST_F(Changes, MovedGroupOffsetsAreReportedAndUndone) {
   EXPECT_EQ(Read().size(), 3);
 }
 
+TEST_F(Changes, AMoveIsSeenInAPartitionThatStartsLater) {
+  kafka.CreateTopic("in", 2);
+  kafka.foreign_offsets["app.texts"] = {{{"in", 1}, 7}};
+  zookeeper.nodes[{"texts", 1}] = {.session = 999, .seat = {.holder = "another"}};
+  Actor& actor = Launch("A", WithTexts());
+  actor.stalled = {MemoryLog::kOffsets};
+  Pass(seconds(1));
+  zookeeper.EndSession(999);
+  Pass(seconds(1));
+  actor.stalled.clear();
+  Pass(seconds(1));
+  EXPECT_THAT(Told("moved"), ElementsAre(HasSubstr("partition 1 to 7")));
+}
+
 // Every later version must read these bytes.
 TEST_F(Changes, SamplesOfWhatCommandsStoreAreRead) {
   ASSERT_OK(Plan(WithTexts()).status());

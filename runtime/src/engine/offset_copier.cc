@@ -1,7 +1,6 @@
 #include "engine/offset_copier.h"
 
 #include <algorithm>
-#include <set>
 #include <utility>
 
 #include "errors.h"
@@ -48,10 +47,13 @@ Time OffsetCopier::Advance(Time now, bool hurry) {
     const bool looked = group.look.ready();
     if (looked) WarnOfMoves(name, group);
     if (group.reply.asked() || group.look.asked()) continue;
+    const auto was_looked_at = [&seen = group.looked_at](const auto& offset) {
+      return seen.contains(offset.first);
+    };
     if (group.waiting.empty()) {
       // No wish to be stepped: an idle worker is, often enough.
       if (!hurry && now >= group.next_look) Look(name, group, now);
-    } else if (looked) {
+    } else if (looked && std::ranges::all_of(group.waiting, was_looked_at)) {
       group.sent = std::exchange(group.waiting, {});
       group.reply = world_.log.CopyOffsets(name, group.sent);
       group.next_copy = now + kCopyEvery;
@@ -71,11 +73,11 @@ bool OffsetCopier::idle() const {
 }
 
 void OffsetCopier::Look(const std::string& name, Group& group, Time now) const {
-  std::set<TopicPartition> partitions;
+  std::set<TopicPartition>& partitions = group.looked_at = {};
   for (const Offsets* offsets : {&group.watched, &group.waiting}) {
     for (const auto& [partition, offset] : *offsets) partitions.insert(partition);
   }
-  // A group that refuses copies would be warned of for ever.
+  // A group that refuses copies is not worth watching.
   group.next_look = group.warned ? Time::max() : now + kLookEvery;
   if (!partitions.empty())
     group.look = world_.log.ReadForeignOffsets(name, {partitions.begin(), partitions.end()});
@@ -92,7 +94,9 @@ void OffsetCopier::WarnOfMoves(const std::string& name, Group& group) const {
     const auto start = group.inherited.find(partition);
     const bool no_news =
         moved_to == ours || (start != group.inherited.end() && moved_to == start->second);
-    if (no_news || group.warned || ++count > 1) continue;
+    if (no_news || group.warned) continue;
+    group.inherited[partition] = moved_to;
+    if (++count > 1) continue;
     moves = fmt::format("topic {} partition {} to {}, where the journal has {}", partition.topic,
                         partition.partition, moved_to, ours);
   }

@@ -35,9 +35,11 @@ class OffsetCopier {
     // The running tasks, and where they stand.
     std::set<int32_t> running;
     Offsets watched;
-    // Where they started, until a copy. Older builds did not sign theirs, so these are no news.
+    // What is no news until the next copy: a move that has been told, or where a task started,
+    // since older builds did not sign their offsets.
     Offsets inherited;
     Reply<absl::StatusOr<Offsets>> look;
+    std::set<TopicPartition> looked_at;
     Time next_look;
   };
 

@@ -47,7 +47,8 @@ absl::StatusOr<engine::Offsets> ConsumerGroup::ReadForeignOffsets(
   const PartitionList list = NewPartitionList();
   for (const engine::TopicPartition& place : partitions)
     rd_kafka_topic_partition_list_add(list.get(), place.topic.c_str(), place.partition);
-  PISTE_RETURN_IF_ERROR(ToStatus(rd_kafka_committed(client_->get(), list.get(), kReadTimeoutMs)));
+  PISTE_RETURN_IF_ERROR(site_.Persist(
+      [&] { return ToStatus(rd_kafka_committed(client_->get(), list.get(), kReadTimeoutMs)); }));
   engine::Offsets foreign;
   for (const auto& element : Elements(*list)) {
     const std::string_view metadata(static_cast<const char*>(element.metadata),
