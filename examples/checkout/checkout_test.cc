@@ -22,11 +22,11 @@ class CheckoutTest : public ::testing::Test {
     app.Send(billing, "ann", deposit);
   }
 
-  void Buy(const std::string& id, int64_t cents) {
+  void Buy(const std::string& id, int64_t cents, const std::string& account = "ann") {
     PlaceOrder order;
     order.data.set_id(id);
     order.data.set_cents(cents);
-    app.Send(orders, "ann", order);
+    app.Send(orders, account, order);
   }
 
   piste::testing::TestApp app;
@@ -53,6 +53,22 @@ TEST_F(CheckoutTest, AnOrderIsPaidByAReplyOrRefusedByAnErrorEvent) {
   EXPECT_EQ(app.Rows<int64_t>("billing", "credit")["ann"], 30);
   EXPECT_EQ(app.DeadLetters("billing").size(), 1U);
   EXPECT_EQ(app.CheckCrashes(), absl::OkStatus());
+}
+
+TEST_F(CheckoutTest, EachOpenOrderIsSettledOnceWhateverItsId) {
+  Fund("d-1", 100);
+  Buy("book", 30);
+  Buy("book", 30);
+  Buy("book", 5, "bob");
+  Buy("", 10);
+  ASSERT_EQ(app.Drain(), absl::OkStatus());
+
+  const auto paid = app.Read<OrderPaid>(outcomes);
+  ASSERT_EQ(paid.size(), 2U);
+  EXPECT_EQ(paid[0].value->data.cents(), 30);
+  EXPECT_EQ(paid[1].value->data.cents(), 10);
+  EXPECT_EQ(app.Read<OrderRefused>(outcomes).at(0).key, "bob");
+  EXPECT_EQ(app.Rows<int64_t>("billing", "credit")["ann"], 60);
 }
 
 }  // namespace

@@ -3,6 +3,7 @@
 
 #include <piste/piste.h>
 
+#include <string>
 #include <utility>
 
 #include "events.h"
@@ -15,8 +16,11 @@ class Shop : public piste::StreamProcessor<PlaceOrder, Charged, ChargeFailed> {
       : billing_(std::move(billing)), outcomes_(std::move(outcomes)) {}
 
   absl::Status Process(const PlaceOrder& order, piste::Context& context) override {
-    open_.Put(order.data.id(), order.data);
-    Charge charge{.meta = {.correlation_id = order.data.id()}};
+    // Two customers may choose one id.
+    const std::string reference = std::string(context.key()) + "/" + order.data.id();
+    if (open_.Find(reference) != nullptr) return absl::OkStatus();  // It is being charged already.
+    open_.Put(reference, order.data);
+    Charge charge{.meta = {.correlation_id = reference}};
     charge.data.set_cents(order.data.cents());
     return context.Publish(billing_, context.key(), charge);
   }
@@ -25,15 +29,17 @@ class Shop : public piste::StreamProcessor<PlaceOrder, Charged, ChargeFailed> {
     const Order* order = open_.Find(charged.meta.correlation_id);
     if (order == nullptr) return absl::OkStatus();  // Someone else's charge.
     const OrderPaid paid{*order};
-    open_.Erase(paid.data.id());
+    open_.Erase(charged.meta.correlation_id);
     return context.Publish(outcomes_, context.key(), paid);
   }
 
   absl::Status Process(const ChargeFailed& failed, piste::Context& context) override {
-    if (!open_.Erase(failed.meta.correlation_id)) return absl::OkStatus();
+    const Order* order = open_.Find(failed.meta.correlation_id);
+    if (order == nullptr) return absl::OkStatus();
     OrderRefused refused;
-    refused.data.set_order_id(failed.meta.correlation_id);
+    refused.data.set_order_id(order->id());
     refused.data.set_reason(failed.data.error);
+    open_.Erase(failed.meta.correlation_id);
     return context.Publish(outcomes_, context.key(), refused);
   }
 

@@ -1,6 +1,7 @@
 find_package(nlohmann_json REQUIRED)
 
-add_executable(event_tests conventions_test.cc handling_test.cc replies_test.cc
+add_executable(event_tests conventions_test.cc handling_test.cc mending_test.cc replies_test.cc
+                           ../unit/scene.cc
                            "${PROJECT_SOURCE_DIR}/examples/checkout/checkout_test.cc")
 target_link_libraries(event_tests PRIVATE test_base checkout_proto nlohmann_json::nlohmann_json
                                           GTest::gtest_main)

@@ -42,6 +42,18 @@ TEST(MetaAndData, ReadsAndWritesAsHadookenDoes) {
   EXPECT_THAT(reply.headers, IsEmpty());
 }
 
+TEST(MetaAndData, TakesNothingFromTheRecordBefore) {
+  TillScene scene(MetaAndData(), {"--set=on_error=skip"});
+  const std::string full =
+      R"({"meta":{"name":"charge","uuid":"u","time":1551787200},"data":{"cents":1}})";
+  for (const std::string& value :
+       {full, "[" + full, full, full, std::string(R"({"meta":{"name":"charge"},"data":{}})")})
+    scene.app.SendRaw("in", "k", value);
+  ASSERT_OK(scene.app.Drain());
+  EXPECT_THAT(CentsIn(scene.app.Read<Charged>(scene.out)), ElementsAre(1, 1, 1, 0));
+  EXPECT_EQ(scene.seen.back().meta, (EventMeta{.name = "charge", .time = scene.app.now()}));
+}
+
 TEST(NameAsKey, ReadsBothOfKaufmannsJsonShapes) {
   TillScene scene(NameAsKey());
   scene.options.AllowRepliesTo({"web"});
@@ -245,6 +257,12 @@ TEST(EventTime, IsReadInEachUsualSpelling) {
     EXPECT_EQ(codec::ReadEventTime(text), kNoon) << text;
   for (const char* text : {"", "noon", "-1", "nan", "inf", "1e300", "infinite-future"})
     EXPECT_EQ(codec::ReadEventTime(text), std::nullopt) << text;
+
+  for (int millis = 100; millis < 1000; ++millis) {
+    const absl::Time exact = kNoon + absl::Milliseconds(millis);
+    ASSERT_EQ(codec::ReadEventTime("1551787200" + std::to_string(millis)), exact);
+    ASSERT_EQ(codec::ReadEventTime("1551787200." + std::to_string(millis)), exact);
+  }
 
   Convention convention = MetaAndData();
   convention.time_as = TimeAs::kMilliseconds;

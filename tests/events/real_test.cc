@@ -60,7 +60,7 @@ TEST(Checkout, TwoServicesTalkByEventsAcrossAKill) {
   const std::vector<Message> receipts = kafka.Read(topic("receipts"), 2);
   ASSERT_EQ(receipts.size(), 2U);
   EXPECT_THAT(*receipts[1].value, AllOf(HasSubstr(R"("name":"event.error.charge")"),
-                                        HasSubstr(R"("correlation_id":"lamp")")));
+                                        HasSubstr(R"("correlation_id":"ann/lamp")")));
   EXPECT_EQ(kafka.Read(topic("billing") + ".billing.dead-letters", 1).size(), 1U);
   EXPECT_EQ(shop.End(SIGTERM), 0);
   EXPECT_EQ(billing->End(SIGTERM), 0);

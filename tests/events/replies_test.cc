@@ -44,6 +44,33 @@ TEST(Reply, AnInternalTopicCannotBeAllowed) {
   }
 }
 
+TEST(Reply, ToAnotherAppsTopicFailsTheRecord) {
+  TestApp other;
+  std::vector<Charge> seen;
+  TestApp app;
+  const auto in = app.Register(Events<Charge>("in"));
+  app.Stream<Till>("till", {in}, other.Register(Events<Charged, ChargeFailed>("out")), &seen);
+  app.Send(in, "k", Charge{});
+  EXPECT_ERROR(app.Drain(), "not registered with this App");
+}
+
+TEST(Reply, WaitsIfTheSchemaOfATopicThatIsAlsoReadHasNoRoomForTheMetadata) {
+  struct Echo : StreamProcessor<Charge> {
+    explicit Echo(EventTopic<Charge, Charged> bus) : bus(std::move(bus)) {}
+    absl::Status Process(const Charge& charge, Context& context) override {
+      return context.Reply(bus, Charged{charge.data, {.version = "2"}});
+    }
+    EventTopic<Charge, Charged> bus;
+  };
+  TestApp app({"--set=on_error=dead_letter", "--set=events.bus.version=field:meta.v"});
+  const auto bus =
+      app.Register(Events<Charge, Charged>("bus", NameAsKey(Avro(SCHEMAS "/keyed/{event}.avsc"))));
+  app.Stream<Echo>("p", {bus}, bus);
+  app.Send(bus, "k", Charge{});
+  EXPECT_ERROR(app.Drain(), "its metadata does not fit the schema: the field meta.v");
+  EXPECT_THAT(app.DeadLetters("p"), IsEmpty());
+}
+
 TEST(Reply, FailsTheRecordIfNoEventIsInHand) {
   struct Confused : StreamProcessor<Charge, std::string> {
     explicit Confused(Answers answers) : answers(std::move(answers)) {}

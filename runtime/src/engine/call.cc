@@ -10,7 +10,10 @@
 namespace piste::engine {
 
 Call::Call(const World& world, const Stream& stream, int32_t partition)
-    : Context(partition), world_(world), stream_(stream) {
+    : Context(partition),
+      world_(world),
+      stream_(stream),
+      instance_(fmt::format("{}/{}", stream.group, partition)) {
   const Plan& plan = world.plan;
   for (const auto& topic : plan.registered)
     outputs_.push_back({topic.get(), TopicRules(plan.topics.at(topic->name))});

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <absl/status/status.h>
+#include <absl/status/statusor.h>
 
 #include <optional>
 #include <string>
@@ -8,6 +9,7 @@
 #include <vector>
 
 #include <piste/context.h>
+#include <piste/event.h>
 #include <piste/internal/wiring.h>
 
 #include "engine/plan.h"
@@ -57,9 +59,12 @@ class Call final : public Context {
   // Those of the last call, which has failed.
   void TakeBackOutputs();
   absl::Status AddDeadLetter(const Record& letter);
-  // Does nothing unless on_error=event, and the record is a named event that is not itself an
-  // error.
-  absl::Status AddErrorEvent(const Place& place, const Record& record, const absl::Status& cause);
+  // What an error event about a failed record answers. It has no name unless on_error=event, and
+  // the record is a named event that is not itself an error. Fails only if the registry is away.
+  absl::StatusOr<EventMeta> ReadFailedRequest(const Place& place, const Record& record) const;
+  // Does nothing if the request has no name.
+  absl::Status AddErrorEvent(const Place& place, const Record& record, const EventMeta& request,
+                             const absl::Status& cause);
 
   const std::vector<Header>& headers() override;
   absl::Time wall_clock() const override {
@@ -102,7 +107,8 @@ class Call final : public Context {
   void Count(Oddity oddity) override;
   const internal::RegisteredTopic* ReplyTopic(const EventMeta& request,
                                               std::string_view usual) const;
-  std::string NextEventSeed();
+  // Valid until the next.
+  std::string_view NextEventSeed();
   absl::Status WriteEvent(const internal::RegisteredEvents& events,
                           const internal::OutgoingEvent& event,
                           const internal::RegisteredTopic& topic, std::string_view seed,
@@ -120,6 +126,8 @@ class Call final : public Context {
   std::string packed_headers_;
   absl::Status refusal_;
   DueSource due_;
+  const std::string instance_;  // As an event's metadata names it.
+  std::string seed_;
   uint64_t last_event_call_ = 0;
   uint64_t events_in_call_ = 0;
 };

@@ -1,5 +1,6 @@
 // The events that a Call publishes: plain ones, replies and error events.
 #include <algorithm>
+#include <iterator>
 #include <utility>
 
 #include <piste/event.h>
@@ -19,8 +20,17 @@ const std::string& CorrelationOf(const EventMeta& request) {
 }
 
 // With the timestamp, since a topic that is made again has the same offsets.
-std::string Identify(std::string_view topic, const Record& record) {
-  return fmt::format("{} {} {}", topic, record.offset, record.timestamp_ms);
+void Identify(std::string_view topic, const Record& record, std::string& seed) {
+  seed.clear();
+  fmt::format_to(std::back_inserter(seed), "{} {} {}", topic, record.offset, record.timestamp_ms);
+}
+
+// Null for a timer.
+const internal::InputWiring* InputAt(const Stream& stream, const Place& place) {
+  const auto& inputs = stream.wiring.inputs;
+  const auto input =
+      std::ranges::find(inputs, place.partition.topic, &internal::InputWiring::topic);
+  return input != inputs.end() ? &*input : nullptr;
 }
 
 }  // namespace
@@ -47,21 +57,25 @@ absl::Status Call::SendReply(const internal::RegisteredEvents& events,
   if (meta.correlation_id.empty()) meta.correlation_id = CorrelationOf(*request_);
   internal::OutgoingEvent reply = event;
   reply.meta = &meta;
-  return WriteEvent(events, reply, *ReplyTopic(*request_, usual.name), NextEventSeed(), options);
+  const internal::RegisteredTopic* topic = ReplyTopic(*request_, usual.name);
+  return WriteEvent(events, reply, topic != nullptr ? *topic : usual, NextEventSeed(), options);
 }
 
-absl::Status Call::AddErrorEvent(const Place& place, const Record& record,
-                                 const absl::Status& cause) {
-  const auto& inputs = stream_.wiring.inputs;
-  const auto input =
-      std::ranges::find(inputs, place.partition.topic, &internal::InputWiring::topic);
+absl::StatusOr<EventMeta> Call::ReadFailedRequest(const Place& place, const Record& record) const {
+  const internal::InputWiring* input = InputAt(stream_, place);
+  if (muted_ || input == nullptr || input->errors == nullptr) return EventMeta();
   EventMeta request;
-  if (muted_ || input == inputs.end() || input->errors == nullptr ||
-      !input->events->codec->ReadMeta(input->topic, record, request).ok() || request.name.empty() ||
-      request.name == codec::kErrorSchema ||
-      request.name.starts_with(internal::kErrorPrefix.view()))
-    return absl::OkStatus();
+  const absl::Status read = input->events->codec->ReadMeta(input->topic, record, request);
+  if (absl::IsUnavailable(read)) return read;
+  const bool is_error = request.name == codec::kErrorSchema ||
+                        request.name.starts_with(internal::kErrorPrefix.view());
+  return read.ok() && !is_error ? request : EventMeta();
+}
 
+absl::Status Call::AddErrorEvent(const Place& place, const Record& record, const EventMeta& request,
+                                 const absl::Status& cause) {
+  if (request.name.empty()) return absl::OkStatus();
+  const internal::InputWiring* input = InputAt(stream_, place);
   const std::string name = fmt::format("{}{}", internal::kErrorPrefix.view(), request.name);
   const internal::RegisteredTopic* topic =
       ReplyTopic(request, input->errors->declaration.TopicOf(name));
@@ -70,8 +84,9 @@ absl::Status Call::AddErrorEvent(const Place& place, const Record& record,
   const Failure failure{BriefCause(cause)};
   const EventMeta meta{.correlation_id = CorrelationOf(request)};
   ++calls_;  // Apart from the outputs of any call.
-  absl::Status status = WriteEvent(*input->errors, {0, name, record.key, &failure, &meta}, *topic,
-                                   Identify(input->topic, record), {});
+  Identify(input->topic, record, seed_);
+  absl::Status status =
+      WriteEvent(*input->errors, {0, name, record.key, &failure, &meta}, *topic, seed_, {});
   refusal_ = absl::OkStatus();
   if (status.ok()) ++world_.plan.tallies->error_events;
   return status;
@@ -91,15 +106,17 @@ const internal::RegisteredTopic* Call::ReplyTopic(const EventMeta& request,
 
 // A call that is made again gives its events the same ids. So a reader that also sees aborted
 // transactions, as older clients do, can tell a repeat.
-std::string Call::NextEventSeed() {
+std::string_view Call::NextEventSeed() {
   if (std::exchange(last_event_call_, calls_) != calls_) events_in_call_ = 0;
-  std::string seed = fmt::format("{} {}", Identify(topic_, *record_), events_in_call_++);
-  if (record_->offset != internal::kNoOffset) return seed;
-  seed += fmt::format(" {} {} {}", due_.state, record_->key, due_.row);
-  if (due_.inputs == nullptr) return seed;
+  Identify(topic_, *record_, seed_);
+  const auto end = std::back_inserter(seed_);
+  fmt::format_to(end, " {}", events_in_call_++);
+  if (record_->offset != internal::kNoOffset) return seed_;
+  fmt::format_to(end, " {} {} {}", due_.state, record_->key, due_.row);
+  if (due_.inputs == nullptr) return seed_;
   // A row may fall due twice at one time, with records in between.
-  for (const auto& [input, offset] : due_.inputs->offsets()) seed += fmt::format(" {}", offset);
-  return seed;
+  for (const auto& [input, offset] : due_.inputs->offsets()) fmt::format_to(end, " {}", offset);
+  return seed_;
 }
 
 absl::Status Call::WriteEvent(const internal::RegisteredEvents& events,
@@ -108,10 +125,9 @@ absl::Status Call::WriteEvent(const internal::RegisteredEvents& events,
                               const PublishOptions& options) {
   if (events.codec == nullptr)
     return Refuse(topic, absl::InvalidArgumentError("its events are not registered"));
-  const std::string instance = fmt::format("{}/{}", stream_.group, partition());
-  const std::string id = codec::DerivedEventId({seed, instance, event.name});
+  const std::string id = codec::DerivedEventId({seed, instance_, event.name});
   absl::StatusOr<internal::EventRecord> record = events.codec->Encode(
-      event, {id, options.timestamp.value_or(wall_clock()), world_.plan.app, instance},
+      event, {id, options.timestamp.value_or(wall_clock()), world_.plan.app, instance_},
       options.headers);
   if (!record.ok()) return Refuse(topic, record.status());
   return Send(topic, record->key, record->value, {std::move(record->headers), options.timestamp});

@@ -163,7 +163,11 @@ absl::Status Caller::Recall(const Occasion& occasion) {
 bool Caller::Settle(const Place& place, const Record& record, const absl::Status& cause) {
   const Failures::Verdict verdict = failures_.Judge(place, cause);
   absl::Status stop = verdict == Failures::kStop ? cause : absl::OkStatus();
+  absl::StatusOr<EventMeta> request = EventMeta();
   if (verdict == Failures::kDeadLetter) {
+    request = call_.ReadFailedRequest(place, record);
+    // The letter waits with its error event, or the sender would never be told.
+    if (!request.ok()) return Settle(place, record, request.status());
     const absl::Status sent = call_.AddDeadLetter(
         {record.key, record.value, DeadLetterHeaders(place, record, cause, call_.muted())});
     if (!sent.ok()) stop = Besides(cause, sent);
@@ -172,9 +176,7 @@ bool Caller::Settle(const Place& place, const Record& record, const absl::Status
     trouble_ = {Trouble::kCommitAndStop, failures_.Stop(place, record.key, stop)};
     return false;
   }
-  const absl::Status told = verdict == Failures::kDeadLetter
-                                ? call_.AddErrorEvent(place, record, cause)
-                                : absl::OkStatus();
+  const absl::Status told = call_.AddErrorEvent(place, record, *request, cause);
   failures_.Note(now_, verdict, place, record.key,
                  Besides(cause, Within("it has no error event", told)));
   return verdict != Failures::kRetry;

@@ -60,6 +60,7 @@ class Caller {
   // No call may follow before a checkpoint. That is so when a failure that took a replay has been
   // passed, or the next replay would meet it again.
   bool awaits_cut() const { return awaits_cut_; }
+  bool in_trouble() const { return trouble_.has_value(); }
   void AwaitCut() { awaits_cut_ = true; }
   void OnCut() { awaits_cut_ = false; }
   // User code may have caught the exception, or failed because of it. If so, it is the trouble.

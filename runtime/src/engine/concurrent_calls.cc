@@ -54,8 +54,9 @@ bool ConcurrentCalls::filling_gaps() const {
 Time ConcurrentCalls::advance_by() const {
   // One that is due already waits for room, and the end of a call brings that.
   const auto next = retries_.upper_bound(now_);
-  return std::min(next != retries_.end() ? next->first : Time::max(),
-                  filling_gaps() ? *quit_by_ : Time::max());
+  return std::min({next != retries_.end() ? next->first : Time::max(),
+                   settle_at_ > now_ ? settle_at_ : Time::max(),
+                   filling_gaps() ? *quit_by_ : Time::max()});
 }
 
 void ConcurrentCalls::Collect() {
@@ -86,10 +87,12 @@ void ConcurrentCalls::OnEnded(Job& job) {
 bool ConcurrentCalls::Conclude(size_t output_limit) {
   Job* job = order_.finished_front();
   if (job == nullptr || halted_ || caller_.call().output_bytes() >= output_limit) return false;
+  if (now_ < settle_at_) return false;
   if (job->status.ok()) {
     caller_.call().AddOutputs(job->outputs);
   } else if (!caller_.Settle(PlaceOf(*job), job->record, job->status)) {
-    Halt();
+    if (caller_.in_trouble()) Halt();
+    settle_at_ = failures_.retry_at();
     return false;
   }
   if (job->redriven) {

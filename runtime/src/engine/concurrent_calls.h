@@ -74,6 +74,7 @@ class ConcurrentCalls {
   uint64_t barrier_ = UINT64_MAX;
   uint64_t called_until_ = 0;  // One more than the highest number that has been called.
   Time now_;
+  Time settle_at_ = Time::min();  // Until then the oldest job, which has failed, must wait.
   std::optional<Time> quit_by_;
   bool halted_ = false;
   std::vector<std::unique_ptr<Desk>> free_desks_;

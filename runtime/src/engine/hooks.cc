@@ -19,8 +19,8 @@ DropRepeats::DropRepeats(Processor* owner, std::string_view name, Ttl ttl)
 }
 
 bool DropRepeats::Admit(std::string_view id) {
-  const std::string key =
-      id.size() > kLongestKeptId ? codec::DerivedEventId({id}) : std::string(id);
+  const std::string digest = id.size() > kLongestKeptId ? codec::DerivedEventId({id}) : "";
+  const std::string_view key = digest.empty() ? id : digest;
   if (seen_.Find(key) != nullptr) return false;
   seen_.Put(key, true);
   return true;

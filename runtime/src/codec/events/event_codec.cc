@@ -1,5 +1,7 @@
 #include "codec/events/event_codec.h"
 
+#include <absl/container/inlined_vector.h>
+
 #include <algorithm>
 #include <array>
 #include <map>
@@ -19,21 +21,36 @@ using internal::EventRecord;
 using internal::OutgoingEvent;
 using internal::Record;
 
-void Take(const MetaPart& part, std::string text, EventMeta& meta) {
-  if (part.where == &Convention::time) meta.time = ReadEventTime(text);
-  if (part.text != nullptr) meta.*part.text = std::move(text);
+// Room for a small event with its metadata.
+constexpr size_t kUsualEnvelopeBytes = 320;
+
+// Leaves the strings their memory.
+void Clear(EventMeta& meta) {
+  meta.time.reset();
+  for (const MetaPart& part : kMetaParts) {
+    if (part.text != nullptr) (meta.*part.text).clear();
+  }
 }
 
-EventMeta Completed(const OutgoingEvent& event, const EventOrigin& origin,
-                    const Convention& convention) {
-  EventMeta meta = *event.meta;
-  meta.name = event.name;
-  if (meta.id.empty()) meta.id = origin.id;
-  if (meta.version.empty()) meta.version = convention.default_version;
-  if (!meta.time) meta.time = origin.time;
-  if (meta.source.empty()) meta.source = origin.source;
-  if (meta.instance.empty()) meta.instance = origin.instance;
-  return meta;
+void Take(const MetaPart& part, std::string_view text, EventMeta& meta) {
+  if (part.where == &Convention::time) meta.time = ReadEventTime(text);
+  if (part.text != nullptr) meta.*part.text = text;
+}
+
+absl::Time TimeOf(const OutgoingEvent& event, const EventOrigin& origin) {
+  return event.meta->time.value_or(origin.time);
+}
+
+std::string_view TextOf(const MetaPart& part, const OutgoingEvent& event, const EventOrigin& origin,
+                        const Convention& convention) {
+  if (part.where == &Convention::name || part.where == &Convention::name_copy) return event.name;
+  if (part.where == &Convention::time)
+    return WriteEventTime(TimeOf(event, origin), convention.time_as);
+  if (const std::string& given = event.meta->*part.text; !given.empty()) return given;
+  if (part.where == &Convention::id) return origin.id;
+  if (part.where == &Convention::version) return convention.default_version;
+  if (part.where == &Convention::source) return origin.source;
+  return part.where == &Convention::instance ? origin.instance : std::string_view();
 }
 
 class ConventionCodec final : public internal::EventCodec {
@@ -61,41 +78,25 @@ class ConventionCodec final : public internal::EventCodec {
 
   absl::StatusOr<EventRecord> Encode(const OutgoingEvent& event, const EventOrigin& origin,
                                      std::vector<Header> headers) const override {
-    const EventMeta meta = Completed(event, origin, convention());
-    const std::string time = WriteEventTime(*meta.time, convention().time_as);
-    EventRecord record{.key = convention().name.kind == Where::kKey ? event.name : event.key,
-                       .value = {},
-                       .headers = std::move(headers)};
-    std::vector<internal::EnvelopeField> envelope;
-    for (const MetaPart& part : kMetaParts) {
-      const Where& where = convention().*part.where;
-      const bool is_time = part.where == &Convention::time;
-      const std::string& text = is_time ? time : part.text != nullptr ? meta.*part.text : meta.name;
-      if (where.kind == Where::kHeader) {
-        // One that was copied from an input is about another event.
-        std::erase_if(record.headers, [&](const Header& old) { return old.name == where.name; });
-        if (!text.empty()) record.headers.push_back({where.name, text});
-      } else if (where.kind == Where::kField && !text.empty()) {
-        envelope.push_back({where.name, text});
-        if (is_time && convention().time_as == TimeAs::kMilliseconds)
-          envelope.back().value = absl::ToUnixMillis(*meta.time);
-      }
-    }
-    PISTE_RETURN_IF_ERROR(bodies_[event.index].Encode(event.data, envelope, record));
-    return record;
+    absl::StatusOr<EventRecord> record = Write(event, origin, std::move(headers));
+    if (record.ok() || absl::IsUnavailable(record.status())) return record;
+    // The schemas of events that the app also reads are not checked at start. One that does not fit
+    // is no fault of the record in hand, which must wait.
+    const absl::Status fits = CheckEnvelopeFits(event.index);
+    return fits.ok() ? record.status() : absl::UnavailableError(fits.message());
   }
 
   absl::Status ReadMeta(std::string_view topic, const Record& record,
                         EventMeta& meta) const override {
-    meta = {};
+    Clear(meta);
     const Where::Kind name_in = convention().name.kind;
     if (name_in == Where::kKey) meta.name = record.key;
-    if (name_in == Where::kTopic) meta.name = topic.substr(declaration_.TopicOf("").size());
+    if (name_in == Where::kTopic) meta.name = topic.substr(declaration_.topic.size() + 1);
     for (const MetaPart& part : kMetaParts) {
       const Where& where = convention().*part.where;
       if (where.kind != Where::kHeader) continue;
       const std::string_view text = state::LastHeader(record.packed_headers, where.name);
-      if (!text.empty()) Take(part, std::string(text), meta);
+      if (!text.empty()) Take(part, text, meta);
     }
     absl::Status status = ReadFields(record, meta);
     if (!meta.time && record.timestamp_ms >= 0)
@@ -118,14 +119,41 @@ class ConventionCodec final : public internal::EventCodec {
  private:
   const Convention& convention() const { return declaration_.convention; }
 
+  absl::StatusOr<EventRecord> Write(const OutgoingEvent& event, const EventOrigin& origin,
+                                    std::vector<Header> headers) const {
+    EventRecord record{.key = convention().name.kind == Where::kKey ? event.name : event.key,
+                       .value = {},
+                       .headers = std::move(headers)};
+    absl::InlinedVector<internal::EnvelopeField, kMetaParts.size()> envelope;
+    for (const MetaPart& part : kMetaParts) {
+      const Where& where = convention().*part.where;
+      if (where.kind != Where::kHeader && where.kind != Where::kField) continue;
+      const std::string_view text = TextOf(part, event, origin, convention());
+      if (where.kind == Where::kHeader) {
+        // One that was copied from an input is about another event.
+        std::erase_if(record.headers, [&](const Header& old) { return old.name == where.name; });
+        if (text.empty()) continue;
+        record.headers.reserve(kMetaParts.size());
+        record.headers.push_back({where.name, std::string(text)});
+      } else if (part.where == &Convention::time && convention().time_as == TimeAs::kMilliseconds) {
+        envelope.push_back({where.name, absl::ToUnixMillis(TimeOf(event, origin))});
+      } else if (!text.empty()) {
+        envelope.push_back({where.name, text});
+      }
+    }
+    if (!envelope.empty()) record.value.reserve(kUsualEnvelopeBytes);
+    PISTE_RETURN_IF_ERROR(bodies_[event.index].Encode(event.data, envelope, record));
+    return record;
+  }
+
   absl::Status ReadFields(const Record& record, EventMeta& meta) const {
     if (fields_.empty() || internal::IsNull(record.value)) return absl::OkStatus();
     const std::optional<size_t> index = NeedsNameToRead(convention().format) ? Find(meta.name) : 0;
     if (!index) return absl::OkStatus();
-    std::array<std::optional<std::string>, kMetaParts.size()> texts;
+    thread_local std::array<std::optional<std::string>, kMetaParts.size()> texts;
     PISTE_RETURN_IF_ERROR(bodies_[*index].transcoder().ReadEnvelope(record, paths_, texts));
     for (size_t i = 0; i < fields_.size(); ++i) {
-      if (texts[i]) Take(*fields_[i], *std::move(texts[i]), meta);
+      if (texts[i]) Take(*fields_[i], *texts[i], meta);
     }
     return absl::OkStatus();
   }
@@ -137,8 +165,8 @@ class ConventionCodec final : public internal::EventCodec {
     const internal::EventType& event = declaration_.events[index];
     const std::string id = internal::RandomEventId();
     const EventMeta meta{.version = "1", .correlation_id = id, .reply_to = declaration_.topic};
-    absl::Status status = Encode({index, event.name, {}, event.blank, &meta},
-                                 {id, absl::UnixEpoch(), "source", "instance"}, {})
+    absl::Status status = Write({index, event.name, {}, event.blank, &meta},
+                                {id, absl::UnixEpoch(), "source", "instance"}, {})
                               .status();
     const std::string cause = Cause(status);
     if (!cause.starts_with("the field ") ||

@@ -2,6 +2,10 @@
 
 #include <absl/strings/numbers.h>
 
+#include <array>
+#include <cmath>
+#include <utility>
+
 #include <piste/internal/stamped.h>
 
 namespace piste::codec {
@@ -10,24 +14,28 @@ namespace {
 // In seconds this is the year 5138, and in milliseconds 1973. So a number's size tells its unit.
 constexpr double kMostSeconds = 1e11;
 
+std::optional<absl::Time> FromNumber(double number) {
+  if (std::isnan(number) || number < 0 || number >= 1e6 * kMostSeconds) return std::nullopt;
+  const double micros = number < kMostSeconds ? 1e6 : number < 1e3 * kMostSeconds ? 1e3 : 1;
+  // Rounded, or it could fall just short of its millisecond.
+  return absl::FromUnixMicros(std::llround(number * micros));
+}
+
 std::optional<absl::Time> Parse(const std::string& text) {
-  if (double number = 0; absl::SimpleAtod(text, &number)) {
-    if (!(number >= 0)) return std::nullopt;
-    return absl::UnixEpoch() + (number < kMostSeconds          ? absl::Seconds(number)
-                                : number < 1000 * kMostSeconds ? absl::Milliseconds(number)
-                                                               : absl::Microseconds(number));
-  }
-  for (const char* format :
-       {"%Y-%m-%dT%H:%M:%E*S%Ez", "%Y-%m-%d %H:%M:%E*S %Ez", "%Y-%m-%d %H:%M:%E*S UTC",
-        "%a, %d %b %Y %H:%M:%S %z", "%a, %d %b %Y %H:%M:%S GMT"}) {
-    if (absl::Time time; absl::ParseTime(format, text, &time, nullptr)) return time;
+  if (double number = 0; absl::SimpleAtod(text, &number)) return FromNumber(number);
+  constexpr std::array kFormats = {"%Y-%m-%dT%H:%M:%E*S%Ez", "%Y-%m-%d %H:%M:%E*S %Ez",
+                                   "%Y-%m-%d %H:%M:%E*S UTC", "%a, %d %b %Y %H:%M:%S %z",
+                                   "%a, %d %b %Y %H:%M:%S GMT"};
+  // A topic keeps to one spelling, so the last that fitted is tried first.
+  thread_local size_t format = 0;
+  for (size_t tried = 0; tried < kFormats.size(); ++tried) {
+    if (absl::Time time; absl::ParseTime(kFormats[format], text, &time, nullptr)) return time;
+    format = (format + 1) % kFormats.size();
   }
   return std::nullopt;
 }
 
-}  // namespace
-
-std::string WriteEventTime(absl::Time time, TimeAs style) {
+std::string Spell(absl::Time time, TimeAs style) {
   if (style == TimeAs::kMilliseconds) return std::to_string(absl::ToUnixMillis(time));
   return absl::FormatTime(style == TimeAs::kRfc2822         ? "%a, %d %b %E4Y %H:%M:%S +0000"
                           : style == TimeAs::kRfc3339Spaced ? "%E4Y-%m-%d %H:%M:%E3SZ"
@@ -35,11 +43,27 @@ std::string WriteEventTime(absl::Time time, TimeAs style) {
                           time, absl::UTCTimeZone());
 }
 
-std::optional<absl::Time> ReadEventTime(const std::string& text) {
-  const std::optional<absl::Time> time = Parse(text);
-  const bool in_range =
-      time >= absl::UnixEpoch() && time <= absl::FromUnixMillis(internal::kLastTime);
-  return in_range ? time : std::nullopt;
+}  // namespace
+
+// Both remember their last answer, since a busy topic has many events in each millisecond.
+
+const std::string& WriteEventTime(absl::Time time, TimeAs style) {
+  thread_local std::optional<std::pair<int64_t, TimeAs>> asked;
+  thread_local std::string text;
+  const std::pair question(absl::ToUnixMillis(time), style);
+  if (asked != question) text = Spell(time, style);
+  asked = question;
+  return text;
+}
+
+std::optional<absl::Time> ReadEventTime(std::string_view text) {
+  thread_local std::string asked;
+  thread_local std::optional<absl::Time> time;
+  if (text == asked) return time;
+  asked = text;
+  time = Parse(asked);
+  if (time < absl::UnixEpoch() || time > absl::FromUnixMillis(internal::kLastTime)) time.reset();
+  return time;
 }
 
 }  // namespace piste::codec

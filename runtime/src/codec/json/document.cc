@@ -92,6 +92,8 @@ Parser& Parser::OfThisThread() {
 }
 
 absl::StatusOr<Element> Parser::Parse(std::string_view text) {
+  if (kept_ && text == kept_text_) return *kept_;
+  kept_.reset();
   if (text.starts_with(kByteOrderMark)) text.remove_prefix(kByteOrderMark.size());
   if (text.size() > kMaxValueBytes) {
     return absl::InvalidArgumentError(
@@ -107,6 +109,15 @@ absl::StatusOr<Element> Parser::Parse(std::string_view text) {
   if (error == simdjson::MEMALLOC) return absl::UnavailableError("no memory to parse JSON");
   return absl::InvalidArgumentError(
       fmt::format("its {} bytes are not JSON: {}", text.size(), simdjson::error_message(error)));
+}
+
+absl::StatusOr<Element> Parser::ParseAndKeep(std::string_view text) {
+  absl::StatusOr<Element> root = Parse(text);
+  if (root.ok() && !kept_) {
+    kept_text_ = text;
+    kept_ = *root;
+  }
+  return root;
 }
 
 simdjson::error_code Parser::ParsePadded(std::string_view text, Element& root) {

@@ -29,12 +29,16 @@ class Parser {
 
   // A byte order mark is ignored. The result is valid until the next call.
   absl::StatusOr<Element> Parse(std::string_view text);
+  // For an envelope, whose data is read next. Until other text comes, this is not parsed again.
+  absl::StatusOr<Element> ParseAndKeep(std::string_view text);
 
  private:
   simdjson::error_code ParsePadded(std::string_view text, Element& root);
 
   simdjson::dom::parser parser_;
   std::string padded_;
+  std::optional<Element> kept_;
+  std::string kept_text_;
 };
 
 // The element as a T, if it is one.

@@ -1,11 +1,12 @@
 #include "codec/json/mapping.h"
 
+#include <absl/container/inlined_vector.h>
+#include <absl/functional/function_ref.h>
 #include <google/protobuf/io/coded_stream.h>
 #include <google/protobuf/io/zero_copy_stream_impl_lite.h>
 #include <google/protobuf/message.h>
 
 #include <algorithm>
-#include <vector>
 
 #include "codec/limits.h"
 #include "errors.h"
@@ -31,29 +32,40 @@ bool SerializeInOrder(const internal::Message& message, std::string& wire) {
 
 struct Leaf {
   std::string_view path;
-  std::string json;
+  const EnvelopeField* field;  // Null for the value.
 };
 
-// Writes the objects that the leaves' paths imply, with members in order of first mention.
-absl::Status AppendNested(std::span<Leaf> leaves, std::string& out) {
-  if (leaves.size() == 1 && leaves[0].path.empty()) {
-    out += leaves[0].json;
-    return absl::OkStatus();
+absl::Status AppendField(const EnvelopeField& field, std::string& out) {
+  if (const auto* number = std::get_if<int64_t>(&field.value)) {
+    AppendNumber(*number, out);
+  } else if (!AppendString(std::get<std::string_view>(field.value), out)) {
+    return absl::InvalidArgumentError(fmt::format("the field {} is not UTF-8", field.path));
   }
+  return absl::OkStatus();
+}
+
+// Writes the objects that the leaves' paths imply, with members in order of first mention.
+absl::Status AppendNested(std::span<Leaf> leaves, absl::FunctionRef<absl::Status()> append_value,
+                          std::string& out) {
+  if (leaves.size() == 1 && leaves[0].path.empty())
+    return leaves[0].field != nullptr ? AppendField(*leaves[0].field, out) : append_value();
   out.push_back('{');
   while (!leaves.empty()) {
     const auto first_name = [](const Leaf& leaf) {
       return leaf.path.substr(0, leaf.path.find('.'));
     };
     const std::string_view name = first_name(leaves[0]);
-    const auto others = std::stable_partition(
-        leaves.begin(), leaves.end(), [&](const Leaf& leaf) { return first_name(leaf) == name; });
+    // As std::stable_partition, which allocates.
+    auto others = leaves.begin();
+    for (auto leaf = others; leaf != leaves.end(); ++leaf) {
+      if (first_name(*leaf) == name) std::rotate(others++, leaf, leaf + 1);
+    }
     if (name.empty() || !AppendString(name, out))
       return absl::InvalidArgumentError("the envelope's paths overlap, or one is no path");
     out.push_back(':');
     const std::span group(leaves.begin(), others);
     for (Leaf& leaf : group) TakeName(leaf.path);
-    PISTE_RETURN_IF_ERROR(AppendNested(group, out));
+    PISTE_RETURN_IF_ERROR(AppendNested(group, append_value, out));
     out.push_back(',');
     leaves = leaves.subspan(group.size());
   }
@@ -111,17 +123,11 @@ absl::Status Mapping::ReadMessage(Element element, internal::Message& message) c
 absl::Status Mapping::Print(const void* value, std::span<const EnvelopeField> envelope,
                             std::string& out) const {
   if (envelope.empty() && format_.path.empty()) return PrintValue(value, out);
-  std::vector<Leaf> leaves;
-  for (const EnvelopeField& field : envelope) {
-    std::string& json = leaves.emplace_back(Leaf{field.path, {}}).json;
-    if (const auto* number = std::get_if<int64_t>(&field.value)) {
-      AppendNumber(*number, json);
-    } else if (!AppendString(std::get<std::string_view>(field.value), json)) {
-      return absl::InvalidArgumentError(fmt::format("the field {} is not UTF-8", field.path));
-    }
-  }
-  PISTE_RETURN_IF_ERROR(PrintValue(value, leaves.emplace_back(Leaf{format_.path, {}}).json));
-  return AppendNested(leaves, out);
+  absl::InlinedVector<Leaf, 10> leaves;
+  for (const EnvelopeField& field : envelope) leaves.push_back({field.path, &field});
+  leaves.push_back({format_.path, nullptr});
+  const auto append_value = [&] { return PrintValue(value, out); };
+  return AppendNested(leaves, append_value, out);
 }
 
 absl::Status Mapping::PrintValue(const void* value, std::string& out) const {
@@ -144,7 +150,7 @@ absl::Status Mapping::PrintValue(const void* value, std::string& out) const {
 
 absl::Status ReadEnvelope(std::string_view text, std::span<const std::string> paths,
                           std::span<std::optional<std::string>> texts) {
-  const absl::StatusOr<Element> root = Parser::OfThisThread().Parse(text);
+  const absl::StatusOr<Element> root = Parser::OfThisThread().ParseAndKeep(text);
   if (!root.ok()) return root.status();
   for (size_t i = 0; i < paths.size(); ++i) {
     const std::optional<Element> field = Find(*root, paths[i]);
