@@ -43,6 +43,22 @@ class Table:
         return "\n".join([f"### {self.title}", "", *(f"| {' | '.join(x)} |" for x in lines), ""])
 
 
+class Chart(Table):
+    """A Mermaid bar for each row, which is a label and a number. The header names the unit."""
+
+    def __str__(self) -> str:
+        labels = ", ".join(f'"{label}"' for label, _ in self.rows)
+        numbers = [number for _, number in self.rows]
+        lines = [
+            "xychart-beta horizontal",
+            f'title "{self.title}"',
+            f"x-axis [{labels}]",
+            f'y-axis "{self.header[1]}" 0 --> {max(map(int, numbers))}',
+            f"bar [{', '.join(numbers)}]",
+        ]
+        return "```mermaid\n{}\n```\n".format("\n  ".join(lines))
+
+
 @dataclass
 class Findings:
     tables: list[Table]

@@ -6,7 +6,7 @@ from . import streams
 from .arena import Arena, progress
 from .contestant import Contestant, Cost
 from .plan import Plan
-from .report import Findings, Table, Target
+from .report import Chart, Findings, Table, Target
 from .workload import Backlog, Case
 
 # RocksDB is too slow for the whole backlog. A shorter one favours it, as it stores fewer rows.
@@ -45,8 +45,11 @@ def measure(arena: Arena, plan: Plan) -> Findings:
 
     by_cpu = rates(lambda cost: cost.per_cpu_second)
     by_time = rates(lambda cost: cost.per_second)
+    shown = next((case for case in plan.cases if case.publishes), plan.cases[0])
+    bars = [[who.label, f"{row[shown] / 1000:.0f}"] for who, row in by_cpu.items()]
     return Findings(
         [
+            Chart(str(shown), ["", "Thousands of records for each CPU-second"], [*bars]),
             table("Thousands of records for each CPU-second", by_cpu),
             table("Thousands of records a second", by_time),
         ],
