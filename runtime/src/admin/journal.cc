@@ -15,7 +15,8 @@ using state::JournalKey;
 
 constexpr int64_t kFirstTail = 64;
 constexpr int64_t kTailGrowth = 16;
-constexpr int64_t kShortRead = 4096;
+constexpr std::chrono::seconds kBriefPass(2);
+constexpr int kMaxPasses = 20;
 constexpr int64_t kShowEvery = 16384;
 // At 17 bytes for each.
 constexpr uint64_t kRowsPerCount = 3'000'000;
@@ -72,14 +73,22 @@ absl::Status ReadJournal(Connection& app, const PartitionId& partition, Connecti
       app.on_progress(work, record.offset - whole.begin, whole.end - whole.begin);
     return visit(record);
   };
-  PISTE_RETURN_IF_ERROR(app.Read(journal, span, show));
-  // During a long read, compaction may take a row's record for the sake of one beyond the end.
-  while (span.end - span.begin > kShortRead) {
+  // During a read, compaction may take a row's record for the sake of one beyond the end. So it
+  // reads on, until the end stands still or what has come is too new to have been compacted.
+  for (int pass = 0;; ++pass) {
+    const engine::Time began = app.servers().now();
+    PISTE_RETURN_IF_ERROR(app.Read(journal, span, show));
+    if (pass > 0 && app.servers().now() - began < kBriefPass) break;
     PISTE_ASSIGN_OR_RETURN(const engine::Extent later, app.Measure(journal));
-    if (later.end - span.end >= span.end - span.begin) break;  // It would never catch up.
+    if (later.end == span.end) break;
+    if (pass == kMaxPasses) {
+      return absl::UnavailableError(
+          fmt::format("{} grows as fast as it can be read from here. Run the command nearer to the "
+                      "brokers, or when the app is less busy",
+                      journal.topic));
+    }
     span = {span.end, later.end};
     whole.end = later.end;
-    PISTE_RETURN_IF_ERROR(app.Read(journal, span, show));
   }
   // The end that was measured may lie within a transaction.
   while (!at_checkpoint) {
