@@ -136,7 +136,8 @@ TEST_F(Records, AStreamIsSentUpToItsBadLineAndCanGoOnFromThere) {
   const Outcome stopped = Produce("\"a\"\r\n\rb\n\"c\"\n", {"--values"});
   EXPECT_EQ(stopped.status, 1);
   EXPECT_THAT(stopped.err, AllOf(HasSubstr("line 3: "), HasSubstr("--from-line 3")));
-  EXPECT_EQ(Produce("\"a\"\n\n\"b\"\n\"c\"\n", {"--values", "--from-line", "3"}).status, 0);
+  const std::string unreadable = "\0\n"s + std::string(17 << 20, 'x') + "\n";
+  EXPECT_EQ(Produce(unreadable + "\"b\"\n\"c\"\n", {"--values", "--from-line", "3"}).status, 0);
   EXPECT_THAT(Values(topic_), ElementsAre("a", "b", "c"));
 }
 

@@ -86,8 +86,14 @@ TEST_F(State, EveryKindIsReadable) {
   EXPECT_THAT(Ask("dump", {"--processor", "kept"}).err, HasSubstr("It has: keeper"));
   EXPECT_THAT(RunPiste({"state", "dump", name_, "totals"}).err,
               HasSubstr("piste.examples.Balance. If that is a message, give its file"));
-  EXPECT_THAT(RunPiste({"produce", journal_}, R"({"key":"P","value":null})").err,
-              HasSubstr("alone may write to it"));
+}
+
+TEST_F(State, CannotBeWrittenByProduce) {
+  Process({{"a", "1"}});
+  const std::string record = R"({"key":"P","value":"x"})";
+  for (const std::string& topic : {journal_, name_ + ".claims"})
+    EXPECT_THAT(RunPiste({"produce", topic}, record).err, HasSubstr("alone may write to it"));
+  EXPECT_EQ(RunPiste({"produce", name_ + ".insurance.claims", "--create", "1"}, record).status, 0);
 }
 
 TEST_F(State, IsThatOfTheLastCheckpoint) {

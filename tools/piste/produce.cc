@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <sys/stat.h>
 
+#include <algorithm>
 #include <atomic>
 #include <cerrno>
 
@@ -25,6 +26,8 @@ constexpr size_t kUsualSegmentBytes = size_t{1} << 30;
 std::string_view ViewOf(const std::optional<std::string>& bytes) {
   return bytes ? *bytes : std::string_view();
 }
+
+std::string Parent(const std::string& name) { return name.substr(0, name.rfind('.')); }
 
 class Produce final : public Command {
  public:
@@ -73,18 +76,24 @@ class Produce final : public Command {
     PISTE_ASSIGN_OR_RETURN(facts_, facts);
     if (create_.value_or(facts_.partitions) != facts_.partitions)
       console.Note(fmt::format("{} keeps its {} partitions.", topic_, facts_.partitions));
-    return RefuseJournal(catalog);
+    return RefuseAppsOwn(catalog);
   }
 
-  // One foreign record would stop its partition.
-  absl::Status RefuseJournal(engine::Catalog& catalog) const {
-    constexpr std::string_view kSuffix = ".journal";
-    if (!topic_.ends_with(kSuffix)) return absl::OkStatus();
-    const std::string group = topic_.substr(0, topic_.size() - kSuffix.size());
-    const std::string app = group.substr(0, group.rfind('.'));
-    if (!DescribeTopic(catalog, app + ".claims").ok()) return absl::OkStatus();
+  // One foreign record there could stop the app.
+  absl::Status RefuseAppsOwn(engine::Catalog& catalog) const {
+    const std::string kind = topic_.substr(Parent(topic_).size());
+    if (kind != ".journal" && kind != ".claims" && kind != ".fleet") return absl::OkStatus();
+    const std::string app = kind == ".journal" ? Parent(Parent(topic_)) : Parent(topic_);
+    // A user's own topic may have such a name, but only an app has both of these.
+    PISTE_ASSIGN_OR_RETURN(const std::vector<std::string> topics, catalog.List());
+    const auto is_journal = [&](const std::string& topic) {
+      return topic.ends_with(".journal") && Parent(Parent(topic)) == app;
+    };
+    if (std::ranges::count(topics, app + ".claims") == 0 ||
+        std::ranges::none_of(topics, is_journal))
+      return absl::OkStatus();
     return absl::FailedPreconditionError(
-        fmt::format("{} is a journal of the app {}, which alone may write to it", topic_, app));
+        fmt::format("{} belongs to the app {}, which alone may write to it", topic_, app));
   }
 
   // A pipe cannot be read twice.
@@ -94,7 +103,7 @@ class Produce final : public Command {
       return absl::OkStatus();
     file_bytes_ = file.st_size;
     const engine::TopicRules rules(facts_);
-    InputLines lines(input.get(), interrupted_);
+    InputLines lines(input.get(), first_line_.value_or(1), interrupted_);
     Progress progress(console, "checking " + file_, file_bytes_);
     PISTE_RETURN_IF_ERROR(ForEach(lines, progress, [&](int64_t, const engine::Outgoing& record) {
       return engine::CheckOutgoing(record, rules, [] { return absl::ToUnixMillis(absl::Now()); });
@@ -114,7 +123,7 @@ class Produce final : public Command {
       sender->Close().IgnoreError();
     });
     if (isatty(input.get()) != 0) console.Note("Type one JSON record a line. Ctrl-D ends.");
-    InputLines lines(input.get(), interrupted_);
+    InputLines lines(input.get(), first_line_.value_or(1), interrupted_);
     absl::Status read;
     {
       Progress progress(console, "sending to " + topic_, file_bytes_);
@@ -134,7 +143,6 @@ class Produce final : public Command {
     for (int64_t count = 1;; ++count) {
       const absl::StatusOr<std::optional<std::string_view>> line = lines.Next();
       if (line.ok() && !*line) return absl::OkStatus();
-      if (line.ok() && lines.number() < first_line_) continue;
       const absl::Status taken = line.ok() ? TakeLine(lines.number(), **line, take) : line.status();
       if (!taken.ok()) return Within(fmt::format("line {}", lines.number()), taken);
       progress.Show(file_bytes_ > 0 ? lines.bytes_read() : count);

@@ -25,6 +25,7 @@ absl::StatusOr<std::optional<std::string_view>> InputLines::Next() {
     ++number_;
     absl::StatusOr<std::string_view> line = TakeLine();
     if (!line.ok()) return line.status();
+    if (number_ < first_) continue;
     // On any line, since files may have been joined.
     if (line->starts_with(kByteOrderMark)) line->remove_prefix(kByteOrderMark.size());
     if (line->find('\0') != std::string_view::npos)
@@ -39,6 +40,7 @@ absl::StatusOr<std::string_view> InputLines::TakeLine() {
   while (stop_ || (end == std::string::npos && !ended_)) {
     if (stop_) return absl::CancelledError("interrupted");
     buffer_.erase(0, std::exchange(taken_, 0));
+    if (number_ < first_) buffer_.clear();
     const size_t searched = buffer_.size();
     if (searched > codec::kMaxValueBytes) {
       return absl::InvalidArgumentError(

@@ -13,9 +13,10 @@ namespace piste::command {
 // The lines of a file or a pipe, each as soon as it is whole. Blank ones are counted and left out.
 class InputLines {
  public:
+  // Lines before `first` are left out, whatever they hold.
   // Once `stop` is set, Next is Cancelled, even while it waits for input.
-  InputLines(int descriptor, const std::atomic<bool>& stop)
-      : descriptor_(descriptor), stop_(stop) {}
+  InputLines(int descriptor, int64_t first, const std::atomic<bool>& stop)
+      : descriptor_(descriptor), first_(first), stop_(stop) {}
 
   // It holds until the next call. There is none at the end.
   absl::StatusOr<std::optional<std::string_view>> Next();
@@ -29,6 +30,7 @@ class InputLines {
   absl::Status Fill();
 
   const int descriptor_;
+  const int64_t first_;
   const std::atomic<bool>& stop_;
   std::string buffer_;
   size_t taken_ = 0;
