@@ -25,9 +25,8 @@ def make_parser() -> ArgumentParser:
     version = ArgumentParser(add_help=False)
     version.add_argument(
         "--kafka",
-        default=Options.kafka,
         metavar="VERSION",
-        help="default %(default)s; a version before 4 runs in ZooKeeper mode",
+        help=f"default {Options.kafka}; a version before 4 runs in ZooKeeper mode",
     )
     shape = ArgumentParser(add_help=False, parents=[version])
     shape.add_argument("--brokers", type=int, default=1, metavar="N", help="default 1")
@@ -58,7 +57,8 @@ def make_parser() -> ArgumentParser:
 
 
 def options_of(arguments: Namespace) -> Options:
-    return Options(arguments.brokers, arguments.zookeepers, arguments.kafka, arguments.secure)
+    kafka = arguments.kafka or Options.kafka
+    return Options(arguments.brokers, arguments.zookeepers, kafka, arguments.secure)
 
 
 def dispatch(arguments: Namespace) -> int:
@@ -66,11 +66,12 @@ def dispatch(arguments: Namespace) -> int:
         case "run":
             return commands.run(options_of(arguments), arguments.command)
         case "up":
-            return commands.up(arguments.dir, options_of(arguments), arguments.json)
+            options = options_of(arguments)
+            return commands.up(arguments.dir, options, not arguments.kafka, arguments.json)
         case "down":
             return commands.down(arguments.dir, arguments.json)
         case "fetch":
-            print(kafka_jars(Options(kafka=arguments.kafka).kafka))
+            print(kafka_jars(Options(kafka=arguments.kafka or Options.kafka).kafka))
             return 0
         case action:
             return commands.act_on_servers(arguments.dir, action, arguments.kind, arguments.index)

@@ -11,16 +11,16 @@ class Credentials:
     user = "piste"
 
     def __init__(self, cluster_folder: Path) -> None:
-        self._folder = cluster_folder / "credentials"
-        self.ca_file = self._folder / "ca.crt"
-        self.keystore = self._folder / "broker.pem"
+        self.folder = cluster_folder / "credentials"
+        self.ca_file = self.folder / "ca.crt"
+        self.keystore = self.folder / "broker.pem"
 
     @property
     def password(self) -> str:
-        return (self._folder / "password").read_text()
+        return (self.folder / "password").read_text()
 
     def generate(self) -> None:
-        self._folder.mkdir(mode=0o700)
+        self.folder.mkdir(mode=0o700)
         self._certify("ca", "/CN=piste throwaway CA")
         self._certify(
             "broker",
@@ -29,10 +29,10 @@ class Credentials:
             *("-addext", f"subjectAltName=IP:{HOST},DNS:localhost"),
             *("-addext", "basicConstraints=CA:FALSE"),
         )
-        parts = [(self._folder / name).read_text() for name in ("broker.key", "broker.crt")]
+        parts = [(self.folder / name).read_text() for name in ("broker.key", "broker.crt")]
         self.keystore.write_text("".join(parts))
-        (self._folder / "ca.key").unlink()
-        (self._folder / "password").write_text(secrets.token_hex(16))
+        (self.folder / "ca.key").unlink()
+        (self.folder / "password").write_text(secrets.token_hex(16))
 
     def _certify(self, name: str, subject: str, *options: str) -> None:
         command = [
@@ -41,4 +41,4 @@ class Credentials:
             *("-keyout", f"{name}.key", "-out", f"{name}.crt"),
             *options,
         ]
-        run_checked(f"make the {name} certificate", command, self._folder)
+        run_checked(f"make the {name} certificate", command, self.folder)

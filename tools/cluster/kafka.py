@@ -42,7 +42,7 @@ class Broker(Server):
             **self._membership_settings(),
             **self._listener_settings(),
             **self._security_settings(),
-            "log.dirs": self.data,
+            "log.dirs": self.data.name,  # A comma in the whole path would make it a list.
             "auto.create.topics.enable": "false",
             "default.replication.factor": replicas,
             "min.insync.replicas": in_sync,

@@ -12,7 +12,7 @@ from pathlib import Path
 from .credentials import Credentials
 from .errors import ClusterError
 from .kafka import Broker
-from .plan import Options, Plan, addresses
+from .plan import PLAN_FILE, Options, Plan, addresses
 from .server import Server
 from .zookeeper import ZooKeeper
 
@@ -26,6 +26,7 @@ class Cluster:
         self.state_folder = self.folder / "state"
         plan = Plan.load(self.folder)
         self.options = plan.options
+        self._owns_folder = plan.owns_folder
         self.brokers = addresses(ports.client for ports in plan.brokers)
         self.zookeeper = addresses(ports.client for ports in plan.zookeepers)
         self._secure_brokers = addresses(ports.secure for ports in plan.brokers)
@@ -36,12 +37,11 @@ class Cluster:
         self.servers: list[Server] = [*self.zookeeper_servers, *self.kafka_servers]
 
     @classmethod
-    def create(cls, folder: Path, options: Options) -> "Cluster":
-        """Starts a new cluster. If that fails, nothing is left behind."""
-        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    def create(cls, folder: Path, options: Options, owns_folder: bool) -> "Cluster":
+        """Starts a new cluster in an empty folder. If that fails, nothing is left behind."""
         if any(folder.iterdir()):
-            raise ClusterError(f"{folder} is not empty, and would be deleted with the cluster")
-        Plan.on_free_ports(options).save(folder)
+            raise ClusterError(f"{folder} is not empty. Give a new or empty folder with --dir")
+        Plan.on_free_ports(options, owns_folder).save(folder)
         cluster = cls(folder)
         try:
             if options.secure:
@@ -58,7 +58,7 @@ class Cluster:
         """A running cluster that is removed when the block, or this process, ends."""
         folder = Path(tempfile.mkdtemp(prefix="piste-cluster-"))
         with _watchdog(folder):
-            cluster = cls.create(folder, options or Options())
+            cluster = cls.create(folder, options or Options(), owns_folder=True)
             try:
                 yield cluster
             finally:
@@ -97,10 +97,15 @@ class Cluster:
             self.kafka_servers[0].warm_up()
 
     def destroy(self) -> None:
+        """Deletes what the cluster has made, and nothing that was put beside it."""
         for server in self.servers:
             server.kill()
-        if self.folder.exists():
-            shutil.rmtree(self.folder)
+        made = [self.state_folder, Credentials(self.folder).folder]
+        for folder in filter(Path.exists, [*made, *(server.folder for server in self.servers)]):
+            shutil.rmtree(folder)
+        (self.folder / PLAN_FILE).unlink(missing_ok=True)
+        if self._owns_folder and self.folder.exists() and not any(self.folder.iterdir()):
+            self.folder.rmdir()
 
     def _wait_until_unregistered(self, broker: Broker) -> None:
         """A broker exits if it finds the ZooKeeper node of its killed predecessor."""

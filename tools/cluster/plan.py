@@ -62,15 +62,18 @@ class Plan:
     brokers: list[BrokerPorts]
     zookeepers: list[ZooKeeperPorts]
     cluster_id: str
+    # Whether the folder was made for the cluster, and so goes with it.
+    owns_folder: bool
 
     @classmethod
-    def on_free_ports(cls, options: Options) -> "Plan":
+    def on_free_ports(cls, options: Options, owns_folder: bool) -> "Plan":
         free = _free_ports().__next__
         return cls(
             options,
             [BrokerPorts(free(), free(), free(), free(), free()) for _ in range(options.brokers)],
             [ZooKeeperPorts(free(), free(), free()) for _ in range(options.zookeepers)],
             secrets.token_urlsafe(16),
+            owns_folder,
         )
 
     @classmethod
@@ -83,6 +86,7 @@ class Plan:
             [BrokerPorts(**ports) for ports in saved["brokers"]],
             [ZooKeeperPorts(**ports) for ports in saved["zookeepers"]],
             saved["cluster_id"],
+            saved.get("owns_folder", True),
         )
 
     def save(self, folder: Path) -> None:

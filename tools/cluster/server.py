@@ -1,6 +1,7 @@
 """What Kafka and ZooKeeper share: a folder, a process, and the faults that can hit them."""
 
 import contextlib
+import json
 import shutil
 import signal
 import time
@@ -56,7 +57,9 @@ class Server(ABC):
         if self.running():
             return
         self.data.mkdir(parents=True, exist_ok=True)
-        self.config.write_text("".join(f"{k}={v}\n" for k, v in self.settings().items()))
+        # Java reads the file as Latin-1, with the escapes of JSON.
+        lines = (f"{k}={json.dumps(str(v))[1:-1]}\n" for k, v in self.settings().items())
+        self.config.write_text("".join(lines))
         self.prepare()
         self._process.launch(self.command(), self.log)
 
