@@ -1,4 +1,4 @@
-add_executable(monitor_tests http_test.cc watch_test.cc)
+add_executable(monitor_tests http_test.cc reception_test.cc watch_test.cc)
 target_link_libraries(monitor_tests PRIVATE real_support GTest::gtest_main)
 target_compile_definitions(monitor_tests PRIVATE BROWSE_PROGRAM="${CMAKE_CURRENT_SOURCE_DIR}/browse")
 

@@ -6,6 +6,7 @@
 #include <prometheus/registry.h>
 
 #include <atomic>
+#include <future>
 #include <list>
 #include <mutex>
 #include <set>
@@ -325,6 +326,35 @@ TEST_F(Http, ARowThatIsElsewhereNamesItsOwner) {
   EXPECT_EQ(owner.Row("table=totals&key=a")["value"]["count"], 1);
 }
 
+TEST_F(Http, AProcessorThatRunsElsewhereNamesItsProcesses) {
+  const std::string second_input = NewTopic();
+  for (const char* flag : {"--processors=p", "--processors=q"}) {
+    Served& served = Wire(Make({flag}));
+    served.app.Stream<SlowToCall>("q", {served.app.Register<std::string>(second_input)}, &barrier_);
+    served.Start();
+    served.AwaitStatus("ok");
+  }
+  EXPECT_EQ(served_.back().Get("/state?processor=p&table=totals&key=a").status, 421);
+  EXPECT_EQ(served_.back().Row("table=totals&key=a")["run_by"].at(0)["http"],
+            served_.front().address());
+}
+
+TEST_F(Http, LookUpsThatWaitAreLimitedAndLeaveTheProbesFree) {
+  const Served& served = Serve();
+  kafka_.Send(input_, {{"a", "hang", 0}});
+  served.AwaitMetric(R"(piste_lag_records{partition="0",processor="p"} 1)");
+  std::atomic<int> refused = 0;
+  std::list<std::future<void>> clients;
+  for (int i = 0; i < 20; ++i) {
+    clients.push_back(std::async(std::launch::async, [&] {
+      if (served.Get("/state?processor=p&table=totals&key=a").status == 429) ++refused;
+    }));
+  }
+  Await("all but 16 to be refused", [&] { return refused == 4; });
+  EXPECT_EQ(served.Get("/healthz").status, 200);
+  barrier_.Open();
+}
+
 TEST_F(Http, OnLoopbackOtherSitesAndWritesAreRefused) {
   const Served& served = Serve();
   const std::string row = "/state?processor=p&table=totals&key=a";
@@ -338,6 +368,7 @@ TEST_F(Http, OnLoopbackOtherSitesAndWritesAreRefused) {
   EXPECT_EQ(httplib::Client("127.0.0.1", served.port).Delete(row)->status, 405);
   EXPECT_EQ(served.Get("/healthz", {{"Range", "bytes=0-1,999-9999"}}).body,
             served.Get("/healthz").body);
+  EXPECT_FALSE(served.Get("/status", {{"Accept-Encoding", "br"}}).has_header("Content-Encoding"));
   EXPECT_THAT(served.Get("/").get_header_value("Content-Security-Policy"),
               StartsWith("default-src 'none'"));
 

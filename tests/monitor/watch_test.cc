@@ -4,6 +4,7 @@
 #include <piste/piste.h>
 
 #include "codec/row_json.h"
+#include "monitor/chronicler.h"
 #include "monitor/options.h"
 #include "monitor/worker_watch.h"
 #include "payments.pb.h"
@@ -213,6 +214,34 @@ TEST_F(Watch, ARestoreShowsItsProgress) {
                                         ::testing::Field(&Observation::count, kRows))));
 }
 
+TEST_F(Watch, WithoutTheLeaseAPartitionIsPaused) {
+  Launch();
+  Settle();
+  Picture picture{.taken_at = steady_clock::now(), .starting = false, .leased = false};
+  outpost_->AddTo(picture, kLong);
+  EXPECT_EQ(picture.partitions.at({"p", 0}).condition, Condition::kPaused);
+  EXPECT_EQ(picture.health().status, "paused");
+  EXPECT_TRUE(picture.health().alive);
+  EXPECT_FALSE(picture.health().ready);
+}
+
+TEST_F(Watch, TheChartsGoOnWhileTheBrokersDoNotAnswer) {
+  outpost_->Leave(
+      {.partitions = {
+           {{"p", 0}, {.condition = Condition::kStopped, .offsets = {{{"in", 0}, 0}}}}}});
+  Board board(kLong);
+  board.Set({.outposts = {outpost_}, .ownership = &ownership_});
+  const std::atomic<uint64_t> records = 0;
+  std::optional<Chronicler> chronicler;
+  std::promise<void> outage;  // It ends first.
+  const auto measure = [over = outage.get_future().share()](const auto&, const auto&) {
+    over.wait();
+    return absl::UnavailableError("away");
+  };
+  chronicler.emplace(board, records, measure, [](const Observation&) {});
+  real::Await("a second's figures", [&] { return !board.history().empty(); });
+}
+
 TEST(Sampler, FewOfManyQuickRecordsAreTimedAndTheyStandForAll) {
   constexpr uint64_t kRecords = 2'000'000;
   engine::Counters counters;
@@ -260,6 +289,12 @@ TEST(HttpAddress, IsLoopbackUnlessAHostIsNamed) {
   EXPECT_EQ(ParseAddress("[::]:0")->ToString(), "[::]:0");
   for (const char* bad : {"localhost", "65536", "-1", "::1:80", "http://a:80", "a:b@c:80", "a:"})
     EXPECT_EQ(ParseAddress(bad), std::nullopt) << bad;
+}
+
+TEST(HttpToken, IsOneThatAHeaderCarriesUnchanged) {
+  EXPECT_TRUE(CheckToken("0123456789+/=_-.~abc").ok());
+  for (const char* bad : {"short", "0123456789 abcdef", "0123456789%41bcdef"})
+    EXPECT_FALSE(CheckToken(bad).ok()) << bad;
 }
 
 TEST(HttpAddress, IsAnnouncedToTheFleet) {

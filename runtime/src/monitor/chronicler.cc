@@ -3,6 +3,7 @@
 #include <absl/time/clock.h>
 
 #include <algorithm>
+#include <future>
 #include <optional>
 #include <set>
 #include <utility>
@@ -13,6 +14,7 @@ namespace {
 using std::chrono::steady_clock;
 
 constexpr std::chrono::seconds kEvery(1);
+constexpr std::chrono::milliseconds kMeasuringPatience(500);
 
 // Gives whether to go on.
 bool Sleep(const std::stop_token& stop, Time until) {
@@ -51,8 +53,14 @@ Chronicler::Chronicler(Board& board, const std::atomic<uint64_t>& records, Measu
 void Chronicler::Run(const std::stop_token& stop) {
   Time noted_at = steady_clock::now();
   uint64_t noted_records = records_;
+  std::future<engine::Offsets> measuring;
   while (Sleep(stop, noted_at + kEvery - kWordEvery)) {
-    const engine::Offsets ends = MeasureEnds(board_.TakePicture());
+    // While the brokers are away, the last throughput must not stand as the present one.
+    if (!measuring.valid())
+      measuring =
+          std::async(std::launch::async, &Chronicler::MeasureEnds, this, board_.TakePicture());
+    const bool measured = measuring.wait_for(kMeasuringPatience) == std::future_status::ready;
+    const engine::Offsets ends = measured ? measuring.get() : engine::Offsets();
     // Positions from before the measurement would show a lag that is not there.
     if (!Sleep(stop, steady_clock::now() + kWordEvery)) return;
     const Picture picture = board_.TakePicture();

@@ -93,7 +93,7 @@ void Monitor::Close() {
   chronicler_.reset();
   std::unique_lock lock(serving_);
   const std::unique_ptr<Server> server = std::move(server_);
-  // A slow client delays the server's end, and must not delay Abandon.
+  // Its end waits for the answers under way, which must not delay Abandon.
   lock.unlock();
 }
 

@@ -18,9 +18,6 @@
 namespace piste::monitor {
 namespace {
 
-constexpr size_t kThreads = RowFinder::kMostAtOnce + 8;
-constexpr time_t kSilentSeconds = 1;
-
 constexpr std::pair<const char*, const char*> kHeaders[] = {
     {"Content-Security-Policy",
      "default-src 'none'; script-src 'self'; style-src 'self'; connect-src 'self'; img-src 'self'; "
@@ -84,6 +81,30 @@ void Send(Response answer, httplib::Response& response) {
 
 }  // namespace
 
+// The library binds the port, reads requests and writes responses. Reception moves the bytes.
+class Server::Protocol : public httplib::Server {
+ public:
+  host::Descriptor TakeListener() { return host::Descriptor(svr_sock_.exchange(-1)); }
+
+  std::string Respond(const std::string& request) {
+    httplib::detail::BufferStream stream;
+    stream.write(request.data(), request.size());
+    Process(*this, stream);
+    return stream.get_buffer().substr(request.size());
+  }
+
+ private:
+  // Later versions of the library also take the addresses of both ends.
+  static void Process(auto& self, httplib::Stream& stream) {
+    bool closed = false;
+    if constexpr (requires { self.process_request(stream, true, closed, nullptr); }) {
+      self.process_request(stream, /*close_connection=*/true, closed, nullptr);
+    } else {
+      self.process_request(stream, "", 0, "", 0, /*close_connection=*/true, closed, nullptr);
+    }
+  }
+};
+
 absl::StatusOr<std::unique_ptr<Server>> Server::Open(const Options& options, Sources sources) {
   PISTE_RETURN_IF_ERROR(CheckAddress(options.address));
   const Address wanted = *ParseAddress(options.address);
@@ -98,23 +119,21 @@ Server::Server(const Options& options, Address address, Sources sources)
     : address_(std::move(address)),
       gate_(options, IsLoopback(address_.host)),
       sources_(std::move(sources)),
-      http_(std::make_unique<httplib::Server>()) {
-  http_->new_task_queue = [] { return new httplib::ThreadPool(kThreads); };
+      http_(std::make_unique<Protocol>()) {
   http_->set_socket_options(PrepareSocket);
-  // An open connection takes a thread.
-  http_->set_keep_alive_max_count(1);
-  http_->set_keep_alive_timeout(kSilentSeconds);
-  http_->set_read_timeout(kSilentSeconds);
   // Before routing, so that no body is read.
   http_->set_pre_routing_handler([this](const httplib::Request& request, httplib::Response& out) {
-    // The library would send a copy of the answer for each range.
-    const_cast<httplib::Request&>(request).ranges.clear();
+    // The library would send a copy of the answer for each range, and would give a browser
+    // Brotli at its slowest, each second.
+    auto& plain = const_cast<httplib::Request&>(request);
+    plain.ranges.clear();
+    plain.headers.erase("Accept-Encoding");
     Send(Answer(request), out);
     return httplib::Server::HandlerResponse::Handled;
   });
 }
 
-Server::~Server() { StopListening(); }
+Server::~Server() = default;
 
 absl::Status Server::Listen() {
   const int port = address_.port == 0 ? http_->bind_to_any_port(address_.host)
@@ -127,17 +146,8 @@ absl::Status Server::Listen() {
         address_.ToString(), cause));
   }
   address_.port = port;
-  thread_ = std::jthread([this] {
-    http_->listen_after_bind();
-    ended_ = true;
-  });
-  // Until then, the library would not hear a stop.
-  while (!http_->is_running() && !ended_) std::this_thread::yield();
+  reception_.emplace(http_->TakeListener(), std::bind_front(&Protocol::Respond, http_.get()));
   return absl::OkStatus();
-}
-
-void Server::StopListening() {
-  if (!stopped_.exchange(true)) http_->stop();
 }
 
 Response Server::Answer(const httplib::Request& request) const {

@@ -2,23 +2,22 @@
 
 #include <absl/status/statusor.h>
 
-#include <atomic>
 #include <functional>
 #include <memory>
+#include <optional>
 #include <string>
-#include <thread>
 
 #include "monitor/gate.h"
+#include "monitor/reception.h"
 #include "monitor/row_finder.h"
 
 namespace httplib {
-class Server;
 struct Request;
 }  // namespace httplib
 
 namespace piste::monitor {
 
-// Serves the pages, on threads of its own. Its destructor waits for the requests under way.
+// Serves the pages, on threads of its own.
 class Server {
  public:
   struct Sources {
@@ -34,9 +33,11 @@ class Server {
   // Numeric, with the port that it has got.
   const Address& address() const { return address_; }
   // Frees the port. Any thread may call it.
-  void StopListening();
+  void StopListening() { reception_->Close(); }
 
  private:
+  class Protocol;
+
   Server(const Options& options, Address address, Sources sources);
 
   absl::Status Listen();
@@ -45,10 +46,8 @@ class Server {
   Address address_;
   const Gate gate_;
   const Sources sources_;
-  const std::unique_ptr<httplib::Server> http_;
-  std::atomic<bool> ended_ = false;
-  std::atomic<bool> stopped_ = false;
-  std::jthread thread_;
+  const std::unique_ptr<Protocol> http_;
+  std::optional<Reception> reception_;
 };
 
 }  // namespace piste::monitor
