@@ -105,22 +105,26 @@ class Slot {
   };
 
   absl::Status Step(const Turn& turn);
-  absl::StatusOr<bool> AdvanceViews(Time now);
-  absl::Status Follow(Time now);
-  void ReportWaiting();
-  bool KeepCopy(const Turn& turn);
   void TendSeat();
-  absl::Status AdvanceRestore(Time now);
-  void StartTask(Time now);
-  bool RunTask(const Turn& turn);
-  void TendTask(Time now);
-  bool Settled() const;
-  void Stop(const absl::Status& cause);
   void Unclaim();
   // From the claims topic.
   Reply<absl::StatusOr<int64_t>> Erase(const std::string& key);
   void MoveTo(Stage stage);
   void Report(Severity severity, const std::string& message) const;
+
+  // In slot_copy.cc.
+  absl::StatusOr<bool> AdvanceViews(Time now);
+  absl::Status Follow(Time now);
+  void ReportWaiting();
+  absl::Status AdvanceRestore(Time now);
+  bool KeepCopy(const Turn& turn);
+
+  // In slot_task.cc.
+  void StartTask(Time now);
+  bool RunTask(const Turn& turn);
+  void TendTask(Time now);
+  void Stop(const absl::Status& cause);
+  bool Settled() const;
 
   const World& world_;
   const Stream& stream_;

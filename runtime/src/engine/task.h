@@ -38,7 +38,9 @@ class Task {
 
   // When it next wants a checkpoint; Time::max() if it has nothing to commit.
   Time checkpoint_due() const;
-  size_t pending_bytes() const;
+  size_t pending_bytes() const {
+    return caller_.call().output_bytes() + journal_.bytes() + instance_.state->changed_bytes();
+  }
   uint64_t uncut_records() const { return uncut_records_; }
   // Adds this partition's part of a checkpoint, and gives its position record, unless that runs
   // into trouble.
@@ -78,6 +80,8 @@ class Task {
   size_t FireDue(size_t output_limit, SliceOver slice_over);
   size_t HandleRecords(size_t output_limit, SliceOver slice_over);
   void StampChanges(Time now);
+
+  // In task_checkpoint.cc.
   absl::Status Flush();
   stored::Position CurrentPosition(const stored::Clock& clock) const;
 
