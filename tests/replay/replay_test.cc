@@ -1,6 +1,7 @@
 // Rebuilding state from the input, with nothing lost and nothing published twice.
 #include <absl/strings/escaping.h>
 
+#include "admin/change.h"
 #include "replay/mending_scene.h"
 #include "simulator/memory_database.h"
 
@@ -42,6 +43,20 @@ class Replaying : public MendingScene {
     SendAll({0});
     EXPECT_OK(Serve(wire));
     return Read().back();
+  }
+  Wire Reading(const std::vector<std::string>& topics) {
+    return [=, this](App& app) {
+      std::vector<internal::InputFor<Sums>> inputs;
+      inputs.reserve(topics.size());
+      for (const std::string& topic : topics) inputs.emplace_back(app.Register<int64_t>(topic));
+      app.Stream<Sums>("p", inputs, app.Register<int64_t>("out"), Picky());
+    };
+  }
+  absl::Status Reset(const admin::ResetRequest& request) {
+    const absl::StatusOr<admin::Change> change = admin::PlanReset(Connect(), request);
+    absl::Status result = change.ok() ? change->apply() : change.status();
+    EndCommand();
+    return result;
   }
 };
 
@@ -212,23 +227,52 @@ TEST_F(Replaying, BeginsWhereStartLatestBegan) {
 }
 
 TEST_F(Replaying, HoldsEachInputAtItsMarkAndPublishesForANewOne) {
-  const auto reading = [this](const std::vector<std::string>& topics) -> Wire {
-    return [=, this](App& app) {
-      std::vector<internal::InputFor<Sums>> inputs;
-      inputs.reserve(topics.size());
-      for (const std::string& topic : topics) inputs.emplace_back(app.Register<int64_t>(topic));
-      app.Stream<Sums>("p", inputs, app.Register<int64_t>("out"), Picky());
-    };
-  };
   Send("a", 1, {"in", 0}, 10);
   Send("a", 10, {"second", 0}, 50);
-  EXPECT_OK(Serve(reading({"in", "second"})));
+  EXPECT_OK(Serve(Reading({"in", "second"})));
   // Both are older than a record that is to be replayed.
   Send("a", 100, {"in", 0}, 20);
   Send("a", 1000, {"new", 0}, 5);
-  EXPECT_OK(Replay(reading({"in", "second", "new"}), {.to = To("0")}));
-  EXPECT_OK(Serve(reading({"in", "second", "new"})));
+  EXPECT_OK(Replay(Reading({"in", "second", "new"}), {.to = To("0")}));
+  EXPECT_OK(Serve(Reading({"in", "second", "new"})));
   EXPECT_THAT(Read(), ElementsAre("a=1", "a=11", "a=1011", "a=1111"));
+}
+
+// A process that still has the input would read it from its start, and publish.
+TEST_F(Replaying, RefusesToForgetAnInput) {
+  Send("a", 1, {"in", 0}, 10);
+  Send("a", 10, {"second", 0}, 50);
+  EXPECT_OK(Serve(Reading({"in", "second"})));
+  EXPECT_ERROR(Replay(With()), "piste drop app --processor p --input second");
+  EXPECT_OK(Serve(Reading({"in", "second"})));
+  EXPECT_THAT(Read(), ElementsAre("a=1", "a=11"));
+}
+
+TEST_F(Replaying, ThatIsUnfinishedRefusesAResetThatKeepsTheState) {
+  RunOldCode();
+  EXPECT_OK(Replay(With(), {.to = To("1")}));
+  EXPECT_ERROR(Reset({.to = To("1"), .state = admin::ResetRequest::kKeep}), "is being replayed");
+  Probe(With());
+  EXPECT_THAT(Read(), ElementsAre("a=1", "a=11", "a=111", "a=111"));
+}
+
+TEST_F(Replaying, ThatAResetEndsLeavesTheOtherInputsAtTheirMarks) {
+  Send("a", 1, {"in", 0}, 10);
+  Send("a", 10, {"second", 0}, 50);
+  EXPECT_OK(Serve(Reading({"in", "second"})));
+  EXPECT_OK(Replay(Reading({"in", "second"}), {.to = To("0")}));
+  EXPECT_OK(Reset({.topic = "in", .to = To("end"), .state = admin::ResetRequest::kClear}));
+  Probe(Reading({"in", "second"}));
+  EXPECT_THAT(Read(), ElementsAre("a=1", "a=11", "a=0"));
+}
+
+TEST_F(Replaying, BeginsWhereAResetHasGoneBackTo) {
+  SendAll({5000});
+  EXPECT_OK(Serve(With(), {{"start", "latest"}}));
+  EXPECT_OK(Reset({.to = To("start"), .state = admin::ResetRequest::kKeep}));
+  RunOldCode();
+  EXPECT_OK(Replay(With()));
+  EXPECT_EQ(Probe(With()), "a=5111");
 }
 
 TEST_F(Replaying, ChainedProcessorsCountEachRecordOnce) {
@@ -302,17 +346,37 @@ TEST_F(ReplayingTime, TheMarkMayLieAmongWindowsThatCloseTogether) {
   EXPECT_THAT(Read(), ElementsAre("windows k1 0-10=1", "windows k2 0-10=2", "windows k3 0-10=3"));
 }
 
-TEST_F(ReplayingTime, AWindowWhoseLetterWaitsIsLeftToIt) {
+// Its redrive would open the window again, which would then be published again.
+TEST_F(ReplayingTime, ARecordThatFailsOnlyNowGetsNoLetter) {
   kafka.now_ms = 100'000;
-  Send("k", 2, {"in", 0}, 1000);
-  for (int i = 0; i < 4; ++i) Send("next", 7, {"in", 0}, 15'000);
+  Send("picky", 2, {"in", 0}, 1000);
+  for (int i = 0; i < 3; ++i) Send("next", 7, {"in", 0}, 15'000);
+  EXPECT_OK(Serve(With<Timed>()));
   bad = {2};
+  EXPECT_ERROR(Replay(With<Timed>()), "gets no dead letter");
+  bad.clear();
+  Redrive();
+  EXPECT_OK(Serve(With<Timed>()));
+  EXPECT_THAT(Read(), ElementsAre("windows picky 0-10=2"));
+}
+
+// The timer would get another time, so its letter could not name it, and both would count.
+TEST_F(ReplayingTime, IsRefusedWhileATimersLetterWaits) {
+  bad = {3};
+  Actor& actor = Hire(With<Timed>());
+  kafka.now_ms = 3020;
+  Send("alarm", 3, {"in", 0}, 3000);
+  Run(seconds(1));
+  IdleUntil(12);
+  Stop(actor);
+  Kill(actor);
+  bad.clear();
+  EXPECT_ERROR(Replay(With<Timed>()), "piste redrive app");
+  Redrive();
+  EXPECT_ERROR(Replay(With<Timed>()), "let the app process them");
   EXPECT_OK(Serve(With<Timed>()));
   EXPECT_OK(Replay(With<Timed>()));
-  bad.clear();
-  EXPECT_EQ(Redrive().waiting, 1);
-  EXPECT_OK(Serve(With<Timed>()));
-  EXPECT_THAT(Read(), ElementsAre("windows k 0-10=2"));
+  EXPECT_THAT(Read(), ElementsAre("alarms alarm 8-8=3"));
 }
 
 // It is stored, so it must not change.
@@ -355,6 +419,26 @@ struct CrashingReplay : Replaying {
   }
 };
 
+// The first replay dies, a redrive is asked for, and the app dies in that or in the replay's rest.
+struct CrashingReplayAndRedrive : Replaying {
+  bool Play(int rounds) {
+    bad = {10};
+    RunOldCode();
+    bad = {100};
+    CrashAfter(rounds, *BeginReplay(With()).value());
+    Redrive();
+    bad.clear();
+    const bool rested = CrashAfter(rounds, Hire(With()));
+    EXPECT_OK(Replay(With<Doubles>()));
+    Redrive();
+    EXPECT_OK(Serve(With<Doubles>()));
+    EXPECT_EQ(Probe(With<Doubles>()), "a=222");
+    // The two of the old code, one for 10, and the probe's.
+    EXPECT_THAT(Read(), SizeIs(4));
+    return rested;
+  }
+};
+
 struct CrashingTimedReplay : ReplayingTime {
   bool Play(int rounds) {
     LiveAWhile();
@@ -388,6 +472,7 @@ struct CrashingRewind : Replaying {
 
 TEST(ReplayCrashes, AreFinishedByTheApp) { CrashAtEveryStep<CrashingReplay<false>>(); }
 TEST(ReplayCrashes, AreFinishedByAnotherReplay) { CrashAtEveryStep<CrashingReplay<true>>(); }
+TEST(ReplayCrashes, BetweenRedrives) { CrashAtEveryStep<CrashingReplayAndRedrive>(); }
 TEST(ReplayCrashes, FireEachRowOnce) { CrashAtEveryStep<CrashingTimedReplay>(); }
 TEST(ReplayCrashes, WhileTheStateIsCleared) { CrashAtEveryStep<CrashingRewind>(); }
 

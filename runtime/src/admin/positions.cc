@@ -59,7 +59,7 @@ void MoveInput(Connection& app, const std::string& topic, int64_t next_offset, i
   const auto known = std::ranges::find(inputs, topic, &stored::InputPosition::topic);
   const bool is_new = known == inputs.end();
   stored::InputPosition& input = is_new ? *inputs.Add() : *known;
-  if (is_new) input.set_first_offset(next_offset);
+  if (is_new || next_offset < input.first_offset()) input.set_first_offset(next_offset);
   input.set_topic(topic);
   input.set_next_offset(next_offset);
   input.clear_last_record();

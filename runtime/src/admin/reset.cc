@@ -12,6 +12,17 @@
 namespace piste::admin {
 namespace {
 
+// An unfinished replay has moved the inputs back. What has been published ends at its mark.
+stored::Position WithoutReplay(stored::Position position) {
+  for (stored::InputPosition& input : *position.mutable_inputs()) {
+    for (const stored::InputPosition& mark : position.replay().inputs()) {
+      if (mark.topic() == input.topic()) input = mark;
+    }
+  }
+  position.clear_replay();
+  return position;
+}
+
 class Reset {
  public:
   Reset(Connection& app, ResetRequest request, std::vector<PartitionId> partitions)
@@ -24,7 +35,7 @@ class Reset {
     Change change{.apply = [reset = *this] { return reset.Apply(); },
                   .outcome = fmt::format("\"{}\" is reset.", request_.processor)};
     for (const auto& [partition, position] : after)
-      DescribeMoves(partition, before.at(partition), position, change.steps);
+      DescribeMoves(partition, WithoutReplay(before.at(partition)), position, change.steps);
     DescribeState(before, change.steps);
     const auto has_letters = [](const auto& position) { return position.second.has_redrive(); };
     if (clears() && std::ranges::any_of(after, has_letters))
@@ -64,6 +75,13 @@ class Reset {
     for (auto& [partition, position] : positions) {
       if (!clears() || !position.unfinished().clearing())
         PISTE_RETURN_IF_ERROR(Within(partition.ToString(), engine::CheckFinished(position)));
+      if (position.has_replay() && !clears()) {
+        return absl::FailedPreconditionError(fmt::format(
+            "{} is being replayed, so its state is not whole. Let the app finish that first, or "
+            "give --clear-state",
+            partition.ToString()));
+      }
+      position = WithoutReplay(std::move(position));
       if (request_.state == ResetRequest::kUnsaid && !position.states().empty()) {
         return absl::InvalidArgumentError(fmt::format(
             "\"{}\" has state, which is built from the records so far. Give --clear-state to erase "
@@ -76,7 +94,6 @@ class Reset {
                                Locate(app_, {topic, partition.number}, request_.to));
         MoveInput(app_, topic, offset, app_.processors().at(request_.processor), position);
       }
-      position.clear_replay();
       if (!clears()) continue;
       ForgetState(app_, position);
       PISTE_RETURN_IF_ERROR(WriteOffLetters(app_, partition, position));

@@ -9,7 +9,9 @@
 #include "admin/letters.h"
 #include "admin/positions.h"
 #include "admin/rewrite.h"
+#include "engine/dead_letter.h"
 #include "engine/feed.h"
+#include "engine/inputs.h"
 
 namespace piste::admin {
 namespace {
@@ -33,6 +35,8 @@ class Rewinding {
 
  private:
   absl::Status Add(const PartitionId& partition, const stored::Position& position);
+  absl::Status CheckWired(const engine::Stream& stream, const stored::Position& position);
+  absl::Status CheckLetters(const PartitionId& partition, const stored::Position& rewound) const;
   absl::StatusOr<int64_t> FindBeginning(const TopicPartition& input,
                                         const stored::InputPosition& mark);
   absl::StatusOr<int64_t> FindEnd(const TopicPartition& input, const Target& to) const;
@@ -64,9 +68,9 @@ absl::Status Rewinding::AddAll(const Positions& positions) {
 absl::Status Rewinding::Add(const PartitionId& partition, const stored::Position& position) {
   const stored::Replay mark = MarkOf(position);
   stored::Position rewound = position;
-  rewound.clear_inputs();
   const auto stream =
       std::ranges::find(plan_.streams, app_.GroupOf(partition.processor), &engine::Stream::group);
+  PISTE_RETURN_IF_ERROR(CheckWired(*stream, position));
   for (const internal::InputWiring& wiring : stream->wiring.inputs) {
     const TopicPartition input{wiring.topic, partition.number};
     if (input.partition >= plan_.topics.at(input.topic).partitions) continue;
@@ -88,8 +92,44 @@ absl::Status Rewinding::Add(const PartitionId& partition, const stored::Position
   *rewound.mutable_replay() = mark;
   PISTE_ASSIGN_OR_RETURN(const int64_t letters_end, AlignRedrive(app_, partition, rewound));
   rewound.mutable_replay()->set_letters_end(letters_end);
+  PISTE_RETURN_IF_ERROR(CheckLetters(partition, rewound));
   positions_[partition] = std::move(rewound);
   return absl::OkStatus();
+}
+
+// No position is forgotten, or a process that has the input would publish it all again.
+absl::Status Rewinding::CheckWired(const engine::Stream& stream, const stored::Position& position) {
+  for (const stored::InputPosition& input : position.inputs()) {
+    const std::string& topic = input.topic();
+    if (std::ranges::count(stream.wiring.inputs, topic, &internal::InputWiring::topic) > 0)
+      continue;
+    if (!engine::IsFoundElsewhere(stream, topic)) {
+      return absl::FailedPreconditionError(
+          fmt::format("\"{2}\" has read the topic {0}, which is no longer an input. Wire it as "
+                      "before, or first run `piste drop {1} --processor {2} --input {0}`",
+                      topic, app_.app(), stream.wiring.name));
+    }
+    if (input.next_offset() > input.first_offset())
+      gaps_.push_back(fmt::format("topic {} was processed, and is not found now", topic));
+  }
+  return absl::OkStatus();
+}
+
+// A replay may give a timer or a window another time, so it cannot leave one out for its letter.
+absl::Status Rewinding::CheckLetters(const PartitionId& partition,
+                                     const stored::Position& rewound) const {
+  if (!rewound.replay().has_clock() || !rewound.has_redrive()) return absl::OkStatus();
+  const stored::InputPosition& letters = rewound.redrive().letters();
+  const auto check = [&](const Record& record) {
+    const std::optional<engine::Letter> letter = engine::OpenLetter(record);
+    if (!letter || !letter->due) return absl::OkStatus();
+    return absl::FailedPreconditionError(fmt::format(
+        "{} has dead letters of timers or windows, which a replay would fire too. First run `piste "
+        "redrive {}`, and let the app process them",
+        partition.ToString(), app_.app()));
+  };
+  return app_.Read({letters.topic(), partition.number},
+                   {letters.next_offset(), rewound.replay().letters_end()}, check);
 }
 
 absl::StatusOr<int64_t> Rewinding::FindBeginning(const TopicPartition& input,

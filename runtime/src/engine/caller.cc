@@ -1,5 +1,6 @@
 #include "engine/caller.h"
 
+#include <algorithm>
 #include <utility>
 
 #include "errors.h"
@@ -10,6 +11,14 @@ namespace {
 absl::Status Besides(const absl::Status& cause, const absl::Status& sequel) {
   if (sequel.ok()) return cause;
   return {cause.code(), fmt::format("{}, and {}", Cause(cause), Cause(sequel))};
+}
+
+// A muted letter's redrive could set a timer or open a window again, which would then publish.
+absl::Status CheckMutedLetter(state::JournaledState& state) {
+  const auto fires = [](const auto& member) { return member.rows().timing().expiry != nullptr; };
+  if (std::ranges::none_of(state.members(), fires)) return absl::OkStatus();
+  return absl::FailedPreconditionError(
+      "it gets no dead letter in a replay, since its redrive could fire timers or windows twice");
 }
 
 }  // namespace
@@ -168,8 +177,11 @@ bool Caller::Settle(const Place& place, const Record& record, const absl::Status
     request = call_.ReadFailedRequest(place, record);
     // The letter waits with its error event, or the sender would never be told.
     if (!request.ok()) return Settle(place, record, request.status());
-    const absl::Status sent = call_.AddDeadLetter(
-        {record.key, record.value, DeadLetterHeaders(place, record, cause, call_.muted())});
+    absl::Status sent = call_.muted() ? CheckMutedLetter(state_) : absl::OkStatus();
+    if (sent.ok()) {
+      sent = call_.AddDeadLetter(
+          {record.key, record.value, DeadLetterHeaders(place, record, cause, call_.muted())});
+    }
     if (!sent.ok()) stop = Besides(cause, sent);
   }
   if (!stop.ok()) {

@@ -61,13 +61,7 @@ absl::Status Replayer::ReadLetters() {
   PISTE_RETURN_IF_ERROR(letters_->Advance());
   for (; const Letter* letter = letters_->Peek(); letters_->Pop()) {
     ++letter_count_;
-    const Record& record = letter->record;
-    if (letter->due) {
-      lettered_rows_.insert({{task_.id.processor, {letter->topic, task_.id.number}, record.offset},
-                             std::string(record.key)});
-    } else {
-      lettered_offsets_[letter->topic].push_back(record.offset);
-    }
+    lettered_offsets_[letter->topic].push_back(letter->record.offset);
   }
   PISTE_RETURN_IF_ERROR(letters_->Advance());
   if (!letters_->done()) return absl::OkStatus();
@@ -91,18 +85,7 @@ bool Replayer::Handle(Inputs::Input& input, const Record& record) {
 }
 
 bool Replayer::Fire(const Timekeeper::Due& due) {
-  if (closing_ && !HadFired(due)) return false;
-  internal::Expiry* expiry = due.rows.timing().expiry;
-  const bool lettered =
-      expiry != nullptr && !lettered_rows_.empty() &&
-      lettered_rows_.contains(
-          {{task_.id.processor, {"@" + due.rows.name(), task_.id.number}, due.entry.time},
-           std::string(expiry->KeyOf(due.entry.key))});
-  if (!lettered) return task_.caller.Fire(due);
-  Due<std::string> discarded;
-  expiry->Discard(due.entry.key, &discarded).IgnoreError();
-  task_.instance.state->KeepChanges();
-  return true;
+  return (!closing_ || HadFired(due)) && task_.caller.Fire(due);
 }
 
 // A record's timestamp is the best guess at what the wall clock showed when it was first processed.

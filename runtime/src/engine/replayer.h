@@ -4,7 +4,6 @@
 
 #include <map>
 #include <optional>
-#include <set>
 #include <string>
 #include <vector>
 
@@ -54,7 +53,6 @@ class Replayer {
 
   std::optional<LetterReader> letters_;
   std::map<std::string, std::vector<int64_t>> lettered_offsets_;  // By topic, and sorted.
-  std::set<Occasion> lettered_rows_;
   uint64_t letter_count_ = 0;
 
   bool ready_ = false;
