@@ -33,7 +33,8 @@ absl::Status Producer::Start() {
   if (outlet_ != nullptr) return absl::FailedPreconditionError("a Producer starts only once");
   std::cout << blueprint().help;
   PISTE_RETURN_IF_ERROR(service::CheckDeclarations(blueprint()));
-  engine::Plan plan{.registered = blueprint().wiring.topics};
+  engine::Plan plan;
+  plan.registered = blueprint().wiring.topics;
   plan.events = blueprint().wiring.events;
   PISTE_RETURN_IF_ERROR(service::PrepareToWrite(plan));
   std::vector<std::string> names;

@@ -59,7 +59,7 @@ absl::StatusOr<std::string> ReadText(const std::string& path) {
   text.resize(file.gcount());
   if (text.size() > kMaxFileBytes) {
     return absl::InvalidArgumentError(fmt::format(
-      "{} is larger than {} KiB. Check that it is the settings file", path, kMaxFileBytes >> 10));
+        "{} is larger than {} KiB. Check that it is the settings file", path, kMaxFileBytes >> 10));
   }
   // yaml-cpp takes a lone CR for no line break, so a comment would hide the rest of the file.
   return IsWide(text) ? text : absl::StrReplaceAll(text, {{"\r\n", "\n"}, {"\r", "\n"}});

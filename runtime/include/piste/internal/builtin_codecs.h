@@ -61,7 +61,8 @@ struct NumberCodec {
   static absl::Status Encode(T number, std::string* bytes) {
     auto raw = std::bit_cast<Bytes>(number);
     SwapIfLittleEndian(raw);
-    bytes->assign(raw.data(), raw.size());
+    bytes->clear();
+    bytes->append(raw.data(), raw.size());  // GCC 12 warns of assign, for one byte.
     return absl::OkStatus();
   }
 
