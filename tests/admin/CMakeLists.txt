@@ -1,5 +1,5 @@
 # The commands that change an app: on the servers in memory, and as users run them.
-add_executable(admin_tests changes_test.cc interruption_test.cc ../unit/scene.cc)
+add_executable(admin_tests changes_test.cc interruption_test.cc mishaps_test.cc ../unit/scene.cc)
 target_link_libraries(admin_tests PRIVATE test_base GTest::gtest_main)
 gtest_discover_tests(admin_tests DISCOVERY_MODE PRE_TEST PROPERTIES LABELS unit)
 

@@ -140,6 +140,8 @@ class CommandScene : public DatabaseScene {
 
  private:
   absl::Status PlanAndApply(admin::Servers& servers, const Planner& planner) {
+    // That sets its clock.
+    PISTE_RETURN_IF_ERROR(servers.Wait());
     PISTE_ASSIGN_OR_RETURN(const auto app,
                            admin::Connection::Open(servers, "app", admin::Connection::kPerhapsNew));
     PISTE_ASSIGN_OR_RETURN(const admin::Change change, planner(*app));

@@ -85,6 +85,8 @@ TEST_P(EitherOwnership, PinnedOwnersStepAsideForSkipAndResetAndReturn) {
 
   EXPECT_EQ(Piste("skip").status, 3);
   EXPECT_EQ(second.Count("stepping aside"), 0);
+  EXPECT_EQ(Piste("skip", {"--processor", "", "--yes"}).status, 2);
+  EXPECT_EQ(Piste("reset", {"--to=end", "--keep-state", "--topic", "", "--yes"}).status, 2);
   Do("skip");
   ExpectEachCountedOnce();
   EXPECT_EQ(first.Count("stepping aside"), 0);

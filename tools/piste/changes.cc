@@ -11,16 +11,24 @@ using service::Settings;
 constexpr const char* kPartitionHelp = "Only these partitions";
 constexpr const char* kProcessorHelp = "Needed if the app has several";
 
+// An empty variable in a script must not widen a command, as from a table to its processor.
+absl::Status TakeName(const char* flag, const std::optional<std::string>& given,
+                      std::string& name) {
+  name = given.value_or("");
+  return given && name.empty() ? Misuse(fmt::format("{} is empty", flag)) : absl::OkStatus();
+}
+
 class Skip final : public AppCommand {
   void DeclareOwn(Syntax& syntax) override {
     syntax.takes_yes = true;
-    syntax.Optional("--processor NAME", &request_.processor, "Only this processor");
+    syntax.Optional("--processor NAME", &processor_, "Only this processor");
     syntax.Optional("--partition N", &partitions_, kPartitionHelp);
     syntax.Optional("--offset N", &request_.offset,
                     "Only if it is stopped there. Needed for a second skip within a day");
   }
 
   absl::Status CheckArguments() override {
+    PISTE_RETURN_IF_ERROR(TakeName("--processor", processor_, request_.processor));
     PISTE_ASSIGN_OR_RETURN(request_.partitions, ParsePartitions(partitions_));
     return absl::OkStatus();
   }
@@ -30,6 +38,7 @@ class Skip final : public AppCommand {
   }
 
   admin::SkipRequest request_;
+  std::optional<std::string> processor_;
   std::vector<std::string> partitions_;
 };
 
@@ -42,7 +51,7 @@ class Reset final : public AppCommand {
     syntax.Optional("--keep-state", &keep_, "Go on with the state as it is");
     syntax.Optional("--processor NAME", &request_.processor, kProcessorHelp);
     syntax.Optional("--partition N", &partitions_, kPartitionHelp);
-    syntax.Optional("--topic TOPIC", &request_.topic, "Only this input");
+    syntax.Optional("--topic TOPIC", &topic_, "Only this input");
   }
 
   absl::Status CheckArguments() override {
@@ -52,6 +61,7 @@ class Reset final : public AppCommand {
     const absl::StatusOr<admin::Target> target = admin::ParseTarget(to_);
     if (!target.ok()) return Misuse(Cause(target.status()));
     request_.to = *target;
+    PISTE_RETURN_IF_ERROR(TakeName("--topic", topic_, request_.topic));
     PISTE_ASSIGN_OR_RETURN(request_.partitions, ParsePartitions(partitions_));
     return absl::OkStatus();
   }
@@ -62,17 +72,11 @@ class Reset final : public AppCommand {
 
   admin::ResetRequest request_;
   std::string to_;
+  std::optional<std::string> topic_;
   bool clear_ = false;
   bool keep_ = false;
   std::vector<std::string> partitions_;
 };
-
-// An empty variable in a script must not turn the drop of a table into that of its processor.
-absl::Status TakeName(const char* flag, const std::optional<std::string>& given,
-                      std::string& name) {
-  name = given.value_or("");
-  return given && name.empty() ? Misuse(fmt::format("{} is empty", flag)) : absl::OkStatus();
-}
 
 class Rename final : public AppCommand {
   void DeclareOwn(Syntax& syntax) override {

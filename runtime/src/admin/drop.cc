@@ -2,24 +2,45 @@
 
 #include <utility>
 
+#include "admin/journal.h"
 #include "admin/retire.h"
+#include "engine/journal_marks.h"
 
 namespace piste::admin {
 namespace {
 
+// The new name looks as if it were there, while only the old one has all of the state. A journal
+// that is damaged or gone must not stand in the way, as a drop is the cure for that.
+absl::Status RefuseHalfRenamed(Connection& app, const std::string& processor) {
+  PISTE_ASSIGN_OR_RETURN(const int32_t count, app.CountPartitions(app.JournalOf(processor)));
+  if (count == 0) return absl::OkStatus();
+  // A rename marks all partitions at once.
+  const absl::StatusOr<stored::Position> position = ReadPosition(app, {processor, 0});
+  if (absl::IsDataLoss(position.status())) return absl::OkStatus();
+  if (!position.ok()) return position.status();
+  if (!position->unfinished().command().starts_with(RenameCommand(app, processor, "")))
+    return absl::OkStatus();
+  return Within(processor, engine::CheckFinished(*position));
+}
+
 // Once the name is retired nothing can run on its journal, so that needs no mark.
 absl::Status DropProcessor(Connection& app, const std::string& processor,
                            const std::vector<PartitionId>& partitions, bool reuse) {
+  const bool was_retired = app.claims().RetirementOf(processor) != nullptr;
   PISTE_ASSIGN_OR_RETURN(std::unique_ptr<Loan> loan,
                          Loan::Take(app, {.partitions = partitions, .with_journals = false}));
   engine::RecordQueue records;
-  if (app.claims().RetirementOf(processor) == nullptr)
+  if (app.claims().RetirementOf(processor) == nullptr) {
+    if (was_retired)
+      return absl::FailedPreconditionError(
+          fmt::format("the name \"{}\" has come back since the plan was made", processor));
+    PISTE_RETURN_IF_ERROR(RefuseHalfRenamed(app, processor));
     engine::PushRetirement(RetirementOf({processor}), records);
+  }
   ForgetProcessor(app, processor, records);
   PISTE_RETURN_IF_ERROR(loan->Append(std::move(records)));
   PISTE_RETURN_IF_ERROR(loan->GiveBack());
   loan.reset();
-  PISTE_RETURN_IF_ERROR(app.Refresh());
   PISTE_RETURN_IF_ERROR(DeleteRemains(app, processor));
   if (!reuse) return absl::OkStatus();
 
@@ -42,6 +63,7 @@ absl::StatusOr<Change> PlanDrop(Connection& app, const Part& part, bool reuse) {
   if (!retired) {
     PISTE_RETURN_IF_ERROR(app.ChooseProcessor(processor).status());
     PISTE_ASSIGN_OR_RETURN(partitions, app.PartitionsOf(processor));
+    PISTE_RETURN_IF_ERROR(RefuseHalfRenamed(app, processor));
   }
   PISTE_ASSIGN_OR_RETURN(const std::vector<std::string> topics, TopicsOf(app, processor));
   if (retired && topics.empty() && !reuse)

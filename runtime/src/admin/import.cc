@@ -24,6 +24,11 @@ class Import {
       return Change{{fmt::format("Nothing to do: {} has been imported already.", request_.source)}};
     PISTE_RETURN_IF_ERROR(Check(positions));
     Change change;
+    if (!app_.processors().contains(request_.processor)) {
+      change.steps.push_back(fmt::format(
+          R"(Create the processor "{}" in the {}app "{}". The code must have just these names.)",
+          request_.processor, app_.processors().empty() ? "new " : "", app_.app()));
+    }
     for (const auto& [topic, count] : topics_) {
       for (TopicPartition input{topic, 0}; input.partition < count; ++input.partition) {
         PISTE_ASSIGN_OR_RETURN(change.steps.emplace_back(), Place(input));

@@ -3,9 +3,11 @@
 #include <utility>
 
 #include "admin/journal.h"
+#include "admin/letters.h"
 #include "admin/positions.h"
 #include "admin/retire.h"
 #include "admin/rewrite.h"
+#include "engine/dead_letter.h"
 #include "engine/retirement.h"
 #include "service/declarations.h"
 
@@ -36,8 +38,27 @@ absl::Status Conclude(Loan& loan, const std::string& processor, engine::RecordQu
   return loan.GiveBack();
 }
 
-absl::StatusOr<Positions> WithTableRenamed(const Positions& before, const Part& part,
-                                           const std::string& to, const std::string& command) {
+// A letter names the timers or windows that it is from, so under another name it would be lost.
+absl::Status RefuseWaitingLetters(Connection& app, const PartitionId& partition,
+                                  stored::Position position, const Part& part) {
+  const stored::State::Kind kind = FindState(position, part.table)->kind();
+  if (kind == stored::State::TABLE || kind == stored::State::VALUE) return absl::OkStatus();
+  PISTE_ASSIGN_OR_RETURN(const int64_t end, AlignRedrive(app, partition, position));
+  const auto check = [&](const Record& record) {
+    const std::optional<engine::Letter> letter = engine::OpenLetter(record);
+    if (!letter || letter->topic != "@" + part.table) return absl::OkStatus();
+    return absl::FailedPreconditionError(fmt::format(
+        "{} has dead letters from \"{}\", which could not be redriven under another name. First "
+        "run `piste redrive {} --processor {}`, and let the app process them",
+        partition.ToString(), part.table, app.app(), part.processor));
+  };
+  return app.Read({app.DeadLettersOf(part.processor), partition.number},
+                  {position.redrive().letters().next_offset(), end}, check);
+}
+
+absl::StatusOr<Positions> WithTableRenamed(Connection& app, const Positions& before,
+                                           const Part& part, const std::string& to,
+                                           const std::string& command) {
   for (const auto& [partition, position] : before) {
     if (position.has_unfinished() || FindState(position, to) == nullptr) continue;
     if (FindState(position, part.table) == nullptr) continue;
@@ -48,10 +69,13 @@ absl::StatusOr<Positions> WithTableRenamed(const Positions& before, const Part& 
   PISTE_ASSIGN_OR_RETURN(Positions after, Concerned(before, part, command));
   for (auto& [partition, position] : after) {
     if (position.has_unfinished()) continue;
+    PISTE_RETURN_IF_ERROR(RefuseWaitingLetters(app, partition, position, part));
     position.mutable_unfinished()->set_command(command);
     std::ranges::find(*position.mutable_states(), part.table, &stored::State::name)->set_name(to);
     if (position.clock().overdue().state() == part.table)
       position.mutable_clock()->mutable_overdue()->set_state(to);
+    if (position.replay().clock().overdue().state() == part.table)
+      position.mutable_replay()->mutable_clock()->mutable_overdue()->set_state(to);
   }
   return after;
 }
@@ -59,7 +83,7 @@ absl::StatusOr<Positions> WithTableRenamed(const Positions& before, const Part& 
 absl::Status RenameTable(Loan& loan, const Part& part, const std::string& to,
                          const std::string& command) {
   PISTE_ASSIGN_OR_RETURN(const Positions after,
-                         WithTableRenamed(loan.positions(), part, to, command));
+                         WithTableRenamed(loan.app(), loan.positions(), part, to, command));
   const Positions before = loan.positions();
   PISTE_RETURN_IF_ERROR(loan.Commit(after));
   for (auto [partition, position] : after) {
@@ -130,7 +154,7 @@ absl::StatusOr<Change> PlanTableRename(Connection& app, const Part& part, const 
   PISTE_ASSIGN_OR_RETURN(const std::vector<PartitionId> partitions,
                          app.PartitionsOf(part.processor));
   PISTE_ASSIGN_OR_RETURN(const Positions before, ReadPositions(app, partitions));
-  PISTE_ASSIGN_OR_RETURN(const Positions after, WithTableRenamed(before, part, to, command));
+  PISTE_ASSIGN_OR_RETURN(const Positions after, WithTableRenamed(app, before, part, to, command));
   if (after.empty()) {
     const stored::Retirement* retired = FindRetirement(app, part);
     if (retired == nullptr || retired->successor() != to) return NoSuchPart(part, before);

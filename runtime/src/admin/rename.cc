@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "admin/journal.h"
+#include "admin/letters.h"
 #include "admin/positions.h"
 #include "admin/retire.h"
 #include "admin/rewrite.h"
@@ -21,7 +22,7 @@ class Rename {
       : app_(app),
         from_(std::move(from)),
         to_(std::move(to)),
-        command_(fmt::format("piste rename {} --processor {} --to {}", app.app(), from_, to_)) {}
+        command_(RenameCommand(app, from_, to_)) {}
 
   absl::StatusOr<Change> Plan() {
     PISTE_ASSIGN_OR_RETURN(partitions_, app_.PartitionsOf(from_));
@@ -80,9 +81,20 @@ class Rename {
     return absl::OkStatus();
   }
 
+  // What the plan has not seen would be deleted without having been copied.
+  absl::Status CheckPlanHolds() const {
+    PISTE_RETURN_IF_ERROR(app_.ChooseProcessor(from_).status());
+    PISTE_ASSIGN_OR_RETURN(const int32_t letters, app_.CountPartitions(app_.DeadLettersOf(from_)));
+    if (app_.processors().at(from_) == std::ssize(partitions_) && (letters > 0) == has_letters())
+      return absl::OkStatus();
+    return absl::UnavailableError(
+        fmt::format("the topics of \"{}\" have changed since the plan was made", from_));
+  }
+
   absl::Status Apply() const {
     PISTE_ASSIGN_OR_RETURN(const Loan::Terms terms, CreateTopics());
     PISTE_ASSIGN_OR_RETURN(std::unique_ptr<Loan> loan, Loan::Take(app_, terms));
+    PISTE_RETURN_IF_ERROR(CheckPlanHolds());
     PISTE_RETURN_IF_ERROR(Check(loan->positions()));
     const Positions before = loan->positions();
     PISTE_RETURN_IF_ERROR(loan->Commit(Marked(*loan)));
@@ -99,7 +111,6 @@ class Rename {
     PISTE_RETURN_IF_ERROR(loan->Append(Succession()));
     PISTE_RETURN_IF_ERROR(loan->GiveBack());
     loan.reset();
-    PISTE_RETURN_IF_ERROR(app_.Refresh());
     return DeleteRemains(app_, from_);
   }
 
@@ -168,14 +179,17 @@ class Rename {
       return copied.end;
     };
 
-    const stored::Position& original = loan.positions().at(partition);
+    stored::Position original = loan.positions().at(partition);
+    if (original.has_redrive())
+      PISTE_RETURN_IF_ERROR(AlignRedrive(app_, partition, original).status());
     if (original.has_redrive() && !twin.has_redrive()) {
       PISTE_ASSIGN_OR_RETURN(const int64_t next,
                              copy_until(original.redrive().letters().next_offset()));
       twin.mutable_redrive()->mutable_letters()->set_topic(copies.topic);
       twin.mutable_redrive()->mutable_letters()->set_next_offset(next);
     }
-    if (original.has_redrive() && twin.redrive().end_offset() == 0) {
+    if (original.has_redrive() &&
+        twin.unfinished().letters_copied_to() <= original.redrive().end_offset()) {
       PISTE_ASSIGN_OR_RETURN(const int64_t end, copy_until(original.redrive().end_offset()));
       twin.mutable_redrive()->set_end_offset(end);
     }
@@ -186,9 +200,9 @@ class Rename {
   engine::RecordQueue Succession() const {
     engine::RecordQueue records;
     for (const auto& [key, skip] : app_.claims().skips()) {
-      engine::Place place = engine::PlaceIn(skip);
-      if (std::exchange(place.processor, to_) == from_)
-        engine::PushSkip(place, skip.time_ms(), records);
+      engine::Obstacle obstacle = engine::ObstacleIn(skip);
+      if (std::exchange(obstacle.place.processor, to_) == from_)
+        engine::PushSkip(obstacle, skip.time_ms(), records);
     }
     for (auto [key, retired] : app_.claims().retirements()) {
       if (retired.processor() != from_) continue;

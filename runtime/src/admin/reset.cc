@@ -40,6 +40,8 @@ class Reset {
     const auto has_letters = [](const auto& position) { return position.second.has_redrive(); };
     if (clears() && std::ranges::any_of(after, has_letters))
       change.steps.emplace_back("Write off the dead letters so far: no redrive will take them.");
+    if (!OutdatedSkips().empty())
+      change.steps.emplace_back("Withdraw the skips so far: a record that fails stops it again.");
     return change;
   }
 
@@ -101,9 +103,22 @@ class Reset {
     return positions;
   }
 
+  // The topic may have been made again, with other records at those offsets.
+  engine::RecordQueue OutdatedSkips() const {
+    engine::RecordQueue tombstones;
+    for (const auto& [key, skip] : app_.claims().skips()) {
+      if (std::ranges::binary_search(partitions_,
+                                     PartitionId{skip.processor(), skip.partition()}) &&
+          (clears() || inputs_.contains(skip.place().topic())))
+        tombstones.Push({.key = key});
+    }
+    return tombstones;
+  }
+
   absl::Status Apply() const {
     PISTE_ASSIGN_OR_RETURN(const std::unique_ptr<Loan> loan, Loan::Take(app_, {partitions_}));
     PISTE_ASSIGN_OR_RETURN(Positions after, Decide(loan->positions()));
+    PISTE_RETURN_IF_ERROR(loan->Append(OutdatedSkips()));
     PISTE_RETURN_IF_ERROR(clears() ? Clear(*loan, std::move(after))
                                    : Keep(*loan, std::move(after)));
     engine::RecordQueue stops;
@@ -128,15 +143,17 @@ class Reset {
 
   absl::Status Keep(Loan& loan, Positions after) const {
     engine::Transaction writes;
-    for (const auto& [partition, position] : after) {
-      if (IsOfDatabase(position)) PISTE_RETURN_IF_ERROR(ForgetOrigin(partition, writes));
+    for (const auto& [partition, before] : loan.positions()) {
+      if (IsOfDatabase(before)) PISTE_RETURN_IF_ERROR(ForgetOrigin(partition, before, writes));
     }
     return loan.Commit(std::move(after), std::move(writes));
   }
 
   // A database catches up by reading on from its own position, which must not lead across the
-  // reset. Without an origin, the next owner takes the place where it starts.
-  absl::Status ForgetOrigin(const PartitionId& partition, engine::Transaction& writes) const {
+  // reset. Without an origin, the next owner takes the place where it starts, and first brings
+  // the database up to `before`.
+  absl::Status ForgetOrigin(const PartitionId& partition, const stored::Position& before,
+                            engine::Transaction& writes) const {
     const std::string key = state::EncodeKey({state::JournalKey::kRow, kDatabaseProgress});
     std::optional<stored::DatabaseProgress> progress;
     PISTE_RETURN_IF_ERROR(ReadJournal(app_, partition, [&](const Record& record) {
@@ -145,7 +162,12 @@ class Reset {
       if (engine::IsNull(record.value)) return absl::OkStatus();
       return Codec<stored::DatabaseProgress>::Decode(record.value, &progress.emplace());
     }));
-    if (!progress) return absl::OkStatus();
+    if (!progress || !progress->has_origin_offset()) return absl::OkStatus();
+    progress->clear_before_reset();
+    if (!before.inputs().empty()) {
+      progress->mutable_before_reset()->set_origin_offset(progress->origin_offset());
+      *progress->mutable_before_reset()->mutable_input() = before.inputs(0);
+    }
     progress->clear_origin_offset();
     writes.push_back({{app_.JournalOf(partition.processor), partition.number}});
     writes.back().records.Push({.key = key, .value = progress->SerializeAsString()});
@@ -193,8 +215,7 @@ class Reset {
           "Start the database afresh. piste cannot empty it: these partitions stop until you have "
           "deleted their rows and positions, and restarted the app.");
     } else if (database) {
-      steps.emplace_back(
-          "Keep the database. If its owner has crashed, first let the app bring it up to date.");
+      steps.emplace_back("Keep the database. A record that is processed again counts again.");
     } else if (begun) {
       steps.emplace_back("Finish erasing the state, which an interrupted command has begun.");
     } else if (clears()) {

@@ -69,6 +69,10 @@ absl::Status NoSuchPart(const Part& part, const Positions& positions) {
                   names.empty() ? "is none" : "are: " + absl::StrJoin(names, ", ")));
 }
 
+std::string RenameCommand(const Connection& app, const std::string& from, const std::string& to) {
+  return fmt::format("piste rename {} --processor {} --to {}", app.app(), from, to);
+}
+
 absl::StatusOr<std::string> DescribeOldBuilds(Connection& app, const std::string& processor) {
   PISTE_ASSIGN_OR_RETURN(const engine::Fleet fleet, app.Look());
   return fmt::format(
@@ -112,6 +116,12 @@ absl::Status DeleteRemains(Connection& app, const std::string& processor) {
   PISTE_RETURN_IF_ERROR(app.Await("the old builds", [&] {
     return CountRunners(*ownership->fleet(), processor) == 0 || app.servers().now() >= give_up;
   }));
+  PISTE_RETURN_IF_ERROR(app.Refresh());
+  if (app.claims().RetirementOf(processor) == nullptr) {
+    return absl::FailedPreconditionError(fmt::format(
+        "another command has freed the name \"{}\" meanwhile, so its topics are left alone",
+        processor));
+  }
   PISTE_ASSIGN_OR_RETURN(const std::vector<std::string> topics, TopicsOf(app, processor));
   PISTE_RETURN_IF_ERROR(app.servers().DeleteGroup(app.GroupOf(processor)));
   for (const std::string& topic : topics) PISTE_RETURN_IF_ERROR(app.servers().DeleteTopic(topic));

@@ -19,6 +19,9 @@ absl::StatusOr<Part> ChoosePart(const Connection& app, Part part);
 // The error for a table or an input that no position has.
 absl::Status NoSuchPart(const Part& part, const Positions& positions);
 
+// Of a processor, as its mark gives it.
+std::string RenameCommand(const Connection& app, const std::string& from, const std::string& to);
+
 // A step of the plan, on the builds that still have the name.
 absl::StatusOr<std::string> DescribeOldBuilds(Connection& app, const std::string& processor);
 // Adds tombstones for all that the claims say of a processor, except that it is retired.
@@ -26,7 +29,8 @@ void ForgetProcessor(const Connection& app, const std::string& processor,
                      engine::RecordQueue& records);
 // Of a retired processor: those that exist. Dead letters that another processor reads are left out.
 absl::StatusOr<std::vector<std::string>> TopicsOf(Connection& app, const std::string& processor);
-// Deletes those, and its consumer group, once its processes have had time to learn why.
+// Deletes those, and its consumer group, once its processes have had time to learn why. It
+// refuses if the name has come back meanwhile.
 absl::Status DeleteRemains(Connection& app, const std::string& processor);
 
 // For a table or an input of a processor that exists.

@@ -10,6 +10,7 @@
 namespace piste::admin {
 namespace {
 
+using engine::Obstacle;
 using engine::Place;
 
 // For so long after a skip, another that names no offset may be the same one, run again.
@@ -40,6 +41,11 @@ const stored::Skip* EarlierSkip(Connection& app, const SkipRequest& request) {
   return latest;
 }
 
+bool IsOnRecord(const Connection& app, const Obstacle& obstacle) {
+  const auto skip = app.claims().skips().find(engine::SkipKey(obstacle.place));
+  return skip != app.claims().skips().end() && engine::ObstacleIn(skip->second) == obstacle;
+}
+
 absl::StatusOr<Change> ExplainIdleness(Connection& app, const SkipRequest& request) {
   if (const stored::Skip* earlier = EarlierSkip(app, request)) {
     return Change{{fmt::format("Nothing to do: the skip of {} is on record already.",
@@ -55,17 +61,27 @@ absl::StatusOr<Change> ExplainIdleness(Connection& app, const SkipRequest& reque
       "no such partition is stopped. To move one that is not, use `piste reset {}`", app.app()));
 }
 
-absl::Status Skip(Connection& app, const std::vector<Place>& places) {
+// The records that they were meant for are gone, and a new topic has others at their offsets.
+void WithdrawSkipsOfRecords(const Connection& app, const Place& loss,
+                            engine::RecordQueue& records) {
+  for (const auto& [key, skip] : app.claims().skips()) {
+    const Place place = engine::PlaceIn(skip);
+    if (!skip.place().loss() && place.processor == loss.processor &&
+        place.partition == loss.partition)
+      records.Push({.key = key});
+  }
+}
+
+absl::Status Skip(Connection& app, const std::map<PartitionId, Obstacle>& obstacles) {
   Loan::Terms terms{.with_journals = false};
-  for (const Place& place : places)
-    terms.partitions.push_back({place.processor, place.partition.partition});
+  for (const auto& [partition, obstacle] : obstacles) terms.partitions.push_back(partition);
   PISTE_ASSIGN_OR_RETURN(const std::unique_ptr<Loan> loan, Loan::Take(app, terms));
   engine::RecordQueue records;
-  for (const Place& place : places) engine::PushSkip(place, app.servers().wall_ms(), records);
-  for (const Place& place : places) {
-    const PartitionId partition{place.processor, place.partition.partition};
+  for (const auto& [partition, obstacle] : obstacles) {
+    if (obstacle.loss) WithdrawSkipsOfRecords(app, obstacle.place, records);
+    engine::PushSkip(obstacle, app.servers().wall_ms(), records);
     const stored::Stop* stop = app.claims().StopOf(partition);
-    if (stop != nullptr && engine::PlaceIn(*stop) == place)
+    if (stop != nullptr && engine::ObstacleIn(*stop) == obstacle)
       records.Push({.key = engine::StopKey(partition)});
   }
   PISTE_RETURN_IF_ERROR(loan->Append(std::move(records)));
@@ -78,25 +94,26 @@ absl::StatusOr<Change> PlanSkip(Connection& app, const SkipRequest& request) {
   if (!request.processor.empty() && EarlierSkip(app, request) == nullptr)
     PISTE_RETURN_IF_ERROR(app.ChooseProcessor(request.processor).status());
   Change change;
-  std::vector<Place> places;
+  std::map<PartitionId, Obstacle> obstacles;
   for (const auto& [key, stop] : app.claims().stops()) {
     if (!IsNamed(stop, request) || !app.processors().contains(stop.processor())) continue;
-    const Place& place = places.emplace_back(engine::PlaceIn(stop));
+    const Obstacle& obstacle = obstacles[{stop.processor(), stop.partition()}] =
+        engine::ObstacleIn(stop);
     const stored::Skip* earlier = request.offset ? nullptr : EarlierSkip(app, request);
-    if (earlier != nullptr && !app.claims().skips().contains(engine::SkipKey(place))) {
+    if (earlier != nullptr && !IsOnRecord(app, obstacle)) {
       return absl::FailedPreconditionError(fmt::format(
-          "{} has been skipped already, and {}/{} is stopped at another place. To skip that too, "
+          "{} has been skipped already, and {}/{} is stopped at something else. To skip that too, "
           "name it: `{}`",
           engine::PlaceIn(*earlier).Describe(), stop.processor(), stop.partition(),
-          engine::SkipCommand(app.app(), place)));
+          engine::SkipCommand(app.app(), obstacle.place)));
     }
     const std::string& cause = stop.cause();
     change.steps.push_back(fmt::format(
         "{}/{}: pass over this, if it fails again: {}.", stop.processor(), stop.partition(),
         cause.substr(0, cause.rfind(". ", cause.rfind("`piste skip")))));
   }
-  if (places.empty()) return ExplainIdleness(app, request);
-  change.apply = [&app, places] { return Skip(app, places); };
+  if (obstacles.empty()) return ExplainIdleness(app, request);
+  change.apply = [&app, obstacles] { return Skip(app, obstacles); };
   change.outcome = "The skip is on record. A running app goes on now, and another when it starts.";
   return change;
 }

@@ -41,15 +41,17 @@ const Stored* Find(const std::map<std::string, Stored>& by_key, const std::strin
 }
 
 template <class Stored>
-Stored About(const PartitionId& partition, const std::optional<Place>& place, int64_t time_ms) {
+Stored About(const PartitionId& partition, const std::optional<Obstacle>& obstacle,
+             int64_t time_ms) {
   Stored stored;
   stored.set_format(state::kFormat);
   stored.set_processor(partition.processor);
   stored.set_partition(partition.number);
   stored.set_time_ms(time_ms);
-  if (place) {
-    stored.mutable_place()->set_topic(place->partition.topic);
-    stored.mutable_place()->set_offset(place->offset);
+  if (obstacle) {
+    stored.mutable_place()->set_topic(obstacle->place.partition.topic);
+    stored.mutable_place()->set_offset(obstacle->place.offset);
+    stored.mutable_place()->set_loss(obstacle->loss);
   }
   return stored;
 }
@@ -79,15 +81,16 @@ void PushJournalIdentity(const PartitionId& partition, const std::string& journa
 }
 
 void PushStop(const PartitionId& partition, const absl::Status& cause,
-              const std::optional<Place>& place, int64_t time_ms, RecordQueue& records) {
-  auto stop = About<stored::Stop>(partition, place, time_ms);
+              const std::optional<Obstacle>& obstacle, int64_t time_ms, RecordQueue& records) {
+  auto stop = About<stored::Stop>(partition, obstacle, time_ms);
   stop.set_cause(Cause(cause).substr(0, kMaxCauseBytes));
   records.Push({.key = StopKey(partition), .value = stop.SerializeAsString()});
 }
 
-void PushSkip(const Place& place, int64_t time_ms, RecordQueue& records) {
+void PushSkip(const Obstacle& obstacle, int64_t time_ms, RecordQueue& records) {
+  const Place& place = obstacle.place;
   const auto skip =
-      About<stored::Skip>({place.processor, place.partition.partition}, place, time_ms);
+      About<stored::Skip>({place.processor, place.partition.partition}, obstacle, time_ms);
   records.Push({.key = SkipKey(place), .value = skip.SerializeAsString()});
 }
 

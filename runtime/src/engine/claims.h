@@ -13,6 +13,7 @@
 #include "engine/log.h"
 #include "engine/ownership.h"
 #include "engine/plan.h"
+#include "engine/skips.h"
 #include "piste_claims.pb.h"
 
 namespace piste::engine {
@@ -22,8 +23,8 @@ void PushClaim(std::string_view key, const std::string& writer, RecordQueue& rec
 void PushJournalIdentity(const PartitionId& partition, const std::string& journal_id,
                          int32_t partitions, RecordQueue& records);
 void PushStop(const PartitionId& partition, const absl::Status& cause,
-              const std::optional<Place>& place, int64_t time_ms, RecordQueue& records);
-void PushSkip(const Place& place, int64_t time_ms, RecordQueue& records);
+              const std::optional<Obstacle>& obstacle, int64_t time_ms, RecordQueue& records);
+void PushSkip(const Obstacle& obstacle, int64_t time_ms, RecordQueue& records);
 void PushRetirement(stored::Retirement retirement, RecordQueue& records);
 
 // For tombstones.
@@ -37,6 +38,11 @@ template <class Stored>
 Place PlaceIn(const Stored& stored) {
   return {
       stored.processor(), {stored.place().topic(), stored.partition()}, stored.place().offset()};
+}
+
+template <class Stored>
+Obstacle ObstacleIn(const Stored& stored) {
+  return {PlaceIn(stored), stored.place().loss()};
 }
 
 // What the topic says, up to some record.

@@ -26,6 +26,8 @@ DatabaseKeeper::DatabaseKeeper(const World& world, const Stream& stream, Partiti
 
 absl::Status DatabaseKeeper::Restore(const std::string& journal_id) {
   PISTE_RETURN_IF_ERROR(progress_.Load(input_.feed.placed()));
+  std::optional<stored::DatabaseProgress> unreset = progress_.value();
+  if (unreset->has_origin_offset() || !unreset->has_before_reset()) unreset.reset();
   NotePosition(0);
   journal_.set_format(state::kFormat);
   journal_.set_journal_id(journal_id);
@@ -37,7 +39,7 @@ absl::Status DatabaseKeeper::Restore(const std::string& journal_id) {
   absl::StatusOr<stored::DatabasePosition> position = Understand(*bytes);
   if (!position.ok()) return Within("the database's position is refused", position.status());
   if (position->records() < journal_.records())
-    return Within(kCannotCatchUp, StartReplay(*std::move(position)));
+    return Within(kCannotCatchUp, StartReplay(*std::move(position), unreset));
   stage_ = Stage::kLevel;
   return absl::OkStatus();
 }
@@ -66,9 +68,16 @@ absl::StatusOr<stored::DatabasePosition> DatabaseKeeper::Understand(
   return position;
 }
 
-absl::Status DatabaseKeeper::StartReplay(stored::DatabasePosition from) {
-  if (const stored::DatabaseProgress& progress = progress_.value();
-      from.records() <= progress.origin_records()) {
+// Until the first checkpoint after a reset, all that the database can lack lies before the reset.
+absl::Status DatabaseKeeper::StartReplay(stored::DatabasePosition from,
+                                         const std::optional<stored::DatabaseProgress>& unreset) {
+  stored::DatabaseProgress progress = unreset.value_or(progress_.value());
+  stored::DatabasePosition to = journal_;
+  if (unreset) {
+    progress.set_origin_offset(unreset->before_reset().origin_offset());
+    *to.mutable_input() = unreset->before_reset().input();
+  }
+  if (from.records() <= progress.origin_records()) {
     if (from.records() < progress.origin_records())
       PISTE_RETURN_IF_ERROR(MissingInput(world_, input_.feed.PlaceOf(progress.origin_offset())));
     from = journal_;
@@ -82,7 +91,7 @@ absl::Status DatabaseKeeper::StartReplay(stored::DatabasePosition from) {
       RedrivenRecords(parts_.passed).FirstAfter(from.records(), progress_.value());
   if (!first_redriven.ok()) return first_redriven.status();
   replay_.emplace(world_, id_,
-                  DatabaseReplay::Span{std::move(from), journal_, *first_redriven,
+                  DatabaseReplay::Span{std::move(from), std::move(to), *first_redriven,
                                        progress_.value().redriven_to()},
                   input_, parts_.passed, failures_);
   return absl::OkStatus();

@@ -49,7 +49,8 @@ class DatabaseKeeper {
   enum class Stage { kReplaying, kCommitting, kFlushing, kLevel };
 
   absl::StatusOr<stored::DatabasePosition> Understand(const std::string& bytes) const;
-  absl::Status StartReplay(stored::DatabasePosition from);
+  absl::Status StartReplay(stored::DatabasePosition from,
+                           const std::optional<stored::DatabaseProgress>& unreset);
   absl::Status AdvanceReplay(Time now, SliceOver slice_over);
   absl::Status Flush(const stored::DatabasePosition& position);
 

@@ -29,6 +29,7 @@ void DatabaseProgress::NotePosition(int64_t next_offset, uint64_t uncut_records)
   value_.set_origin_offset(next_offset);
   value_.set_origin_records(value_.records() + uncut_records);
   value_.set_retained_from(next_offset);
+  value_.clear_before_reset();
   newly_passed_.clear();
   extent_ = {};
   measure_from_ = 0;

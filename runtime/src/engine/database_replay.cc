@@ -136,10 +136,10 @@ absl::Status MissingInput(const World& world, const Place& database_place) {
       "topic {} partition {} no longer holds the records that the database lacks, as it was "
       "compacted or made again",
       database_place.partition.topic, database_place.partition.partition);
-  if (!world.crew.skips().Allows(database_place)) {
+  if (!world.crew.skips().AllowsLoss(database_place)) {
     return absl::DataLossError(
         fmt::format("{}. Restore a later backup, or go on without them with {}", loss,
-                    world.crew.skips().Offer(database_place)));
+                    world.crew.skips().OfferLoss(database_place)));
   }
   world.report(Severity::kWarning, loss + ". Going on without them, as `skip` allows");
   return absl::OkStatus();

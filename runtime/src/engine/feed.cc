@@ -199,9 +199,9 @@ absl::Status Feed::StopOrSkip(const std::string& loss) {
   const Place place = PlaceOf(position_.next_offset());
   const std::string what =
       fmt::format("topic {} partition {}: {}", partition_.topic, partition_.partition, loss);
-  if (!world_.crew.skips().Allows(place)) {
+  if (!world_.crew.skips().AllowsLoss(place)) {
     return absl::DataLossError(fmt::format("{}. Go on from its earliest record with {}", what,
-                                           world_.crew.skips().Offer(place)));
+                                           world_.crew.skips().OfferLoss(place)));
   }
   world_.report(Severity::kWarning, what + ". Going on from its earliest record, as `skip` allows");
   position_.set_next_offset(kEarliest);

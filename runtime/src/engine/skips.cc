@@ -9,28 +9,32 @@ std::string SkipCommand(const std::string& app, const Place& place) {
                      place.processor, place.partition.partition, place.offset);
 }
 
-bool Skips::Allows(const Place& place) const {
+bool Skips::Passes(const Obstacle& obstacle) const {
+  const Place& place = obstacle.place;
   const std::lock_guard lock(mutex_);
-  return plan_.policy.skips.contains(place) || allowed_.contains(place);
+  const auto allowed = allowed_.find({place.processor, place.partition.partition});
+  return plan_.policy.skips.contains(place) ||
+         (allowed != allowed_.end() && allowed->second.contains(obstacle));
 }
 
-void Skips::Allow(const std::set<Place>& places) {
+void Skips::Allow(const RecordedSkips& recorded) {
   const std::lock_guard lock(mutex_);
-  allowed_.insert(places.begin(), places.end());
+  allowed_[recorded.partition] = recorded.obstacles;
 }
 
-std::string Skips::Offer(const Place& place) {
+std::string Skips::OfferToPass(const Obstacle& obstacle) {
+  const Place& place = obstacle.place;
   const std::lock_guard lock(mutex_);
-  offers_.insert_or_assign({place.processor, place.partition.partition}, place);
+  offers_.insert_or_assign({place.processor, place.partition.partition}, obstacle);
   return fmt::format("`{}`, or a restart with --set skip={}", SkipCommand(plan_.app, place),
                      place.ToString());
 }
 
-std::optional<Place> Skips::OfferedBy(const PartitionId& partition,
-                                      const absl::Status& error) const {
+std::optional<Obstacle> Skips::OfferedBy(const PartitionId& partition,
+                                         const absl::Status& error) const {
   const std::lock_guard lock(mutex_);
   const auto offer = offers_.find(partition);
-  if (offer == offers_.end() || !Cause(error).ends_with(offer->second.ToString()))
+  if (offer == offers_.end() || !Cause(error).ends_with(offer->second.place.ToString()))
     return std::nullopt;
   return offer->second;
 }

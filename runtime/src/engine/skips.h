@@ -15,25 +15,47 @@ namespace piste::engine {
 // The command that passes over the place.
 std::string SkipCommand(const std::string& app, const Place& place);
 
+// What has stopped a partition. To pass over one record is no consent to lose all that follow it,
+// nor the other way round.
+struct Obstacle {
+  Place place;
+  // The input is gone from there on. If not, the record there fails.
+  bool loss = false;
+
+  auto operator<=>(const Obstacle&) const = default;
+};
+
+// All that the claims topic lets a partition pass over.
+struct RecordedSkips {
+  PartitionId partition;
+  std::set<Obstacle> obstacles;
+};
+
 // The places at which a failure does not stop a partition: those of the setting `skip`, and those
 // that `piste skip` has put in the claims topic. Any thread may call it.
 class Skips {
  public:
   explicit Skips(const Plan& plan) : plan_(plan) {}
 
-  bool Allows(const Place& place) const;
-  void Allow(const std::set<Place>& places);
+  bool Allows(const Place& place) const { return Passes({place}); }
+  bool AllowsLoss(const Place& place) const { return Passes({place, /*loss=*/true}); }
+  // In place of the partition's earlier ones, which a command may have withdrawn.
+  void Allow(const RecordedSkips& recorded);
 
   // For the error with which a partition is to stop: how to pass over the place.
-  std::string Offer(const Place& place);
-  // The place that this error has offered to pass over, if any.
-  std::optional<Place> OfferedBy(const PartitionId& partition, const absl::Status& error) const;
+  std::string Offer(const Place& place) { return OfferToPass({place}); }
+  std::string OfferLoss(const Place& place) { return OfferToPass({place, /*loss=*/true}); }
+  // What this error has offered to pass over, if any.
+  std::optional<Obstacle> OfferedBy(const PartitionId& partition, const absl::Status& error) const;
 
  private:
+  bool Passes(const Obstacle& obstacle) const;
+  std::string OfferToPass(const Obstacle& obstacle);
+
   const Plan& plan_;
   mutable std::mutex mutex_;
-  std::set<Place> allowed_;
-  std::map<PartitionId, Place> offers_;
+  std::map<PartitionId, std::set<Obstacle>> allowed_;
+  std::map<PartitionId, Obstacle> offers_;
 };
 
 }  // namespace piste::engine

@@ -28,6 +28,7 @@ absl::StatusOr<bool> Takeover::Advance(bool leased) {
 
 Provenance Takeover::ProvenanceOf(const PartitionId& partition) const {
   Provenance provenance;
+  provenance.skips.partition = partition;
   const auto& journals = claims_.journals();
   for (auto it = journals.lower_bound({partition.processor, 0});
        it != journals.end() && it->first.processor == partition.processor; ++it) {
@@ -37,7 +38,7 @@ Provenance Takeover::ProvenanceOf(const PartitionId& partition) const {
   provenance.was_stopped = claims_.StopOf(partition) != nullptr;
   for (const auto& [key, skip] : claims_.skips()) {
     if (PartitionId{skip.processor(), skip.partition()} == partition)
-      provenance.skips.insert(PlaceIn(skip));
+      provenance.skips.obstacles.insert(ObstacleIn(skip));
   }
   return provenance;
 }

@@ -21,7 +21,7 @@ struct Provenance {
   // The processor has run before, when its inputs had no such partition.
   bool added_later = false;
   bool was_stopped = false;
-  std::set<Place> skips;
+  RecordedSkips skips;
 };
 
 // Makes our writer the only one that can commit for some partitions: appends a claim on each, reads
