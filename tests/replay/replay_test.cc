@@ -206,6 +206,26 @@ TEST_F(Replaying, RefusesAnInputThatWasMadeAgain) {
   EXPECT_ERROR(Replay(With()), "has taken the place of an earlier one");
 }
 
+TEST_F(Replaying, MutesNothingOfAnInputThatIsMadeAgainMeanwhile) {
+  RunOldCode();
+  EXPECT_OK(Replay(With(), {.to = To("1")}));
+  kafka.DeleteTopic("in");
+  SendAll({5, 5});
+  EXPECT_OK(Serve(With(), {{"skip", "p:in:0:1"}}));
+  EXPECT_THAT(Read(), ElementsAre("a=1", "a=11", "a=111", "a=6", "a=11"));
+}
+
+TEST_F(Replaying, FailsIfItLosesAPartition) {
+  RunOldCode();
+  Actor& replayer = *BeginReplay(With(), {}, {}).value();
+  replayer.fetches = false;
+  Run(seconds(1));
+  zookeeper.Wipe();
+  replayer.fetches = true;
+  Run(seconds(5));
+  EXPECT_ERROR(replayer.result(), "p/0 was lost");
+}
+
 TEST_F(Replaying, RefusesADatabaseProcessorAndAnAppThatHasNotRun) {
   simulator::MemoryDatabase database;
   const Wire wire = [&](App& app) {

@@ -93,7 +93,7 @@ absl::Status Skip(Connection& app, const std::map<PartitionId, Obstacle>& obstac
 absl::StatusOr<Change> PlanSkip(Connection& app, const SkipRequest& request) {
   if (!request.processor.empty() && EarlierSkip(app, request) == nullptr)
     PISTE_RETURN_IF_ERROR(app.ChooseProcessor(request.processor).status());
-  Change change;
+  std::vector<std::string> steps;
   std::map<PartitionId, Obstacle> obstacles;
   for (const auto& [key, stop] : app.claims().stops()) {
     if (!IsNamed(stop, request) || !app.processors().contains(stop.processor())) continue;
@@ -108,14 +108,13 @@ absl::StatusOr<Change> PlanSkip(Connection& app, const SkipRequest& request) {
           engine::SkipCommand(app.app(), obstacle.place)));
     }
     const std::string& cause = stop.cause();
-    change.steps.push_back(fmt::format(
-        "{}/{}: pass over this, if it fails again: {}.", stop.processor(), stop.partition(),
-        cause.substr(0, cause.rfind(". ", cause.rfind("`piste skip")))));
+    steps.push_back(fmt::format("{}/{}: pass over this, if it fails again: {}.", stop.processor(),
+                                stop.partition(),
+                                cause.substr(0, cause.rfind(". ", cause.rfind("`piste skip")))));
   }
   if (obstacles.empty()) return ExplainIdleness(app, request);
-  change.apply = [&app, obstacles] { return Skip(app, obstacles); };
-  change.outcome = "The skip is on record. A running app goes on now, and another when it starts.";
-  return change;
+  return Change{std::move(steps), [&app, obstacles] { return Skip(app, obstacles); },
+                "The skip is on record. A running app goes on now, and another when it starts."};
 }
 
 }  // namespace piste::admin

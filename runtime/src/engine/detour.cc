@@ -31,9 +31,9 @@ Detour::Detour(TaskParts task)
 absl::Status Detour::Advance() {
   if (replayer_) {
     PISTE_RETURN_IF_ERROR(replayer_->Advance());
-    if (!replayer_->over()) return absl::OkStatus();
-    replayer_.reset();
+    if (replayer_->over()) replayer_.reset();
     HoldInputs();
+    if (replayer_) return absl::OkStatus();
   }
   return redrives() ? redrive_.Advance() : absl::OkStatus();
 }

@@ -110,6 +110,8 @@ bool Replayer::HadFired(const Timekeeper::Due& due) const {
 }
 
 int64_t Replayer::MarkOf(const Inputs::Input& input) const {
+  // The topic has been made again since, so all its records are new.
+  if (input.feed.position().first_offset() == Feed::kInEarlierTopic) return 0;
   for (const stored::InputPosition& position : mark_.inputs()) {
     if (position.topic() == input.feed.partition().topic) return position.next_offset();
   }

@@ -27,6 +27,10 @@ void Slot::Observe(const Fleet& fleet) {
     copier_.Forget(stream_.group, id_.number);
     failures_.Reset();
     stop_cause_ = absl::OkStatus();
+    if (world_.plan.policy.replay) {
+      stop_cause_ = absl::AbortedError(
+          id_.ToString() + " was lost, and another owner may have gone on with its own code");
+    }
   }
   tenure_ = seat.tenure;
   other_holder_ = seat.holder;
