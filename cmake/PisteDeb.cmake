@@ -12,9 +12,9 @@ set(CPACK_PACKAGE_DESCRIPTION
 # dpkg-shlibdeps finds what the command needs. These are what find_package(piste) looks for.
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
 set(needed
-  libabsl-dev libavro-dev libcpp-httplib-dev "libcurl4-openssl-dev | libcurl-dev" libfmt-dev
+  libabsl-dev libavro-dev "libcurl4-openssl-dev | libcurl-dev" libfmt-dev libmicrohttpd-dev
   libprotobuf-dev librdkafka-dev librocksdb-dev libsimdjson-dev libspdlog-dev libyaml-cpp-dev
-  libzookeeper-mt-dev nlohmann-json3-dev pkgconf prometheus-cpp-dev protobuf-compiler)
+  libzookeeper-mt-dev nlohmann-json3-dev prometheus-cpp-dev protobuf-compiler)
 if(PISTE_MIMALLOC)
   list(APPEND needed libmimalloc-dev)
 endif()

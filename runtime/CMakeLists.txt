@@ -35,7 +35,7 @@ target_include_directories(piste
 set(piste_private_libraries
   absl::any_invocable absl::cleanup absl::flat_hash_map absl::hash absl::random_random absl::statusor
   absl::strings fmt::fmt piste::rdkafka piste::rocksdb piste::zookeeper spdlog::spdlog
-  piste::avro piste::curl piste::httplib piste::yaml simdjson::simdjson Threads::Threads)
+  piste::avro piste::curl piste::microhttpd piste::yaml simdjson::simdjson Threads::Threads)
 target_link_libraries(piste
   PUBLIC absl::status absl::statusor absl::time piste::prometheus protobuf::libprotobuf
   PRIVATE ${piste_private_libraries} "$<BUILD_INTERFACE:CLI11::CLI11>"

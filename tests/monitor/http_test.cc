@@ -1,6 +1,6 @@
 // The HTTP server of apps that run in the test's own process, on real servers.
+#include <curl/curl.h>
 #include <fmt/core.h>
-#include <httplib.h>
 #include <piste/json.h>
 #include <prometheus/counter.h>
 #include <prometheus/registry.h>
@@ -8,6 +8,7 @@
 #include <atomic>
 #include <future>
 #include <list>
+#include <map>
 #include <mutex>
 #include <set>
 
@@ -24,9 +25,8 @@ using nlohmann::json;
 using ::testing::AllOf;
 using ::testing::HasSubstr;
 using ::testing::Not;
-using ::testing::StartsWith;
 
-constexpr const char* kToken = "a-token-for-this-test";
+constexpr const char* kToken = "a-token-for-this-test%41";
 constexpr const char* kMarkup = "<img src=x onerror=document.title='run'>";
 constexpr int64_t kIn2100 = 4'102'444'800'000;
 
@@ -89,6 +89,40 @@ struct SlowToCall : ConcurrentProcessor<std::string> {
   const Barrier* barrier;
 };
 
+using Headers = std::map<std::string, std::string>;
+
+struct Answer {
+  long status = 0;
+  std::string headers;
+  std::string body;
+};
+
+Answer Fetch(const char* method, const std::string& url, const Headers& headers = {}) {
+  const curl_write_callback append = [](char* data, size_t /*one*/, size_t size, void* text) {
+    static_cast<std::string*>(text)->append(data, size);
+    return size;
+  };
+  curl_slist* lines = nullptr;
+  for (const auto& [name, value] : headers)
+    lines = curl_slist_append(lines, fmt::format("{}: {}", name, value).c_str());
+  Answer answer;
+  CURL* curl = curl_easy_init();
+  curl_easy_setopt(curl, CURLOPT_CUSTOMREQUEST, method);
+  curl_easy_setopt(curl, CURLOPT_URL, url.c_str());
+  curl_easy_setopt(curl, CURLOPT_PROXY, "");
+  curl_easy_setopt(curl, CURLOPT_NOSIGNAL, 1L);
+  curl_easy_setopt(curl, CURLOPT_HTTPHEADER, lines);
+  curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, append);
+  curl_easy_setopt(curl, CURLOPT_HEADERDATA, &answer.headers);
+  curl_easy_setopt(curl, CURLOPT_WRITEDATA, &answer.body);
+  const CURLcode result = curl_easy_perform(curl);
+  curl_easy_getinfo(curl, CURLINFO_RESPONSE_CODE, &answer.status);
+  curl_easy_cleanup(curl);
+  curl_slist_free_all(lines);
+  if (result != CURLE_OK) throw std::runtime_error("no answer to " + url);
+  return answer;
+}
+
 // An app on a free port, and a client of it.
 struct Served {
   Served(const std::string& name, const std::vector<std::string>& flags) : app(name, flags) {
@@ -104,10 +138,8 @@ struct Served {
     port = std::stoi(log.substr(log.find(':', log.find("http://") + 7) + 1));
   }
 
-  httplib::Response Get(const std::string& path, const httplib::Headers& headers = {}) const {
-    const httplib::Result result = httplib::Client("127.0.0.1", port).Get(path, headers);
-    if (!result) throw std::runtime_error("no answer to " + path);
-    return *result;
+  Answer Get(const std::string& path, const Headers& headers = {}) const {
+    return Fetch("GET", address() + path, headers);
   }
   json Json(const std::string& path) const { return json::parse(Get(path).body); }
   json Row(const std::string& query) const { return Json("/state?processor=p&" + query); }
@@ -284,6 +316,7 @@ TEST_F(Http, EachKindOfRowIsGivenAsJson) {
   Process({{"a", "time", Home("a"), hour},
            {"ab", "time", Home("a"), hour},
            {binary, "", Home(binary)},
+           {"x=a +", "", Home("x=a +")},
            {"stray", "", 1 - Home("stray")}});
 
   EXPECT_EQ(served.Row("table=totals&key=a"), (json{{"processor", "p"},
@@ -293,6 +326,7 @@ TEST_F(Http, EachKindOfRowIsGivenAsJson) {
                                                     {"value", {{"cents", 0}, {"count", 1}}}}));
   for (const char* key : {"key=%00%FB%FF", "key_base64=APv/", "key_base64=APv_"})
     EXPECT_EQ(served.Row(fmt::format("table=totals&{}", key))["key_base64"], "APv/") << key;
+  EXPECT_EQ(served.Row("table=totals&&key=x=a+%2B")["key"], "x=a +");
   EXPECT_EQ(served.Row("table=totals&key=stray")["partition"], 1 - Home("stray"));
   EXPECT_TRUE(served.Row(fmt::format("table=latest&partition={}", Home("a")))["value"].is_string());
   EXPECT_EQ(served.Row("table=timers&key=a")["due"], "2100-01-01T00:00:00.000Z");
@@ -309,7 +343,6 @@ TEST_F(Http, EachKindOfRowIsGivenAsJson) {
       {"table=total&key=a", "p has totals, latest"},
       {"table=totals", "either key or key_base64"},
       {"table=totals&key=a&key=b", "each once"},
-      {"table=totals&key=x=a", "as %3D"},
       {"table=totals&key_base64=!", "not base64"},
       {"table=totals&key=a&partition=2", "from 0 to 1"},
       {"table=latest", "give a partition"}};
@@ -365,12 +398,8 @@ TEST_F(Http, OnLoopbackOtherSitesAndWritesAreRefused) {
       EXPECT_EQ(served.Get(path, {{"Host", host}}).status, 403) << host;
   }
   EXPECT_EQ(served.Get(row, {{"Sec-Fetch-Site", "cross-site"}}).status, 403);
-  EXPECT_EQ(httplib::Client("127.0.0.1", served.port).Delete(row)->status, 405);
-  EXPECT_EQ(served.Get("/healthz", {{"Range", "bytes=0-1,999-9999"}}).body,
-            served.Get("/healthz").body);
-  EXPECT_FALSE(served.Get("/status", {{"Accept-Encoding", "br"}}).has_header("Content-Encoding"));
-  EXPECT_THAT(served.Get("/").get_header_value("Content-Security-Policy"),
-              StartsWith("default-src 'none'"));
+  EXPECT_EQ(Fetch("DELETE", served.address() + row).status, 405);
+  EXPECT_THAT(served.Get("/").headers, HasSubstr("Content-Security-Policy: default-src 'none'"));
 
   const auto start = [&](Served& next) { return Wire(next).app.Start().ToString(); };
   EXPECT_THAT(start(Make({}, served.address())), HasSubstr("Address already in use"));
@@ -386,7 +415,7 @@ TEST_F(Http, OffLoopbackStateAndCausesNeedTheToken) {
   Process({{"a", "private", 0}, {"a", "private", 1}});
   const std::string row = "/state?processor=p&table=latest&partition=";
   const auto bearing = [](const std::string& token) {
-    return httplib::Headers{{"Authorization", "Bearer " + token}};
+    return Headers{{"Authorization", "Bearer " + token}};
   };
   const std::string token = kToken;
   EXPECT_THAT(with.Get(row + "0", bearing(token)).body, HasSubstr("private"));

@@ -292,9 +292,8 @@ TEST(HttpAddress, IsLoopbackUnlessAHostIsNamed) {
 }
 
 TEST(HttpToken, IsOneThatAHeaderCarriesUnchanged) {
-  EXPECT_TRUE(CheckToken("0123456789+/=_-.~abc").ok());
-  for (const char* bad : {"short", "0123456789 abcdef", "0123456789%41bcdef"})
-    EXPECT_FALSE(CheckToken(bad).ok()) << bad;
+  EXPECT_TRUE(CheckToken("0123456789+/=_-.~%41").ok());
+  for (const char* bad : {"short", "0123456789 abcdef"}) EXPECT_FALSE(CheckToken(bad).ok()) << bad;
 }
 
 TEST(HttpAddress, IsAnnouncedToTheFleet) {

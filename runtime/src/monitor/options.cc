@@ -44,14 +44,12 @@ absl::Status CheckAddress(std::string_view text) {
 }
 
 absl::Status CheckToken(std::string_view text) {
-  // cpp-httplib decodes %XX in a header, so such a token would never match.
-  const auto allowed = [](char c) { return absl::ascii_isgraph(c) && c != '%'; };
   if (text.empty() || (text.size() >= kShortestToken && text.size() <= kLongestToken &&
-                       std::ranges::all_of(text, allowed))) {
+                       std::ranges::all_of(text, absl::ascii_isgraph))) {
     return absl::OkStatus();
   }
   return absl::InvalidArgumentError(fmt::format(
-      "expected {} to {} ASCII characters with no space or %, as `openssl rand -hex 16` gives",
+      "expected {} to {} ASCII characters with no space, as `openssl rand -hex 16` gives",
       kShortestToken, kLongestToken));
 }
 

@@ -1,22 +1,22 @@
 #include "monitor/server.h"
 
-#include <absl/strings/str_split.h>
-#include <fcntl.h>
-#include <httplib.h>
+#include <microhttpd.h>
 #include <netdb.h>
 
-#include <algorithm>
 #include <array>
 #include <cerrno>
 #include <system_error>
 #include <utility>
-#include <vector>
 
 #include "errors.h"
 #include "monitor/page_files.h"
 
 namespace piste::monitor {
 namespace {
+
+constexpr unsigned kMostConnections = 512;
+constexpr unsigned kMostIdleSeconds = 10;
+constexpr size_t kLongestRequest = 32 << 10;
 
 constexpr std::pair<const char*, const char*> kHeaders[] = {
     {"Content-Security-Policy",
@@ -26,7 +26,8 @@ constexpr std::pair<const char*, const char*> kHeaders[] = {
     {"Cross-Origin-Resource-Policy", "same-origin"},
     {"X-Content-Type-Options", "nosniff"},
     {"Referrer-Policy", "no-referrer"},
-    {"Cache-Control", "no-store"}};
+    {"Cache-Control", "no-store"},
+    {"Connection", "close"}};
 
 struct File {
   std::string_view path;
@@ -38,131 +39,121 @@ constexpr File kFiles[] = {{"/", "text/html; charset=utf-8", kIndexHtml},
                            {"/status.js", "text/javascript; charset=utf-8", kStatusJs},
                            {"/icon.svg", "image/svg+xml", kIconSvg}};
 
-// Once, so that the address that is judged is the one that is bound.
-absl::StatusOr<std::string> Resolve(const std::string& host) {
-  addrinfo hints{};
-  hints.ai_socktype = SOCK_STREAM;
-  addrinfo* first = nullptr;
-  int error = getaddrinfo(host.c_str(), nullptr, &hints, &first);
-  const std::unique_ptr<addrinfo, void (*)(addrinfo*)> found(first, freeaddrinfo);
-  std::array<char, NI_MAXHOST> numeric{};
-  if (error == 0) {
-    error = getnameinfo(found->ai_addr, found->ai_addrlen, numeric.data(), numeric.size(), nullptr,
-                        0, NI_NUMERICHOST);
-  }
-  if (error == 0) return numeric.data();
+absl::Status UnusableHost(const std::string& host, int error) {
   return absl::InvalidArgumentError(
       fmt::format("--http cannot use the host {}: {}", host, gai_strerror(error)));
 }
 
-// The library's default, SO_REUSEPORT, would let two processes take turns on one port.
-void PrepareSocket(int socket) {
-  const int yes = 1;
-  setsockopt(socket, SOL_SOCKET, SO_REUSEADDR, &yes, sizeof(yes));
-  fcntl(socket, F_SETFD, FD_CLOEXEC);
+std::string HeaderOf(MHD_Connection* request, const char* name) {
+  const char* value = MHD_lookup_connection_value(request, MHD_HEADER_KIND, name);
+  return value != nullptr ? value : "";
 }
 
-// The library would take only what follows the last =, and so look up another key.
-bool HasBareEquals(const std::string& target) {
-  const std::vector<std::string> parameters = absl::StrSplit(target, absl::ByAnyChar("?&"));
-  return std::ranges::any_of(parameters, [](const std::string& parameter) {
-    return parameter.starts_with("key=") && std::ranges::count(parameter, '=') > 1;
-  });
+Parameters ParametersOf(MHD_Connection* request) {
+  const auto add = [](void* all, MHD_ValueKind, const char* name, size_t name_size,
+                      const char* value, size_t value_size) {
+    if (name_size + value_size > 0) {
+      static_cast<Parameters*>(all)->emplace(std::string_view(name, name_size),
+                                             std::string_view(value, value_size));
+    }
+    return MHD_YES;
+  };
+  Parameters parameters;
+  MHD_get_connection_values_n(request, MHD_GET_ARGUMENT_KIND, add, &parameters);
+  return parameters;
 }
 
-void Send(Response answer, httplib::Response& response) {
-  response.status = answer.status;
-  for (const auto& [name, value] : kHeaders) response.set_header(name, value);
-  if (answer.status == 401) response.set_header("WWW-Authenticate", "Bearer");
-  if (answer.status == 405) response.set_header("Allow", "GET, HEAD");
-  response.set_header("Content-Type", answer.type);
-  response.body = std::move(answer.body);
+MHD_Result Send(Response answer, MHD_Connection* request) {
+  const std::unique_ptr<MHD_Response, void (*)(MHD_Response*)> response(
+      MHD_create_response_from_buffer(answer.body.size(), answer.body.data(),
+                                      MHD_RESPMEM_MUST_COPY),
+      MHD_destroy_response);
+  if (response == nullptr) return MHD_NO;
+  const auto add_header = std::bind_front(MHD_add_response_header, response.get());
+  for (const auto& [name, value] : kHeaders) add_header(name, value);
+  if (answer.status == 401) add_header("WWW-Authenticate", "Bearer");
+  if (answer.status == 405) add_header("Allow", "GET, HEAD");
+  add_header("Content-Type", answer.type);
+  return MHD_queue_response(request, answer.status, response.get());
 }
 
 }  // namespace
 
-// The library binds the port, reads requests and writes responses. Reception moves the bytes.
-class Server::Protocol : public httplib::Server {
- public:
-  host::Descriptor TakeListener() { return host::Descriptor(svr_sock_.exchange(-1)); }
-
-  std::string Respond(const std::string& request) {
-    httplib::detail::BufferStream stream;
-    stream.write(request.data(), request.size());
-    Process(*this, stream);
-    return stream.get_buffer().substr(request.size());
-  }
-
- private:
-  // Later versions of the library also take the addresses of both ends.
-  static void Process(auto& self, httplib::Stream& stream) {
-    bool closed = false;
-    if constexpr (requires { self.process_request(stream, true, closed, nullptr); }) {
-      self.process_request(stream, /*close_connection=*/true, closed, nullptr);
-    } else {
-      self.process_request(stream, "", 0, "", 0, /*close_connection=*/true, closed, nullptr);
-    }
-  }
-};
-
 absl::StatusOr<std::unique_ptr<Server>> Server::Open(const Options& options, Sources sources) {
   PISTE_RETURN_IF_ERROR(CheckAddress(options.address));
   const Address wanted = *ParseAddress(options.address);
-  const absl::StatusOr<std::string> host = Resolve(wanted.host);
-  if (!host.ok()) return host.status();
-  std::unique_ptr<Server> server(new Server(options, {*host, wanted.port}, std::move(sources)));
-  PISTE_RETURN_IF_ERROR(server->Listen());
+  // Resolved once, so that the address that is judged is the one that is bound.
+  addrinfo hints{};
+  hints.ai_socktype = SOCK_STREAM;
+  addrinfo* first = nullptr;
+  int error = getaddrinfo(wanted.host.c_str(), std::to_string(wanted.port).c_str(), &hints, &first);
+  if (error != 0) return UnusableHost(wanted.host, error);
+  const std::unique_ptr<addrinfo, void (*)(addrinfo*)> found(first, freeaddrinfo);
+  std::array<char, NI_MAXHOST> host{};
+  error = getnameinfo(found->ai_addr, found->ai_addrlen, host.data(), host.size(), nullptr, 0,
+                      NI_NUMERICHOST);
+  if (error != 0) return UnusableHost(wanted.host, error);
+
+  std::unique_ptr<Server> server(
+      new Server(options, {host.data(), wanted.port}, std::move(sources)));
+  PISTE_RETURN_IF_ERROR(server->Listen(*found));
   return server;
 }
 
 Server::Server(const Options& options, Address address, Sources sources)
     : address_(std::move(address)),
       gate_(options, IsLoopback(address_.host)),
-      sources_(std::move(sources)),
-      http_(std::make_unique<Protocol>()) {
-  http_->set_socket_options(PrepareSocket);
-  // Before routing, so that no body is read.
-  http_->set_pre_routing_handler([this](const httplib::Request& request, httplib::Response& out) {
-    // The library would send a copy of the answer for each range, and would give a browser
-    // Brotli at its slowest, each second.
-    auto& plain = const_cast<httplib::Request&>(request);
-    plain.ranges.clear();
-    plain.headers.erase("Accept-Encoding");
-    Send(Answer(request), out);
-    return httplib::Server::HandlerResponse::Handled;
-  });
-}
+      sources_(std::move(sources)) {}
 
-Server::~Server() = default;
-
-absl::Status Server::Listen() {
-  const int port = address_.port == 0 ? http_->bind_to_any_port(address_.host)
-                   : http_->bind_to_port(address_.host, address_.port) ? address_.port
-                                                                       : -1;
-  if (port < 0) {
+absl::Status Server::Listen(const addrinfo& where) {
+  // It answers at its first call, which follows the headers, so no body is read.
+  const MHD_AccessHandlerCallback handle = [](void* self, MHD_Connection* request, const char* path,
+                                              const char* method, auto...) {
+    MHD_Result result = MHD_NO;
+    const absl::Status answered = Guarded([&] {
+      result = Send(static_cast<const Server*>(self)->Answer(request, method, path), request);
+      return absl::OkStatus();
+    });
+    return answered.ok() ? result : Send({.status = 500}, request);
+  };
+  // With a thread for each connection, a look-up that waits holds up no probe.
+  unsigned flags = MHD_USE_THREAD_PER_CONNECTION | MHD_USE_POLL_INTERNAL_THREAD | MHD_USE_ITC;
+  if (where.ai_family == AF_INET6) flags |= MHD_USE_DUAL_STACK;
+  // clang-format off
+  daemon_.reset(MHD_start_daemon(flags, address_.port, nullptr, nullptr, handle, this,
+                                 MHD_OPTION_SOCK_ADDR, where.ai_addr,
+                                 MHD_OPTION_LISTEN_BACKLOG_SIZE, kMostConnections,
+                                 MHD_OPTION_CONNECTION_LIMIT, kMostConnections,
+                                 MHD_OPTION_CONNECTION_TIMEOUT, kMostIdleSeconds,
+                                 MHD_OPTION_CONNECTION_MEMORY_LIMIT, kLongestRequest,
+                                 MHD_OPTION_END));
+  // clang-format on
+  if (daemon_ == nullptr) {
     const std::string cause = std::generic_category().message(errno);
     return absl::FailedPreconditionError(fmt::format(
         "cannot serve HTTP on {}: {}. Give --http another address, or the port 0 for any free one",
         address_.ToString(), cause));
   }
-  address_.port = port;
-  reception_.emplace(http_->TakeListener(), std::bind_front(&Protocol::Respond, http_.get()));
+  address_.port = MHD_get_daemon_info(daemon_.get(), MHD_DAEMON_INFO_BIND_PORT)->port;
   return absl::OkStatus();
 }
 
-Response Server::Answer(const httplib::Request& request) const {
-  if (auto refusal = gate_.CheckHost(request.get_header_value("Host"))) return *refusal;
-  if (request.method != "GET" && request.method != "HEAD")
-    return Refusal(405, "this server is read-only");
-  const std::optional<Response> distrust = gate_.CheckTrust(
-      request.get_header_value("Authorization"), request.get_header_value("Sec-Fetch-Site"));
+void Server::StopListening() {
+  std::call_once(stopped_listening_, [this] {
+    shutdown(listener_.emplace(MHD_quiesce_daemon(daemon_.get())).get(), SHUT_RDWR);
+  });
+}
 
-  const std::string& path = request.path;
-  if (path == "/state") {
-    if (distrust) return *distrust;
-    if (HasBareEquals(request.target)) return Refusal(400, "write a = in a key as %3D");
-    return sources_.rows.Find(request.params);
-  }
+void Server::Stop::operator()(MHD_Daemon* daemon) const { MHD_stop_daemon(daemon); }
+
+Response Server::Answer(MHD_Connection* request, std::string_view method,
+                        std::string_view path) const {
+  if (auto refusal = gate_.CheckHost(HeaderOf(request, "Host"))) return *refusal;
+  if (method != "GET" && method != "HEAD") return Refusal(405, "this server is read-only");
+  const std::optional<Response> distrust =
+      gate_.CheckTrust(HeaderOf(request, "Authorization"), HeaderOf(request, "Sec-Fetch-Site"));
+
+  if (path == "/state") return distrust ? *distrust : sources_.rows.Find(ParametersOf(request));
   if (path == "/status") return StatusResponse(sources_.app, sources_.board, !distrust);
   if (path == "/healthz" || path == "/readyz") {
     return ProbeResponse(path == "/healthz" ? Probe::kAlive : Probe::kReady,

@@ -4,16 +4,17 @@
 
 #include <functional>
 #include <memory>
+#include <mutex>
 #include <optional>
 #include <string>
 
+#include "host/descriptor.h"
 #include "monitor/gate.h"
-#include "monitor/reception.h"
 #include "monitor/row_finder.h"
 
-namespace httplib {
-struct Request;
-}  // namespace httplib
+struct MHD_Connection;
+struct MHD_Daemon;
+struct addrinfo;
 
 namespace piste::monitor {
 
@@ -28,26 +29,30 @@ class Server {
   };
 
   static absl::StatusOr<std::unique_ptr<Server>> Open(const Options& options, Sources sources);
-  ~Server();
 
   // Numeric, with the port that it has got.
   const Address& address() const { return address_; }
   // Frees the port. Any thread may call it.
-  void StopListening() { reception_->Close(); }
+  void StopListening();
 
  private:
-  class Protocol;
+  struct Stop {
+    // Waits for the calls of Answer, but for no client.
+    void operator()(MHD_Daemon* daemon) const;
+  };
 
   Server(const Options& options, Address address, Sources sources);
 
-  absl::Status Listen();
-  Response Answer(const httplib::Request& request) const;
+  absl::Status Listen(const addrinfo& where);
+  Response Answer(MHD_Connection* request, std::string_view method, std::string_view path) const;
 
   Address address_;
   const Gate gate_;
   const Sources sources_;
-  const std::unique_ptr<Protocol> http_;
-  std::optional<Reception> reception_;
+  std::once_flag stopped_listening_;
+  // Ours once the daemon has given it up, but not to be closed before the daemon's end.
+  std::optional<host::Descriptor> listener_;
+  std::unique_ptr<MHD_Daemon, Stop> daemon_;
 };
 
 }  // namespace piste::monitor
