@@ -17,6 +17,11 @@ if(PROJECT_IS_TOP_LEVEL)
 endif()
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_EXTENSIONS OFF)
+# Most of a small file's compile time goes to its headers, so files are compiled in batches.
+if(NOT DEFINED CMAKE_UNITY_BUILD)
+  set(CMAKE_UNITY_BUILD ON)
+  set(CMAKE_UNITY_BUILD_BATCH_SIZE 10)
+endif()
 
 include(cmake/PisteDependencies.cmake)
 include(cmake/PisteProtobuf.cmake)

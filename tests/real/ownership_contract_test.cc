@@ -98,10 +98,10 @@ std::unique_ptr<Rivals> MakeRivals(const std::string& back_end) {
   return std::make_unique<MemoryRivals>();
 }
 
-constexpr int32_t kPartitions = 256;
+constexpr int32_t kSeats = 256;
 
-Member Process(int32_t pid) {
-  return {.host = "host", .pid = pid, .processors = {{"processor", kPartitions}, {"other", 1}}};
+Member Contender(int32_t pid) {
+  return {.host = "host", .pid = pid, .processors = {{"processor", kSeats}, {"other", 1}}};
 }
 
 std::string NameOf(Ownership& process) { return process.fleet()->self; }
@@ -110,12 +110,12 @@ std::string NameOf(Ownership& process) { return process.fleet()->self; }
 class OwnershipContract : public ::testing::TestWithParam<std::string> {
  protected:
   OwnershipContract() {
-    first_.Announce(Process(1));
-    second_.Announce(Process(2));
+    first_.Announce(Contender(1));
+    second_.Announce(Contender(2));
     first_.Want(partition_);
     first_tenure_ = AwaitWin(first_);
-    AwaitMember(first_, second_, Process(2));
-    AwaitMember(second_, first_, Process(1));
+    AwaitMember(first_, second_, Contender(2));
+    AwaitMember(second_, first_, Contender(1));
     AwaitHolder(second_);
   }
 
@@ -152,7 +152,7 @@ class OwnershipContract : public ::testing::TestWithParam<std::string> {
   }
 
   static void WantAll(Ownership& process) {
-    for (int32_t number = 0; number < kPartitions; ++number) process.Want({"processor", number});
+    for (int32_t number = 0; number < kSeats; ++number) process.Want({"processor", number});
   }
 
   static int64_t Wins(const Fleet& fleet) {
@@ -163,7 +163,7 @@ class OwnershipContract : public ::testing::TestWithParam<std::string> {
   void LetFirstWinAll() {
     WantAll(first_);
     PumpUntil("all seats", [&] {
-      return Wins(*first_.fleet()) == kPartitions && second_.fleet()->seats.size() == kPartitions;
+      return Wins(*first_.fleet()) == kSeats && second_.fleet()->seats.size() == kSeats;
     });
   }
 
@@ -223,7 +223,7 @@ TEST_P(OwnershipContract, SeatsNameTheirMembersAlsoToThoseWhoDoNotWantThem) {
 
 TEST_P(OwnershipContract, OnlyTheSeatsOfAnnouncedProcessorsAreShown) {
   const PartitionId added{"added", 0};
-  Member member = Process(1);
+  Member member = Contender(1);
   member.processors[added.processor] = 1;
   first_.Announce(member);
   first_.Want(added);
@@ -237,8 +237,8 @@ TEST_P(OwnershipContract, OnlyTheSeatsOfAnnouncedProcessorsAreShown) {
 }
 
 TEST_P(OwnershipContract, TheLastOfManyAnnouncementsStandsAndCostsNoSeat) {
-  Member member = Process(1);
-  for (int32_t number = 0; number < kPartitions; ++number) {
+  Member member = Contender(1);
+  for (int32_t number = 0; number < kSeats; ++number) {
     member.copies[{"processor", number}] = engine::Warmth::kWarm;
     first_.Announce(member);
   }
@@ -253,7 +253,7 @@ TEST_P(OwnershipContract, AMemberAndItsSeatsVanishTogether) {
   rivals_->CloseFirst();
   PumpUntil("the member's end", [&] {
     const auto fleet = second_.fleet();
-    EXPECT_EQ(fleet->seats.size(), fleet->members.contains(name) ? size_t{kPartitions} : 0);
+    EXPECT_EQ(fleet->seats.size(), fleet->members.contains(name) ? size_t{kSeats} : 0);
     return !fleet->members.contains(name);
   });
 }
@@ -264,7 +264,7 @@ TEST_P(OwnershipContract, SeatsThatComeFreeTogetherAreWonTogether) {
   rivals_->CloseFirst();
   int64_t wins = 0;
   PumpUntil("a win", [&] { return (wins = Wins(*second_.fleet())) > 0; });
-  EXPECT_EQ(wins, kPartitions);
+  EXPECT_EQ(wins, kSeats);
 }
 
 TEST_P(OwnershipContract, TheLeaseEndsBeforeTheSessionAndTheLoserWaitsAgain) {
@@ -276,7 +276,7 @@ TEST_P(OwnershipContract, TheLeaseEndsBeforeTheSessionAndTheLoserWaitsAgain) {
   EXPECT_EQ(second_.fleet()->members.size(), 1U);
 
   rivals_->CutOffFirst(false);
-  AwaitMember(second_, first_, Process(1));
+  AwaitMember(second_, first_, Contender(1));
   AwaitHolder(first_);
   second_.Release(partition_);
   EXPECT_NE(AwaitWin(first_), first_tenure_);

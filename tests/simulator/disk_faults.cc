@@ -90,7 +90,7 @@ bool PutBack(World& world, Machine& machine) {
   return true;
 }
 
-constexpr auto kFaults = std::to_array<Fault>({
+constexpr auto kDiskFaults = std::to_array<Fault>({
     {"crash in a write to the cache", 150, CrashInWrite},
     {"slow disk", 40, Stall},
     {"unwritable disk", 400, Break<&MemoryFiles::unwritable>},
@@ -105,6 +105,6 @@ constexpr auto kFaults = std::to_array<Fault>({
 
 }  // namespace
 
-std::span<const Fault> DiskFaults() { return kFaults; }
+std::span<const Fault> DiskFaults() { return kDiskFaults; }
 
 }  // namespace piste::simulator

@@ -259,7 +259,7 @@ TEST(DatabaseCrashes, AtEveryStepAndAgainAtEveryStepOfTheRecovery) {
 }
 
 // It never stores the position.
-class Forgetful : public DatabaseSums {
+class ForgetfulDatabase : public DatabaseSums {
  public:
   using DatabaseSums::DatabaseSums;
 
@@ -310,7 +310,7 @@ TEST_F(DatabaseInTestApp, CheckCrashesNeedsTheDatabase) {
 }
 
 TEST_F(DatabaseInTestApp, CheckCrashesFindsAPositionThatIsNotStored) {
-  WireAndSend<Forgetful>();
+  WireAndSend<ForgetfulDatabase>();
   EXPECT_ERROR(CheckCrashes(), "with them");
 }
 

@@ -4,7 +4,7 @@
 namespace piste::test {
 namespace {
 
-const engine::TopicPartition kJournal{"app.sums.journal", 0};
+const engine::TopicPartition kFollowed{"app.sums.journal", 0};
 
 class Following : public Scene {
  protected:
@@ -42,16 +42,16 @@ TEST_F(Following, GoesPastAStartRecordWhosePositionIsCompactedAway) {
   Stop(first);
   Start("B");
   Checkpoint({"y"});
-  kafka.Compact(kJournal, INT64_MAX);
+  kafka.Compact(kFollowed, INT64_MAX);
   EXPECT_TRUE(GetsWarm(1));
 }
 
 TEST_F(Following, GoesPastACheckpointThatTheCleanerHasTakenRowsFrom) {
   Start("A");
   Checkpoint({"x", "y"});
-  const int64_t first_position = kafka.Committed(kJournal).back().offset;
+  const int64_t first_position = kafka.Committed(kFollowed).back().offset;
   Checkpoint({"x"});
-  kafka.Compact(kJournal, INT64_MAX, 0, first_position);
+  kafka.Compact(kFollowed, INT64_MAX, 0, first_position);
   EXPECT_TRUE(GetsWarm(1));
 }
 
@@ -59,12 +59,12 @@ TEST_F(Following, IsTriedAgainLaterIfTheJournalDoesNotAddUp) {
   Start("A");
   Checkpoint({"x"});
   const std::string stray("Rsums\0stray", 11);
-  ASSERT_OK(kafka.Produce("", kJournal, {.key = stray, .value = Encoded(1)}).status());
+  ASSERT_OK(kafka.Produce("", kFollowed, {.key = stray, .value = Encoded(1)}).status());
   Checkpoint({"x"});
   Start("B");
   Run(seconds(5));
   EXPECT_THAT(TakeStory(), Not(Contains(HasSubstr("warm standby"))));
-  ASSERT_OK(kafka.Produce("", kJournal, {.key = stray}).status());
+  ASSERT_OK(kafka.Produce("", kFollowed, {.key = stray}).status());
   Checkpoint({"x"});
   Run(seconds(30));
   EXPECT_THAT(TakeStory(), Contains("B logs sums/0: warm standby, with 1 rows"));

@@ -11,7 +11,7 @@ namespace piste::test {
 namespace {
 
 using testing::TestApp;
-using Numbers = std::map<std::string, int64_t>;
+using Totals = std::map<std::string, int64_t>;
 
 absl::Status FailIfNegative(int64_t amount, Context& /*context*/) {
   return amount < 0 ? absl::InvalidArgumentError("it is negative") : absl::OkStatus();
@@ -108,7 +108,7 @@ TEST(OnError, IsChosenForEachProcessorAndSettingsOverrideTheCode) {
   app.Send(in, "a", -1);
   app.Send(in, "a", 2);
   EXPECT_ERROR(app.Drain(), "overridden/0 stopped");
-  EXPECT_EQ(app.Rows<int64_t>("skips", "sums"), (Numbers{{"a", 2}}));
+  EXPECT_EQ(app.Rows<int64_t>("skips", "sums"), (Totals{{"a", 2}}));
   EXPECT_THAT(errors,
               ::testing::UnorderedElementsAre("skips in:0 a skipped", "overridden in:0 a stopped"));
   EXPECT_EQ(app.metrics().skipped_records, 1U);

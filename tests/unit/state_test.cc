@@ -18,9 +18,9 @@ using simulator::Dice;
 using state::JournalKey;
 using state::kPieceBytes;
 using testing::StoredRecord;
-using Rows = std::map<std::string, std::string>;
+using Texts = std::map<std::string, std::string>;
 
-const engine::TopicPartition kJournal{"journal", 0};
+const engine::TopicPartition kStateJournal{"journal", 0};
 
 std::string Bytes(Dice& dice, size_t size) {
   std::string bytes(size, 'x');
@@ -37,8 +37,8 @@ std::string Key(int number) {
 // An instance's state, and a journal that it saves to or loads from.
 class Holder : public Processor {
  public:
-  Rows rows() const {
-    Rows all;
+  Texts rows() const {
+    Texts all;
     for (const auto& [key, row] : table) EXPECT_TRUE(all.emplace(key, row).second);
     EXPECT_EQ(table.size(), all.size());
     return all;
@@ -49,7 +49,7 @@ class Holder : public Processor {
     EXPECT_OK(state_.SaveChanges(changes));
     for (const StoredRecord& record : testing::TakeRecords(changes)) {
       EXPECT_LE(record.view().value.size(), kPieceBytes);
-      EXPECT_OK(kafka.Produce("", kJournal, record.view()).status());
+      EXPECT_OK(kafka.Produce("", kStateJournal, record.view()).status());
     }
     stored::Position position;
     state_.Describe(position);
@@ -57,7 +57,7 @@ class Holder : public Processor {
   }
 
   void Read(const testing::MemoryKafka& kafka, size_t limit = SIZE_MAX) {
-    kafka.Fetch(kJournal, limit, inbox_);
+    kafka.Fetch(kStateJournal, limit, inbox_);
     for (std::array<engine::Record, state::kBatchSize> room; !inbox_.records.empty();) {
       const auto batch = inbox_.records.Peek(room);
       state_.Load(batch);
@@ -76,7 +76,7 @@ class Holder : public Processor {
 
 class JournalTest : public ::testing::Test {
  protected:
-  JournalTest() { kafka.CreateTopic(kJournal.topic, 1); }
+  JournalTest() { kafka.CreateTopic(kStateJournal.topic, 1); }
 
   // A reader has seen a row of three pieces when the tombstones of its change expire.
   void ExpectShrinkingUnderReaderTo(size_t bytes) {
@@ -87,7 +87,7 @@ class JournalTest : public ::testing::Test {
     reader.Read(kafka);
     writer.table.Put("row", std::string(bytes, 'b'));
     const stored::Position position = writer.SaveTo(kafka);
-    kafka.Compact(kJournal, INT64_MAX, INT64_MAX);
+    kafka.Compact(kStateJournal, INT64_MAX, INT64_MAX);
     reader.Read(kafka);
     ASSERT_OK(reader.Finish(position));
     EXPECT_TRUE(reader.rows() == writer.rows());
@@ -111,8 +111,8 @@ TEST_F(JournalTest, AnErasedLargeRowLeavesNothingBehind) {
   ASSERT_OK(second.Finish(position));
   second.table.Erase("row");
   second.SaveTo(kafka);
-  kafka.Compact(kJournal, INT64_MAX, INT64_MAX);
-  EXPECT_EQ(kafka.Committed(kJournal).size(), 0U);
+  kafka.Compact(kStateJournal, INT64_MAX, INT64_MAX);
+  EXPECT_EQ(kafka.Committed(kStateJournal).size(), 0U);
 }
 
 TEST_F(JournalTest, OnlyChangedRowsAreSavedAndOnce) {
@@ -125,7 +125,7 @@ TEST_F(JournalTest, OnlyChangedRowsAreSavedAndOnce) {
   holder.table.Erase("fleeting");
   EXPECT_EQ(*holder.table.Find("kept"), "1");
   holder.SaveTo(kafka);
-  EXPECT_EQ(kafka.Committed(kJournal).size(), 2U);
+  EXPECT_EQ(kafka.Committed(kStateJournal).size(), 2U);
 }
 
 TEST(TableTest, RowsStayInPlaceAndALoopMayEraseThem) {
@@ -136,7 +136,7 @@ TEST(TableTest, RowsStayInPlaceAndALoopMayEraseThem) {
   for (const auto& [key, row] : holder.table) {
     if (row == "row") holder.table.Erase(key);
   }
-  EXPECT_EQ(holder.rows(), (Rows{{"first", ""}}));
+  EXPECT_EQ(holder.rows(), (Texts{{"first", ""}}));
 }
 
 class Seeded : public JournalTest, public ::testing::WithParamInterface<int> {
@@ -159,9 +159,9 @@ class Seeded : public JournalTest, public ::testing::WithParamInterface<int> {
   }
 
   void CompactSome(bool expire) {
-    const int64_t end = dice.Below(kafka.Measure(kJournal)->end + 2);
+    const int64_t end = dice.Below(kafka.Measure(kStateJournal)->end + 2);
     const int64_t reached = dice.Below(end + 2);
-    kafka.Compact(kJournal, end, expire ? end : 0, reached);
+    kafka.Compact(kStateJournal, end, expire ? end : 0, reached);
   }
 
   void ExpectRestoresToMatch(int keys, int changes, bool large) {
@@ -182,7 +182,7 @@ class Seeded : public JournalTest, public ::testing::WithParamInterface<int> {
   }
 
   Dice dice{static_cast<uint64_t>(GetParam())};
-  Rows model;
+  Texts model;
 };
 
 INSTANTIATE_TEST_SUITE_P(Seed, Seeded, ::testing::Range(0, 8));

@@ -15,7 +15,7 @@ constexpr std::string_view kJournalPrefix = "journal/";
 constexpr std::string_view kStopPrefix = "stop/";
 constexpr std::string_view kSkipPrefix = "skip/";
 constexpr std::string_view kRetiredPrefix = "retired/";
-constexpr size_t kMaxCauseBytes = 4096;
+constexpr size_t kMaxStopCauseBytes = 4096;
 
 template <class Stored>
 absl::Status Decode(const Record& record, Stored& stored) {
@@ -83,7 +83,7 @@ void PushJournalIdentity(const PartitionId& partition, const std::string& journa
 void PushStop(const PartitionId& partition, const absl::Status& cause,
               const std::optional<Obstacle>& obstacle, int64_t time_ms, RecordQueue& records) {
   auto stop = About<stored::Stop>(partition, obstacle, time_ms);
-  stop.set_cause(Cause(cause).substr(0, kMaxCauseBytes));
+  stop.set_cause(Cause(cause).substr(0, kMaxStopCauseBytes));
   records.Push({.key = StopKey(partition), .value = stop.SerializeAsString()});
 }
 

@@ -17,7 +17,7 @@ namespace {
 
 // Other daemons lock their pid files too, but not this byte alone.
 constexpr off_t kLockedByte = 0x70697374;
-constexpr size_t kMaxFileBytes = 32;
+constexpr size_t kMaxPidFileBytes = 32;
 constexpr int kOpenFlags = O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC;
 
 struct flock OurLock() {
@@ -60,11 +60,11 @@ absl::Status WritePid(const Descriptor& file, const std::string& path) {
   struct stat status {};
   if (fstat(file.get(), &status) != 0) return LastError(path);
   if (!S_ISREG(status.st_mode)) return Unusable(path, "it is not a plain file");
-  std::string text(kMaxFileBytes, '\0');
+  std::string text(kMaxPidFileBytes, '\0');
   text.resize(std::max<ssize_t>(pread(file.get(), text.data(), text.size(), 0), 0));
   // A power cut can leave zeros.
   std::erase(text, '\0');
-  if (std::cmp_greater(status.st_size, kMaxFileBytes) ||
+  if (std::cmp_greater(status.st_size, kMaxPidFileBytes) ||
       text.find_first_not_of("0123456789 \r\n") != std::string::npos)
     return Unusable(path, "it holds something other than a process's number");
   text = fmt::format("{}\n", getpid());

@@ -7,7 +7,7 @@
 namespace piste::kafka {
 namespace {
 
-constexpr int kQueryTimeoutMs = 3000;
+constexpr int kCommandTimeoutMs = 3000;
 constexpr std::chrono::seconds kPatienceForChanges(30);
 
 absl::Status ErrorOf(const rd_kafka_error_t* error, rd_kafka_resp_err_t harmless) {
@@ -27,7 +27,7 @@ absl::StatusOr<int64_t> Admin::OffsetAt(const engine::TopicPartition& partition,
         rd_kafka_topic_partition_list_add(list.get(), partition.topic.c_str(), partition.partition);
     element->offset = std::max<int64_t>(time_ms, 0);
     absl::Status status =
-        ToStatus(rd_kafka_offsets_for_times(client_->get(), list.get(), kQueryTimeoutMs));
+        ToStatus(rd_kafka_offsets_for_times(client_->get(), list.get(), kCommandTimeoutMs));
     status.Update(FirstError(*list));
     offset = element->offset;
     return status;

@@ -12,9 +12,9 @@
 namespace piste::service {
 namespace {
 
-constexpr std::chrono::milliseconds kLookEvery(10);
+constexpr std::chrono::milliseconds kCheckPidEvery(10);
 // Longer than a supervisor's grace, so that it gets to report its own workers.
-constexpr std::chrono::seconds kGrace(3);
+constexpr std::chrono::seconds kExitGrace(3);
 
 absl::StatusOr<std::string> GivenOrInStateFolder(const std::string& given, std::string_view flag,
                                                  const char* name, const Settings& settings) {
@@ -44,7 +44,7 @@ absl::Status LaunchDaemon(const Settings& settings, const engine::Report& report
   std::optional<host::Rerun::End> end;
   // After a failure its end is awaited too, so that the next try finds its pid file and port free.
   while (start != absl::OkStatus() && !end) {
-    std::this_thread::sleep_for(kLookEvery);
+    std::this_thread::sleep_for(kCheckPidEvery);
     end = daemon->Reap();
     if (!start) start = daemon->TakeStart();
   }
@@ -69,13 +69,13 @@ absl::Status StopByPidFile(const Settings& settings, const engine::Report& repor
   }
   const host::PidFileHolder& process = **found;
   PISTE_RETURN_IF_ERROR(process.Signal(SIGTERM));
-  if (!process.AwaitEnd(settings.shutdown_timeout + kGrace)) {
+  if (!process.AwaitEnd(settings.shutdown_timeout + kExitGrace)) {
     report(Severity::kWarning,
            fmt::format("process {} has outlasted shutdown.timeout, and is killed. The next owner "
                        "goes on from the last checkpoint",
                        process.pid()));
     PISTE_RETURN_IF_ERROR(process.Signal(SIGKILL));
-    if (!process.AwaitEnd(kGrace)) {
+    if (!process.AwaitEnd(kExitGrace)) {
       return absl::DeadlineExceededError(fmt::format(
           "process {} outlives SIGKILL. It may be waiting for a disk that hangs", process.pid()));
     }

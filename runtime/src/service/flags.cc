@@ -16,12 +16,12 @@
 namespace piste::service {
 namespace {
 
-struct Verb {
+struct NamedVerb {
   const char* name;
   Command::Verb verb;
   const char* help;
 };
-constexpr auto kVerbs = std::to_array<Verb>({
+constexpr auto kVerbs = std::to_array<NamedVerb>({
     {"start", Command::Verb::kStart, "Runs the app. This is the default."},
     {"stop", Command::Verb::kStop, "Stops the process that holds the pid file, and waits for it."},
     {"restart", Command::Verb::kRestart, "Checks the settings, then stops and starts."},
@@ -98,7 +98,7 @@ void AddSettings(CLI::App& parser, Given& given) {
 void AddVerbs(CLI::App& parser, Command& command) {
   parser.add_flag("-d,--daemon", command.daemon, "Go into the background once the app runs.");
   parser.require_subcommand(0, 1)->fallthrough();
-  for (const Verb& verb : kVerbs) {
+  for (const NamedVerb& verb : kVerbs) {
     parser.add_subcommand(verb.name, verb.help)->group("Verbs")->callback([&] {
       command.verb = verb.verb;
     });

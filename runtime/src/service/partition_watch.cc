@@ -10,7 +10,7 @@
 namespace piste::service {
 namespace {
 
-constexpr std::chrono::seconds kLookEvery(2);
+constexpr std::chrono::seconds kCountEvery(2);
 
 std::vector<std::string> InputsOf(const engine::Plan& plan) {
   std::set<std::string> topics;
@@ -81,7 +81,7 @@ absl::Status PartitionWatch::Follow() {
 bool PartitionWatch::AnnounceAndWait(int32_t count) {
   std::unique_lock lock(mutex_);
   count_ = count;
-  return !closed_.wait_for(lock, kLookEvery, [&] { return closing_; });
+  return !closed_.wait_for(lock, kCountEvery, [&] { return closing_; });
 }
 
 }  // namespace piste::service

@@ -24,7 +24,7 @@ using SharedSchema = std::shared_ptr<const avro::Schema>;
 constexpr size_t kMaxKeptSchemas = 1000;
 
 // Whether each field of a message has a place in the schema, and each field of the schema a value.
-class SchemaCheck {
+class AvroSchemaCheck {
  public:
   absl::Status Run(const Shape& shape, const Type& root, std::string_view path) {
     return At(root, path, shape) ? absl::OkStatus()
@@ -179,7 +179,7 @@ class AvroBody final : public Body {
     if (const Shape* shape = mapping_.shape()) {
       PISTE_RETURN_IF_ERROR(
           Within(fmt::format("{} does not fit the schema", mapping_.type_name()),
-                 SchemaCheck().Run(*shape, *(*schema)->root, mapping_.format().path)));
+                 AvroSchemaCheck().Run(*shape, *(*schema)->root, mapping_.format().path)));
     }
     for_writing_ = *std::move(schema);
     return "";

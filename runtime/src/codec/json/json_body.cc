@@ -18,9 +18,9 @@ using CppType = google::protobuf::FieldDescriptor::CppType;
 
 // Whether what is written suits a JSON Schema's `type`, `properties`, `items`, `required` and
 // `additionalProperties`. Its other keywords, $ref among them, are not looked at.
-class SchemaCheck {
+class JsonSchemaCheck {
  public:
-  explicit SchemaCheck(const Format::Choices& format) : format_(format) {}
+  explicit JsonSchemaCheck(const Format::Choices& format) : format_(format) {}
 
   absl::Status Run(const Shape& shape, Element root) {
     std::optional schema = root;
@@ -136,7 +136,7 @@ class JsonBody final : public Body {
     if (!root.ok()) return root.status();
     if (mapping_.shape() == nullptr) return "";
     PISTE_RETURN_IF_ERROR(Within(fmt::format("{} does not fit the schema", mapping_.type_name()),
-                                 SchemaCheck(mapping_.format()).Run(*mapping_.shape(), *root)));
+                                 JsonSchemaCheck(mapping_.format()).Run(*mapping_.shape(), *root)));
     return "";
   }
 
