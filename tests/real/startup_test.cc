@@ -73,7 +73,8 @@ TEST_F(Startup, TheOwnTopicsAreCompacted) {
                 IsSupersetOf({Pair("cleanup.policy", "compact"),
                               Pair("unclean.leader.election.enable", "false")}));
   }
-  EXPECT_EQ(kafka_.Settings(name_ + ".claims").at("delete.retention.ms"), "300000");
+  EXPECT_THAT(kafka_.Settings(name_ + ".claims"),
+              IsSupersetOf({Pair("delete.retention.ms", "300000"), Pair("segment.ms", "300000")}));
 }
 
 TEST_F(Startup, AKafkaPropertyPassesThrough) {

@@ -21,7 +21,7 @@ absl::Status Require(bool holds, const char* otherwise) {
   return holds ? absl::OkStatus() : absl::DataLossError(otherwise);
 }
 
-bool Fails(const StoredRecord& input) {
+bool IsBadReading(const StoredRecord& input) {
   return !input.value || input.value->front() == Reading::kFail ||
          input.value->front() == Reading::kThrow;
 }
@@ -30,7 +30,7 @@ class MeterModel {
  public:
   MeterModel(const std::vector<StoredRecord>& inputs, Tally& tally) : tally_(tally) {
     for (const StoredRecord& input : inputs) {
-      if (!Fails(input)) waiting_.push_back(&input);
+      if (!IsBadReading(input)) waiting_.push_back(&input);
     }
   }
 
@@ -214,7 +214,7 @@ absl::Status CompareMeter(const MemoryKafka& kafka, const engine::Stream& stream
 
   std::multiset<std::string> due;
   for (const StoredRecord& input : inputs) {
-    if (Fails(input)) {
+    if (IsBadReading(input)) {
       due.insert(fmt::format("{} {} {}", *input.key, input.offset, input.value.value_or("null")));
     } else if (input.value->front() == Reading::kBomb) {
       due.insert(BombKey(input.offset));

@@ -1,9 +1,11 @@
 // RocksDisk among other processes: sharing a folder, being killed, and keeping within bounds.
+#include <rocksdb/cache.h>
 #include <sys/resource.h>
 
 #include <csignal>
 #include <thread>
 
+#include "disk/database.h"
 #include "disk/locked_folder.h"
 #include "unit/disk_user.h"
 #include "unit/scratch_folder.h"
@@ -36,6 +38,18 @@ TEST_F(RocksDisk, TwoInOneFolderKeepApart) {
   ASSERT_OK(second.Write(*second.Open({"p", 0}, engine::Disk::kWipe), {{"a", "second"}}));
   EXPECT_EQ(Get(*first.Open(), "a"), "first");
   EXPECT_EQ(Entries(folder_.path()), (std::vector{folder_ / "0", folder_ / "1"}));
+}
+
+TEST_F(RocksDisk, MemoryFollowsTheRowsAndNotTheWrites) {
+  disk::Tuning tuning(1024 * kMiB);
+  tuning.database.create_if_missing = true;
+  const auto database = disk::Database::Open(folder_ / "db", tuning, {}).value();
+  for (int write = 0; write < 20; ++write) {
+    disk::Database::Change change{database->Find("p/0").value()};
+    for (int i = 0; i < 1000; ++i) change.rows.Push({.key = std::to_string(i), .value = "v"});
+    ASSERT_OK(database->Write({&change, 1}));
+  }
+  EXPECT_LT(tuning.block_cache->GetCapacity(), 4 * kMiB);
 }
 
 TEST_F(RocksDisk, ASuccessorTakesTheFreeCacheThatWasWrittenLast) {

@@ -15,6 +15,8 @@ PARTITIONS = 16
 ACCOUNTS = 100_000
 PAYMENTS_PER_SECOND = 5_000
 VISIT_SECONDS = 2
+# Leaves the machine fit for other work.
+LINGER = "--set=checkpoint.linger=200ms"
 
 
 def soak(binaries: Path, minutes: int) -> None:
@@ -24,7 +26,7 @@ def soak(binaries: Path, minutes: int) -> None:
         load = bank.start_payments(
             "send", INPUT, "--count", payments, "--keys", ACCOUNTS, "--rate", PAYMENTS_PER_SECOND
         )
-        steady = bank.start_balances("steady")
+        steady = bank.start_balances("steady", LINGER)
         steady.wait_for_line("running in epoch")
         claims = cluster.kafka_servers[0].data / "bank.claims-0"
         samples: list[usage.Usage] = []
@@ -42,7 +44,7 @@ def soak(binaries: Path, minutes: int) -> None:
 
 
 def _visit(bank: Bank, *, kill: bool) -> None:
-    visitor = bank.start_balances("visitor")
+    visitor = bank.start_balances("visitor", LINGER)
     visitor.wait_for_line("running in epoch")
     time.sleep(VISIT_SECONDS)
     if kill:

@@ -156,6 +156,8 @@ absl::StatusOr<uint64_t> Database::AddRun(Fill fill) {
   ingestion.write_global_seqno = false;
   status = db_->IngestExternalFile({path}, ingestion);
   if (!status.ok()) return WriteFailure(status);
+  if (uint64_t live = 0; db_->GetIntProperty(rocksdb::DB::Properties::kLiveSstFilesSize, &live))
+    tuning_.FitBlockCache(live);
   return written.num_entries;
 }
 

@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <cstdarg>
 #include <memory>
+#include <utility>
 
 #include "disk/file_access.h"
 
@@ -17,9 +18,6 @@ constexpr size_t kKiB = size_t{1} << 10;
 constexpr size_t kMiB = size_t{1} << 20;
 constexpr size_t kLeastMemory = 2 * kMiB;
 constexpr int kFilterBitsPerRow = 10;
-
-// The rest is for open files, for the three that may be being written, and for the allocator.
-size_t BlockCacheBytes(size_t memory_bytes) { return memory_bytes / 2; }
 
 class SilentLog final : public rocksdb::Logger {
  public:
@@ -38,9 +36,9 @@ std::shared_ptr<rocksdb::Cache> BlockCache(size_t bytes) {
   return rocksdb::NewLRUCache(cache);
 }
 
-rocksdb::BlockBasedTableOptions TableOptions(size_t memory_bytes) {
+rocksdb::BlockBasedTableOptions TableOptions(std::shared_ptr<rocksdb::Cache> block_cache) {
   rocksdb::BlockBasedTableOptions table;
-  table.block_cache = BlockCache(BlockCacheBytes(memory_bytes));
+  table.block_cache = std::move(block_cache);
   table.cache_index_and_filter_blocks = true;
   table.index_type = rocksdb::BlockBasedTableOptions::kTwoLevelIndexSearch;
   // A Get asks a filter in each run, which takes several times as long if they are partitioned.
@@ -60,7 +58,6 @@ rocksdb::Options DatabaseOptions(size_t memory_bytes) {
   options.info_log = std::make_shared<SilentLog>();
   options.stats_dump_period_sec = 0;
   options.stats_persist_period_sec = 0;
-  options.table_factory.reset(rocksdb::NewBlockBasedTableFactory(TableOptions(memory_bytes)));
   options.compression = rocksdb::kNoCompression;
   // The oldest run has most of the rows, and its filters would not fit in memory.
   options.optimize_filters_for_hits = true;
@@ -89,12 +86,20 @@ rocksdb::Options DatabaseOptions(size_t memory_bytes) {
 
 Tuning::Tuning(size_t memory_bytes) {
   memory_bytes = std::max(memory_bytes, kLeastMemory);
+  // The rest is for open files, for the three that may be being written, and for the allocator.
+  most_block_bytes = memory_bytes / 2;
+  block_cache = BlockCache(most_block_bytes);
   database = DatabaseOptions(memory_bytes);
+  database.table_factory.reset(rocksdb::NewBlockBasedTableFactory(TableOptions(block_cache)));
   read_and_keep.ignore_range_deletions = true;  // See key_space.h.
   read_once = read_and_keep;
   read_once.fill_cache = false;
-  filtered_rows = BlockCacheBytes(memory_bytes) / 2 * 8 / kFilterBitsPerRow;
+  filtered_rows = most_block_bytes / 2 * 8 / kFilterBitsPerRow;
   rows_per_filter = memory_bytes / 256;
+}
+
+void Tuning::FitBlockCache(uint64_t live_bytes) const {
+  block_cache->SetCapacity(std::min<uint64_t>(most_block_bytes, kLeastMemory + live_bytes));
 }
 
 }  // namespace piste::disk

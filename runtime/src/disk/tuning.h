@@ -5,6 +5,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <memory>
 
 namespace piste::disk {
 
@@ -12,6 +13,12 @@ namespace piste::disk {
 struct Tuning {
   explicit Tuning(size_t memory_bytes);
 
+  // The blocks of files that have been merged away stay until they are pushed out. So the block
+  // cache is held to the size of the live files.
+  void FitBlockCache(uint64_t live_bytes) const;
+
+  size_t most_block_bytes;
+  std::shared_ptr<rocksdb::Cache> block_cache;
   rocksdb::Options database;
   rocksdb::ReadOptions read_and_keep;
   // Leaves what it reads out of the block cache.

@@ -35,8 +35,8 @@ struct OwnTopic {
   bool compacted = true;
   // It must take records of this size, even if they are unusually large.
   size_t record_bytes = 0;
-  // How long compaction keeps a tombstone. 0 leaves it to the cluster.
-  int64_t tombstone_ms = 0;
+  // How long a tombstone is kept, and a segment is written to. 0 leaves both to the cluster.
+  int64_t forget_after_ms = 0;
 };
 
 class Catalog {

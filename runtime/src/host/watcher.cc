@@ -23,21 +23,6 @@ namespace {
 constexpr const char* kName = "piste-watcher";
 constexpr unsigned kPatienceSeconds = 5;
 
-// A writer that dies halfway leaves it empty.
-template <size_t kCapacity>
-class Text {
- public:
-  void Set(std::string_view text) {
-    size_ = 0;
-    size_ = text.copy(bytes_.data(), kCapacity);
-  }
-  std::string Get() const { return {bytes_.data(), size_}; }
-
- private:
-  std::atomic<size_t> size_;
-  std::array<char, kCapacity> bytes_;
-};
-
 std::string TitleOf(std::string_view kind) {
   return std::string(kName) + ": the " + std::string(kind) + " session of process ";
 }
@@ -80,6 +65,21 @@ int MakeAndLock(pthread_mutex_t& mutex) {
 }  // namespace
 
 struct Watcher::Shared {
+  // A writer that dies halfway leaves it empty.
+  template <size_t kCapacity>
+  class Text {
+   public:
+    void Set(std::string_view text) {
+      size_ = 0;
+      size_ = text.copy(bytes_.data(), kCapacity);
+    }
+    std::string Get() const { return {bytes_.data(), size_}; }
+
+   private:
+    std::atomic<size_t> size_;
+    std::array<char, kCapacity> bytes_;
+  };
+
   static constexpr size_t kMaxServersBytes = size_t{16} << 10;
 
   pthread_mutex_t life;

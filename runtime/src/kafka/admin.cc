@@ -233,7 +233,8 @@ absl::Status Admin::TryCreate(const std::vector<engine::OwnTopic>& topics, int r
                   {"unclean.leader.election.enable", "false"},
                   {"max.message.bytes", std::to_string(BatchLimitFor(topic.record_bytes))},
                   {"segment.bytes", std::to_string(topic.segment_bytes)}};
-    if (topic.tombstone_ms > 0) config["delete.retention.ms"] = std::to_string(topic.tombstone_ms);
+    if (topic.forget_after_ms > 0)
+      config["delete.retention.ms"] = config["segment.ms"] = std::to_string(topic.forget_after_ms);
     for (const auto& [name, value] : config)
       rd_kafka_NewTopic_set_config(request.get(), name.c_str(), value.c_str());
   }

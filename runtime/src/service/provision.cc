@@ -150,7 +150,7 @@ engine::OwnTopic ClaimsTopic(const engine::Plan& plan) {
   return {.name = plan.claims.topic,
           .partitions = 1,
           .segment_bytes = kClaimsSegmentBytes,
-          .tombstone_ms = kClaimsTombstoneMs};
+          .forget_after_ms = kClaimsTombstoneMs};
 }
 
 absl::Status Provision(engine::Catalog& catalog, engine::Plan& plan) {
