@@ -92,6 +92,9 @@ TEST_P(EitherOwnership, PinnedOwnersStepAsideForSkipAndResetAndReturn) {
   EXPECT_EQ(first.Count("stepping aside"), 0);
 
   Do("reset", {"--to=2001-01-01", "--clear-state"});
+  // A reset withdraws the skip, so the record stops the partition again.
+  second.AwaitOutput("--offset 5", 2);
+  Do("skip");
   const std::vector<Message> outputs = kafka_.Read(output_, 2 * payments());
   std::map<std::optional<std::string>, int> times;
   for (const Message& output : outputs) ++times[output.value];
