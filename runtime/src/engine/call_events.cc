@@ -1,4 +1,6 @@
 // The events that a Call publishes: plain ones, replies and error events.
+#include <fmt/compile.h>
+
 #include <algorithm>
 #include <iterator>
 #include <utility>
@@ -22,7 +24,8 @@ const std::string& CorrelationOf(const EventMeta& request) {
 // With the timestamp, since a topic that is made again has the same offsets.
 void Identify(std::string_view topic, const Record& record, std::string& seed) {
   seed.clear();
-  fmt::format_to(std::back_inserter(seed), "{} {} {}", topic, record.offset, record.timestamp_ms);
+  fmt::format_to(std::back_inserter(seed), FMT_COMPILE("{} {} {}"), topic, record.offset,
+                 record.timestamp_ms);
 }
 
 // Null for a timer.
@@ -65,7 +68,7 @@ absl::StatusOr<EventMeta> Call::ReadFailedRequest(const Place& place, const Reco
   const internal::InputWiring* input = InputAt(stream_, place);
   if (muted_ || input == nullptr || input->errors == nullptr) return EventMeta();
   EventMeta request;
-  const absl::Status read = input->events->codec->ReadMeta(input->topic, record, request);
+  absl::Status read = input->events->codec->ReadMeta(input->topic, record, request);
   if (absl::IsUnavailable(read)) return read;
   const bool is_error = request.name == codec::kErrorSchema ||
                         request.name.starts_with(internal::kErrorPrefix.view());
@@ -110,7 +113,7 @@ std::string_view Call::NextEventSeed() {
   if (std::exchange(last_event_call_, calls_) != calls_) events_in_call_ = 0;
   Identify(topic_, *record_, seed_);
   const auto end = std::back_inserter(seed_);
-  fmt::format_to(end, " {}", events_in_call_++);
+  fmt::format_to(end, FMT_COMPILE(" {}"), events_in_call_++);
   if (record_->offset != internal::kNoOffset) return seed_;
   fmt::format_to(end, " {} {} {}", due_.state, record_->key, due_.row);
   if (due_.inputs == nullptr) return seed_;

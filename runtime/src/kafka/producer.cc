@@ -176,9 +176,9 @@ absl::Status Producer::SendBatches(rd_kafka_topic_t* topic) {
 
 absl::Status Producer::SendWithOptions(rd_kafka_topic_t* topic, int32_t partition,
                                        const Record& record, int64_t* last_offset) {
-  const std::vector<Header> headers = state::UnpackHeaders(record.packed_headers);
+  state::UnpackHeaders(record.packed_headers, headers_);
   engine::Outgoing outgoing{
-      .key = record.key, .value = record.value, .headers = headers, .partition = partition};
+      .key = record.key, .value = record.value, .headers = headers_, .partition = partition};
   if (record.timestamp_ms > 0) outgoing.timestamp_ms = record.timestamp_ms;
   while (const rd_kafka_resp_err_t refusal = Enqueue(*client_, topic, outgoing, last_offset))
     PISTE_RETURN_IF_ERROR(AwaitRoom(refusal));

@@ -96,14 +96,23 @@ void PackHeaders(const std::vector<Header>& headers, std::string& packed) {
 
 std::vector<Header> UnpackHeaders(std::string_view packed) {
   std::vector<Header> headers;
-  const char* in = packed.data();
-  while (in != packed.data() + packed.size()) {
-    Header& header = headers.emplace_back();
+  UnpackHeaders(packed, headers);
+  return headers;
+}
+
+void UnpackHeaders(std::string_view packed, std::vector<Header>& headers) {
+  size_t count = 0;
+  for (const char* in = packed.data(); in != packed.data() + packed.size(); ++count) {
+    Header& header = count < headers.size() ? headers[count] : headers.emplace_back();
     header.name = TakeBytes(in, TakeFixed<uint32_t>(in));
     const std::string_view value = TakeBytes(in, TakeFixed<uint32_t>(in));
-    if (!IsNull(value)) header.value = value;
+    if (IsNull(value)) {
+      header.value.reset();
+    } else {
+      header.value = value;
+    }
   }
-  return headers;
+  headers.resize(count);
 }
 
 std::string_view LastHeader(std::string_view packed, std::string_view name) {

@@ -111,6 +111,8 @@ class RecordQueue {
 void PackHeader(std::string_view name, std::string_view value, std::string& packed);
 void PackHeaders(const std::vector<Header>& headers, std::string& packed);
 std::vector<Header> UnpackHeaders(std::string_view packed);
+// The same, in the memory of what `headers` holds.
+void UnpackHeaders(std::string_view packed, std::vector<Header>& headers);
 // The value of the last header of that name. Null if there is none.
 std::string_view LastHeader(std::string_view packed, std::string_view name);
 

@@ -76,9 +76,16 @@ void RowArena::Prefetch(std::span<const std::string_view> keys, std::string_view
     hashes[i] = Hash(suffix.empty() ? keys[i] : joined.assign(keys[i]).append(suffix));
     index_.Prefetch(hashes[i]);
   }
+  std::array<RowId, kBatchSize> likely;
   for (size_t i = 0; i < keys.size(); ++i) {
-    const RowId likely = index_.Find(hashes[i], [](RowId) { return true; });
-    if (likely != kNoRow) PrefetchRow(likely);
+    likely[i] = index_.Find(hashes[i], [](RowId) { return true; });
+    if (likely[i] != kNoRow) PrefetchRow(likely[i]);
+  }
+  if (longest_key_ <= RowKey::kMostRoom) return;
+  // Such keys are on the heap.
+  for (const RowId id : std::span(likely).first(keys.size())) {
+    const std::string_view key = id != kNoRow ? At(id).key.view() : "";
+    for (size_t at = 0; at < key.size(); at += kCacheLine) __builtin_prefetch(&key[at]);
   }
 }
 

@@ -1,7 +1,7 @@
 #include "codec/events/event_id.h"
 
 #include <absl/numeric/int128.h>
-#include <fmt/core.h>
+#include <fmt/compile.h>
 #include <unistd.h>
 
 #include <array>
@@ -16,8 +16,8 @@ namespace {
 
 // As RFC 9562 lays it out.
 std::string Uuid(uint64_t high, uint64_t low, int version) {
-  return fmt::format("{:08x}-{:04x}-{}{:03x}-{:04x}-{:012x}", high >> 32, (high >> 16) & 0xFFFF,
-                     version, high & 0xFFF, 0x8000 | ((low >> 48) & 0x3FFF),
+  return fmt::format(FMT_COMPILE("{:08x}-{:04x}-{}{:03x}-{:04x}-{:012x}"), high >> 32,
+                     (high >> 16) & 0xFFFF, version, high & 0xFFF, 0x8000 | ((low >> 48) & 0x3FFF),
                      low & 0xFFFF'FFFF'FFFF);
 }
 
