@@ -126,7 +126,7 @@ TEST_F(Changes, TwoCommandsAtOnceTakeTurns) {
   int steps = 0;
   on_step = [&] {
     if (++steps < 100) {
-      other.Sync(now());
+      other.Sync(commands_time());
       EXPECT_TRUE(std::ranges::none_of(
           zookeeper.nodes, [](const auto& node) { return node.second.seat.member == "command1"; }));
     }

@@ -86,7 +86,7 @@ class CommandScene : public DatabaseScene {
     return result;
   }
 
-  engine::Time now() const { return now_; }
+  engine::Time commands_time() const { return now_; }
   // In place of Run, so that the commands know the time.
   void Pass(engine::Duration duration) {
     Run(duration);

@@ -121,11 +121,12 @@ TEST_F(State, MemoryDoesNotGrowWithTheJournalsHistory) {
     history.insert(history.end(), {{key, std::string(200'000, 'x')}, {key, std::nullopt}});
   }
   const auto peak_kib = [&] {
-    const Outcome outcome = RunProgram({"python3", "-c",
-                                        "import os, sys; print(os.wait4(os.spawnv(os.P_NOWAIT, "
-                                        "sys.argv[1], sys.argv[1:]), 0)[2].ru_maxrss)",
-                                        PISTE_PROGRAM, "state", "dump", name_, "texts", "--json"},
-                                       "", kLeanSanitizer);
+    const char* script =
+        "import os, sys; print(os.wait4(os.spawnv(os.P_NOWAIT, "
+        "sys.argv[1], sys.argv[1:]), 0)[2].ru_maxrss)";
+    const Outcome outcome = RunProgram(
+        {"python3", "-c", script, PISTE_PROGRAM, "state", "dump", name_, "texts", "--json"}, "",
+        kLeanSanitizer);
     EXPECT_EQ(outcome.lines().size(), 2U) << outcome;
     return std::stoul(outcome.lines().back());
   };

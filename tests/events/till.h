@@ -21,8 +21,8 @@ using ChargeFailed = ErrorOf<Charge>;
 using Answers = EventTopic<Charged, ChargeFailed>;
 
 template <class E>
-E Of(int64_t cents, EventMeta meta = {}) {
-  E event{.meta = std::move(meta)};
+E Of(int64_t cents, const EventMeta& meta = {}) {
+  E event{.meta = meta};
   event.data.set_cents(cents);
   return event;
 }

@@ -282,7 +282,7 @@ TEST_F(RealProducer, CloseGivesUpOnASilentBrokerAndAccountsForEveryRecord) {
       if (!status.ok()) return status;
     }
   });
-  const int room = (16 << 20) / std::ssize(value);
+  const int room = (16 << 20) / static_cast<int>(value.size());
   Await("a full queue", [&] { return queued >= room; });
   proxy_.AwaitCatch();
 

@@ -59,6 +59,7 @@ TEST_F(Concurrent, MakesAsManyCallsAsAllowedInOrderForEachKey) {
 TEST_F(Concurrent, AStopInTheMiddleRepeatsNoCall) {
   const std::string input = NewTopic(2);
   std::vector<Message> messages;
+  messages.reserve(3000);
   for (int i = 0; i < 3000; ++i) messages.push_back({std::to_string(i % 37), "", i % 2});
   kafka_.Send(input, messages);
 

@@ -33,7 +33,7 @@ absl::Status AppCommand::Offer(const absl::StatusOr<admin::Change>& change, Cons
     return absl::OkStatus();
   }
   PISTE_RETURN_IF_ERROR(console.Confirm(change->steps));
-  const absl::Status applied = change->apply();
+  absl::Status applied = change->apply();
   EndProgress();
   if (engine::IsTransient(applied) || absl::IsDeadlineExceeded(applied))
     return {applied.code(), Cause(applied) + ". It is safe to run the command again"};

@@ -115,10 +115,10 @@ void AddCommands(CLI::App& root, Request& request) {
 }
 
 // The last subcommand that was understood.
-const CLI::App& Reached(const CLI::App& parser) {
+const CLI::App* Reached(const CLI::App& parser) {
   const std::vector<const CLI::App*> chosen =
       parser.get_subcommands([](const CLI::App* command) { return command->parsed(); });
-  return chosen.empty() ? parser : Reached(*chosen.front());
+  return chosen.empty() ? &parser : Reached(*chosen.front());
 }
 
 // Such as "piste state".
@@ -146,7 +146,7 @@ absl::Status Parse(int argc, char** argv, Request& request) {
   parser.get_formatter()->column_width(32);
   AddCommands(parser, request);
   const auto misuse = [&](std::string_view what) {
-    return Misuse(fmt::format("{} See `{} --help`", what, Words(Reached(parser))));
+    return Misuse(fmt::format("{} See `{} --help`", what, Words(*Reached(parser))));
   };
   try {
     parser.parse(argc, argv);
@@ -157,7 +157,7 @@ absl::Status Parse(int argc, char** argv, Request& request) {
     return misuse(fmt::format("{}.", error.what()));
   }
   for (const std::string& extra : parser.remaining(true)) {
-    if (extra != "--") return misuse(Unexpected(Reached(parser), extra));
+    if (extra != "--") return misuse(Unexpected(*Reached(parser), extra));
   }
   if (request.command != nullptr) return absl::OkStatus();
   std::cerr << parser.help();

@@ -12,7 +12,7 @@ namespace piste::command {
 // that an installation can be moved.
 inline absl::StatusOr<std::filesystem::path> Shipped(std::string_view name) {
   const std::filesystem::path programs = std::filesystem::canonical("/proc/self/exe").parent_path();
-  const std::filesystem::path path = (programs / PISTE_SHIPPED_FILES / name).lexically_normal();
+  std::filesystem::path path = (programs / PISTE_SHIPPED_FILES / name).lexically_normal();
   if (std::filesystem::exists(path)) return path;
   return absl::NotFoundError(
       fmt::format("{} is missing. Install all of piste, and not the command alone", path.string()));

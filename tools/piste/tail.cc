@@ -39,7 +39,7 @@ class Tail final : public Command {
     PISTE_RETURN_IF_ERROR(Start(*servers, *from, reader));
     servers->site().Announce();
 
-    const absl::Status read = Read(*servers, reader, console);
+    absl::Status read = Read(*servers, reader, console);
     if (!read.ok() && printed_ != limit_) return read;
     if (undecoded_ == 0) return absl::OkStatus();
     return absl::InvalidArgumentError(

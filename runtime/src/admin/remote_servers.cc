@@ -41,7 +41,7 @@ RemoteServers::~RemoteServers() {
 absl::StatusOr<std::shared_ptr<engine::Log>> RemoteServers::OpenLog(const engine::Plan& plan) {
   auto opened = kafka::KafkaLog::Open(site_, *admin_, plan, [this] { alarm_.Ring(); });
   if (!opened.ok()) return opened.status();
-  const std::shared_ptr<kafka::KafkaLog> log = *std::move(opened);
+  std::shared_ptr<kafka::KafkaLog> log = *std::move(opened);
   logs_.push_back(log);
   return log;
 }
