@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.25)
-project(piste VERSION 0.1.0 LANGUAGES C CXX)
+project(piste VERSION 0.1.1 LANGUAGES C CXX)
 
 option(PISTE_BUILD_EXAMPLES "Build the examples and the tools that drive them" ${PROJECT_IS_TOP_LEVEL})
 option(PISTE_BUILD_TESTS "Build the tests, which need the examples" ${PISTE_BUILD_EXAMPLES})

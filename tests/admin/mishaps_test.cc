@@ -167,6 +167,21 @@ TEST_F(Mishaps, TimersAreRenamedOnlyOnceTheirLettersAreRedriven) {
   }));
 }
 
+TEST_F(Mishaps, ANameIsNotFreedWhileItsLettersStay) {
+  Begin(
+      [](App& app) {
+        WithTexts()(app);
+        WithTexts("mender", {"a"}, "app.texts.dead-letters")(app);
+      },
+      kLetters);
+  Answer("k", 1);
+  Pass(seconds(2));
+  StopAll();
+  EXPECT_ERROR(Do(Dropping({"texts"}, /*reuse=*/true)), "would take them for its own");
+  EXPECT_OK(Do(Dropping({"mender"})));
+  EXPECT_OK(Do(Dropping({"texts"}, /*reuse=*/true)));
+}
+
 TEST_F(Mishaps, ARenameDeletesNoPartitionThatCameSinceItsPlan) {
   Begin(WithCopy());
   Answer("k", 1);

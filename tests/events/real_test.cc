@@ -6,6 +6,8 @@
 #include <csignal>
 #include <optional>
 
+#include "service/blueprint.h"
+#include "service/partition_watch.h"
 #include "support/child.h"
 #include "support/embedded.h"
 #include "unit/scratch_folder.h"
@@ -116,6 +118,24 @@ TEST_F(AllOfAService, NewTopicsAreFoundAndKeepTheirPlaceWithAnOwnerThatLacksThem
   wire(app);
   ASSERT_EQ(Run(app), absl::OkStatus());
   EXPECT_THAT(Values(log, 4), UnorderedElementsAre("Closed a", "Closed b", "c", "Closed d"));
+}
+
+TEST_F(AllOfAService, EachPartitionOfANewTopicIsToHaveAWorker) {
+  struct OpenApp : App {
+    using App::App;
+    using App::blueprint;
+  } app(name_, until_end_);
+  const Events<Opened> events(name_, TopicPerEvent(Raw()));
+  app.Stream<Auditor>("p", {app.Register(events.AndAllOthers())},
+                      app.Register<std::string>(NewTopic()));
+  kafka_.CreateTopic(name_ + "-Opened", 1);
+  const service::PartitionWatch watch(app.blueprint().settings,
+                                      Must(service::Draft(app.blueprint())),
+                                      [](engine::Severity, const std::string&) {});
+  Await("the declared topic", [&] { return Must(watch.partitions()).size() == 1; });
+  kafka_.CreateTopic(name_ + "-Closed", 3);
+  Await("the new topic", [&] { return Must(watch.partitions()).size() > 1; });
+  EXPECT_EQ(Must(watch.partitions()), (std::set<int32_t>{0, 1, 2}));
 }
 
 }  // namespace

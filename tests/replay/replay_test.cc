@@ -215,6 +215,23 @@ TEST_F(Replaying, MutesNothingOfAnInputThatIsMadeAgainMeanwhile) {
   EXPECT_THAT(Read(), ElementsAre("a=1", "a=11", "a=111", "a=6", "a=11"));
 }
 
+TEST_F(Replaying, ClearsNothingForABuildThatIsRetired) {
+  RunOldCode();
+  ASSERT_OK(admin::PlanRename(Connect(), {.table = "sums"}, "totals").value().apply());
+  EXPECT_ERROR(Replay(With()), "has been renamed to \"totals\"");
+  EXPECT_EQ(Position().rows(), 1U);
+}
+
+TEST_F(Replaying, ClearsNothingOnceToldToStop) {
+  RunOldCode();
+  for (const int checks : {1, 2}) {
+    int asked = 0;
+    EXPECT_ERROR(Replay(With(), {.told_to_stop = [&] { return ++asked == checks; }}),
+                 "nothing was changed");
+    EXPECT_EQ(Position().rows(), 1U);
+  }
+}
+
 TEST_F(Replaying, FailsIfItLosesAPartition) {
   RunOldCode();
   Actor& replayer = *BeginReplay(With(), {}, {}).value();

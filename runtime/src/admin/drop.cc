@@ -1,5 +1,6 @@
 #include <absl/strings/str_join.h>
 
+#include <algorithm>
 #include <utility>
 
 #include "admin/journal.h"
@@ -21,6 +22,18 @@ absl::Status RefuseHalfRenamed(Connection& app, const std::string& processor) {
   if (!position->unfinished().command().starts_with(RenameCommand(app, processor, "")))
     return absl::OkStatus();
   return Within(processor, engine::CheckFinished(*position));
+}
+
+// A new processor would take them for its own, which a redrive would repeat and a replay leave out.
+absl::Status RefuseKeptLetters(Connection& app, const std::string& processor,
+                               const std::vector<std::string>& deleted) {
+  const std::string letters = app.DeadLettersOf(processor);
+  PISTE_ASSIGN_OR_RETURN(const int32_t count, app.CountPartitions(letters));
+  if (count == 0 || std::ranges::count(deleted, letters) > 0) return absl::OkStatus();
+  return absl::FailedPreconditionError(fmt::format(
+      "another processor reads {}, so those letters would stay, and a new \"{}\" would take them "
+      "for its own. Give it another name, or drop their reader first",
+      letters, processor));
 }
 
 // Once the name is retired nothing can run on its journal, so that needs no mark.
@@ -66,6 +79,7 @@ absl::StatusOr<Change> PlanDrop(Connection& app, const Part& part, bool reuse) {
     PISTE_RETURN_IF_ERROR(RefuseHalfRenamed(app, processor));
   }
   PISTE_ASSIGN_OR_RETURN(const std::vector<std::string> topics, TopicsOf(app, processor));
+  if (reuse) PISTE_RETURN_IF_ERROR(RefuseKeptLetters(app, processor, topics));
   if (retired && topics.empty() && !reuse)
     return Change{{fmt::format("Nothing to do: \"{}\" is gone already.", processor)}};
 

@@ -12,6 +12,7 @@
 #include "engine/dead_letter.h"
 #include "engine/feed.h"
 #include "engine/inputs.h"
+#include "engine/retirement.h"
 
 namespace piste::admin {
 namespace {
@@ -187,6 +188,14 @@ std::vector<PartitionId> PartitionsOf(const engine::Plan& plan) {
   return partitions;
 }
 
+// The workers would refuse such a build too, but only once the state is gone.
+absl::Status CheckMayClear(const Connection& app, const ReplayTerms& terms,
+                           const engine::Plan& plan) {
+  if (terms.told_to_stop())
+    return absl::CancelledError("the replay was told to stop, and nothing was changed");
+  return engine::RefuseRetired(plan, app.claims());
+}
+
 // Most refusals can be made without disturbing the owners.
 absl::Status Foresee(Connection& app, const ReplayTerms& terms, const engine::Plan& plan) {
   Rewinding rewinding(app, terms, plan);
@@ -233,10 +242,12 @@ absl::Status ChooseForReplay(const ReplayTerms& terms, engine::Plan& plan) {
 absl::StatusOr<std::unique_ptr<Loan>> Rewind(Connection& app, const ReplayTerms& terms,
                                              engine::Plan& plan, const engine::Report& report) {
   PISTE_RETURN_IF_ERROR(Foresee(app, terms, plan));
+  PISTE_RETURN_IF_ERROR(CheckMayClear(app, terms, plan));
   PISTE_ASSIGN_OR_RETURN(std::unique_ptr<Loan> loan, Loan::Take(app, {PartitionsOf(plan)}));
   Rewinding rewinding(app, terms, plan);
   PISTE_RETURN_IF_ERROR(rewinding.AddAll(loan->positions()));
   PISTE_RETURN_IF_ERROR(rewinding.CheckGaps());
+  PISTE_RETURN_IF_ERROR(CheckMayClear(app, terms, plan));
   for (const std::string& gap : rewinding.gaps())
     report(engine::Severity::kWarning, gap + ". Going on, as --allow-gaps says");
 

@@ -4,6 +4,7 @@
 
 #include <absl/status/statusor.h>
 
+#include <functional>
 #include <memory>
 #include <optional>
 
@@ -16,6 +17,8 @@ struct ReplayTerms {
   std::optional<Target> to;
   bool publish = false;
   bool allow_gaps = false;
+  // It is heeded until the state is about to be cleared.
+  std::function<bool()> told_to_stop = [] { return false; };
 };
 
 // Makes it the plan of a replay: it ends by itself, and runs only processors that have something to

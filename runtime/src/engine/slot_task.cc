@@ -48,6 +48,7 @@ void Slot::TendTask(Time now) {
   if (trouble && trouble->remedy == Trouble::kRebuild) {
     const absl::Status cause = trouble->cause;
     world_.counters.undone_records += task_->uncut_records();
+    copier_.Unwatch(stream_.group, id_.number);
     task_.reset();
     copy_.DropWithCache(cause);
     Drop();

@@ -56,7 +56,8 @@ absl::Status Driver::Connect() {
   PISTE_RETURN_IF_ERROR(Within("heartbeat.topic", heartbeat.status()));
   heartbeat_ = *std::move(heartbeat);
   if (Replay::IsAskedBy(settings_)) {
-    PISTE_ASSIGN_OR_RETURN(replay_, Replay::Begin(settings_, plan, report_));
+    const auto told_to_stop = [this] { return order_ != Order::kRun; };
+    PISTE_ASSIGN_OR_RETURN(replay_, Replay::Begin(settings_, plan, report_, told_to_stop));
   }
   PISTE_RETURN_IF_ERROR(PrepareShift(std::move(plan)));
   site_->Announce();

@@ -6,13 +6,16 @@
 #include "errors.h"
 #include "kafka/admin.h"
 #include "service/brokers.h"
+#include "service/events.h"
 
 namespace piste::service {
 namespace {
 
 constexpr std::chrono::seconds kCountEvery(2);
 
-std::vector<std::string> InputsOf(const engine::Plan& plan) {
+std::vector<std::string> InputsOf(engine::Plan plan, engine::Catalog& catalog) {
+  // What is missed now is found at the next look.
+  AddUndeclaredInputs(catalog, plan).IgnoreError();
   std::set<std::string> topics;
   for (const engine::Stream& stream : plan.streams) {
     for (const internal::InputWiring& input : stream.wiring.inputs) topics.insert(input.topic);
@@ -30,7 +33,7 @@ std::set<int32_t> NumbersBelow(int32_t end) {
 
 PartitionWatch::PartitionWatch(const Settings& settings, const engine::Plan& draft,
                                engine::Report report)
-    : settings_(settings), inputs_(InputsOf(draft)), report_(std::move(report)), thread_([this] {
+    : settings_(settings), draft_(draft), report_(std::move(report)), thread_([this] {
         const absl::Status failure = Follow();
         const std::lock_guard lock(mutex_);
         if (!failure.ok()) count_ = failure;
@@ -66,13 +69,13 @@ absl::Status PartitionWatch::Follow() {
   }
   const auto admin = kafka::Admin::Open(*site_);
   if (!admin.ok()) return admin.status();
-  const absl::StatusOr<engine::Topics> topics = (*admin)->Describe(inputs_);
+  const absl::StatusOr<engine::Topics> topics = (*admin)->Describe(InputsOf(draft_, **admin));
   if (!topics.ok()) return topics.status();
   // With no input there, the one worker makes a missing dead-letter topic, or says what is wrong.
   int32_t most = 1;
   for (const auto& [name, facts] : *topics) most = std::max(most, facts.partitions);
   while (AnnounceAndWait(most)) {
-    for (const std::string& input : inputs_)
+    for (const std::string& input : InputsOf(draft_, **admin))
       most = std::max(most, (*admin)->CountPartitions(input).value_or(0));
   }
   return absl::OkStatus();

@@ -33,7 +33,7 @@ class PartitionWatch {
   bool AnnounceAndWait(int32_t count);
 
   const Settings& settings_;
-  const std::vector<std::string> inputs_;
+  const engine::Plan draft_;
   const engine::Report report_;
   std::condition_variable closed_;
   mutable std::mutex mutex_;  // For the next three.

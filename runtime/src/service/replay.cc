@@ -43,8 +43,10 @@ absl::Status Replay::Draft(const Settings& settings, engine::Plan& plan) {
 }
 
 absl::StatusOr<std::unique_ptr<Replay>> Replay::Begin(const Settings& settings, engine::Plan& plan,
-                                                      const engine::Report& report) {
-  PISTE_ASSIGN_OR_RETURN(const admin::ReplayTerms terms, TermsOf(settings.command));
+                                                      const engine::Report& report,
+                                                      std::function<bool()> told_to_stop) {
+  PISTE_ASSIGN_OR_RETURN(admin::ReplayTerms terms, TermsOf(settings.command));
+  terms.told_to_stop = std::move(told_to_stop);
   std::unique_ptr<Replay> replay(new Replay());
   Parts& parts = *replay->parts_;
   parts.report = report;

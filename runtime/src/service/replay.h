@@ -2,6 +2,7 @@
 
 #include <absl/status/statusor.h>
 
+#include <functional>
 #include <memory>
 
 #include "engine/plan.h"
@@ -20,7 +21,8 @@ class Replay {
   static absl::Status Draft(const Settings& settings, engine::Plan& plan);
   // Clears the state, and tells the plan where to end.
   static absl::StatusOr<std::unique_ptr<Replay>> Begin(const Settings& settings, engine::Plan& plan,
-                                                       const engine::Report& report);
+                                                       const engine::Report& report,
+                                                       std::function<bool()> told_to_stop);
   Replay(const Replay&) = delete;
   Replay& operator=(const Replay&) = delete;
   ~Replay();
