@@ -261,6 +261,9 @@ TEST_P(OwnershipContract, AMemberAndItsSeatsVanishTogether) {
 TEST_P(OwnershipContract, SeatsThatComeFreeTogetherAreWonTogether) {
   LetFirstWinAll();
   WantAll(second_);
+  // Wishes take time to arrive. Once this later word has, they all have.
+  second_.Announce(Contender(3));
+  AwaitMember(first_, second_, Contender(3));
   rivals_->CloseFirst();
   int64_t wins = 0;
   PumpUntil("a win", [&] { return (wins = Wins(*second_.fleet())) > 0; });
