@@ -174,7 +174,7 @@ TEST_F(Mishaps, ANameIsNotFreedWhileItsLettersStay) {
         WithTexts("mender", {"a"}, "app.texts.dead-letters")(app);
       },
       kLetters);
-  Answer("k", 1);
+  Send("k", -1);
   Pass(seconds(2));
   StopAll();
   EXPECT_ERROR(Do(Dropping({"texts"}, /*reuse=*/true)), "would take them for its own");
