@@ -222,6 +222,19 @@ TEST_F(Replaying, ClearsNothingForABuildThatIsRetired) {
   EXPECT_EQ(Position().rows(), 1U);
 }
 
+TEST_F(Replaying, ClearsNothingForABuildThatSeemsToRenameAProcessor) {
+  const auto beside = [this](const std::string& name) -> Wire {
+    return [=, this](App& app) {
+      With()(app);
+      WithSums(nullptr, name)(app);
+    };
+  };
+  SendAll({1});
+  EXPECT_OK(Serve(beside("old")));
+  EXPECT_ERROR(Replay(beside("new")), "is no longer wired");
+  EXPECT_EQ(Position().rows(), 1U);
+}
+
 TEST_F(Replaying, ClearsNothingOnceToldToStop) {
   RunOldCode();
   for (const int checks : {1, 2}) {

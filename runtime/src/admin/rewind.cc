@@ -193,7 +193,8 @@ absl::Status CheckMayClear(const Connection& app, const ReplayTerms& terms,
                            const engine::Plan& plan) {
   if (terms.told_to_stop())
     return absl::CancelledError("the replay was told to stop, and nothing was changed");
-  return engine::RefuseRetired(plan, app.claims());
+  PISTE_RETURN_IF_ERROR(engine::RefuseRetired(plan, app.claims()));
+  return engine::RefuseRename(plan, app.claims(), PartitionsOf(plan));
 }
 
 // Most refusals can be made without disturbing the owners.

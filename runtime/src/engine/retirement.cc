@@ -1,6 +1,7 @@
 #include "engine/retirement.h"
 
 #include <algorithm>
+#include <set>
 
 #include "engine/instance.h"
 
@@ -45,6 +46,28 @@ absl::Status RefuseRetired(const Plan& plan, const Claims& claims) {
         retired.successor().empty() ? "dropped"
                                     : fmt::format("renamed to \"{}\"", retired.successor()),
         plan.app, FlagsFor(retired)));
+  }
+  return absl::OkStatus();
+}
+
+absl::Status RefuseRename(const Plan& plan, const Claims& claims,
+                          const std::vector<PartitionId>& partitions) {
+  std::set<std::string> recorded;
+  for (const auto& [partition, identity] : claims.journals()) recorded.insert(partition.processor);
+  std::set<std::string> unwired = recorded;
+  for (const Stream& stream : plan.streams) unwired.erase(stream.wiring.name);
+  std::erase_if(unwired, [&](const auto& name) { return claims.RetirementOf(name) != nullptr; });
+  for (const Stream& stream : plan.elsewhere) unwired.erase(stream.wiring.name);
+  if (unwired.empty()) return absl::OkStatus();
+
+  for (const PartitionId& partition : partitions) {
+    if (recorded.contains(partition.processor)) continue;
+    return absl::FailedPreconditionError(fmt::format(
+        "the processor \"{0}\" is new, while \"{1}\" has run in this app and is no longer wired. "
+        "If it was renamed, it would process everything again: give it its old name back, or run "
+        "`piste rename {2} --processor {1} --to {0}`. If not, run `piste drop {2} --processor "
+        "{1}`, or wire both for one run",
+        partition.processor, *unwired.begin(), plan.app));
   }
   return absl::OkStatus();
 }

@@ -3,6 +3,7 @@
 #include <absl/status/status.h>
 
 #include <string>
+#include <vector>
 
 #include "engine/claims.h"
 #include "engine/plan.h"
@@ -17,5 +18,8 @@ std::string FlagsFor(const stored::Retirement& retired);
 // Refuses a build that still has a processor, a table or an input that was renamed or dropped. It
 // would start that afresh.
 absl::Status RefuseRetired(const Plan& plan, const Claims& claims);
+// Refuses to start the partitions of a new processor while a recorded one is no longer wired.
+absl::Status RefuseRename(const Plan& plan, const Claims& claims,
+                          const std::vector<PartitionId>& partitions);
 
 }  // namespace piste::engine

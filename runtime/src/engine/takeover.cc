@@ -1,7 +1,6 @@
 #include "engine/takeover.h"
 
 #include <algorithm>
-#include <set>
 #include <utility>
 
 #include "engine/retirement.h"
@@ -91,24 +90,10 @@ absl::Status Takeover::ReadClaims() {
 }
 
 absl::Status Takeover::RefuseRename() const {
-  std::set<std::string> recorded;
-  for (const auto& [partition, identity] : claims_.journals()) recorded.insert(partition.processor);
-  std::set<std::string> unwired = recorded;
-  for (const Stream& stream : world_.plan.streams) unwired.erase(stream.wiring.name);
-  std::erase_if(unwired, [&](const auto& name) { return claims_.RetirementOf(name) != nullptr; });
-  for (const Stream& stream : world_.plan.elsewhere) unwired.erase(stream.wiring.name);
-  if (unwired.empty()) return absl::OkStatus();
-
-  for (const auto& [partition, key] : keys_) {
-    if (recorded.contains(partition.processor)) continue;
-    return absl::FailedPreconditionError(fmt::format(
-        "the processor \"{0}\" is new, while \"{1}\" has run in this app and is no longer wired. "
-        "If it was renamed, it would process everything again: give it its old name back, or run "
-        "`piste rename {2} --processor {1} --to {0}`. If not, run `piste drop {2} --processor "
-        "{1}`, or wire both for one run",
-        partition.processor, *unwired.begin(), world_.plan.app));
-  }
-  return absl::OkStatus();
+  std::vector<PartitionId> partitions;
+  partitions.reserve(keys_.size());
+  for (const auto& [partition, key] : keys_) partitions.push_back(partition);
+  return engine::RefuseRename(world_.plan, claims_, partitions);
 }
 
 absl::Status Takeover::FenceEarlierWriters() {
