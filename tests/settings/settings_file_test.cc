@@ -8,9 +8,9 @@
 
 #include "errors.h"
 #include "host/memory_limit.h"
+#include "service/blueprint.h"
 #include "service/flags.h"
 #include "service/supervisor.h"
-#include "service/verbs.h"
 #include "unit/assertions.h"
 #include "unit/scratch_folder.h"
 

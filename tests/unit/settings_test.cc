@@ -93,7 +93,7 @@ TEST_F(Flags, ReachTheFleetAndTheCache) {
   EXPECT_FALSE(settings.cache);
   EXPECT_EQ(settings.policy.cache_interval, seconds(60));
   EXPECT_EQ(settings.memory_bytes, size_t{2} << 30);
-  EXPECT_TRUE(settings.owned_through_kafka);
+  EXPECT_EQ(settings.ownership, service::OwnershipKind::kKafka);
   EXPECT_EQ(settings.group_session_timeout, seconds(10));
 }
 

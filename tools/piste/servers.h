@@ -6,10 +6,10 @@
 #include <memory>
 #include <string>
 
-#include "admin/remote_servers.h"
 #include "errors.h"
 #include "frame/console.h"
 #include "service/declarations.h"
+#include "service/remote_servers.h"
 
 namespace piste::command {
 
@@ -19,9 +19,9 @@ inline engine::Report NotesTo(Console& console) {
   };
 }
 
-inline absl::StatusOr<std::unique_ptr<admin::RemoteServers>> OpenServers(
+inline absl::StatusOr<std::unique_ptr<service::RemoteServers>> OpenServers(
     const service::Settings& settings, Console& console) {
-  return admin::RemoteServers::Open(settings, NotesTo(console));
+  return service::RemoteServers::Open(settings, NotesTo(console));
 }
 
 inline absl::StatusOr<engine::TopicFacts> DescribeTopic(engine::Catalog& catalog,

@@ -48,7 +48,7 @@ class Tail final : public Command {
   }
 
  private:
-  absl::Status Start(admin::RemoteServers& servers, const admin::Target& from,
+  absl::Status Start(service::RemoteServers& servers, const admin::Target& from,
                      TopicReader& reader) const {
     if (only_ && (*only_ < 0 || *only_ >= partitions_)) {
       return Misuse(
@@ -70,7 +70,7 @@ class Tail final : public Command {
     return absl::OkStatus();
   }
 
-  absl::Status Read(admin::RemoteServers& servers, TopicReader& reader, Console& console) {
+  absl::Status Read(service::RemoteServers& servers, TopicReader& reader, Console& console) {
     const auto print = [&](int32_t partition, const engine::Record& record) {
       PISTE_RETURN_IF_ERROR(Print(partition, record, servers.site(), console));
       return ++printed_ == limit_ ? absl::CancelledError() : absl::OkStatus();

@@ -19,4 +19,6 @@ std::string RandomName() {
   return fmt::format("{:016x}", absl::Uniform<uint64_t>(random));
 }
 
+std::string UniqueId() { return RandomName() + RandomName(); }
+
 }  // namespace piste::host

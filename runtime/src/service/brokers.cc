@@ -4,16 +4,6 @@
 
 namespace piste::service {
 
-absl::Status CheckServersAreNamed(const Settings& settings) {
-  if (!settings.zookeeper.address.empty()) return absl::OkStatus();
-  if (!settings.owned_through_kafka) {
-    return absl::InvalidArgumentError(
-        "no ZooKeeper is named. Give --zookeeper HOST:PORT, or set ZOOKEEPER_SERVERS, or do "
-        "without it by --set ownership=kafka");
-  }
-  return settings.kafka.brokers.empty() ? kafka::NoBrokers() : absl::OkStatus();
-}
-
 absl::StatusOr<kafka::Options> FindBrokers(const Settings& settings) {
   kafka::Options options = settings.kafka;
   if (!options.brokers.empty()) return options;

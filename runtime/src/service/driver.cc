@@ -8,14 +8,12 @@
 
 #include "disk/rocks_disk.h"
 #include "errors.h"
-#include "group/group_ownership.h"
 #include "host/names.h"
 #include "host/state_folder.h"
 #include "host/will.h"
 #include "service/blueprint.h"
 #include "service/brokers.h"
-#include "service/events.h"
-#include "zookeeper/ephemeral_ownership.h"
+#include "service/ownership.h"
 
 namespace piste::service {
 namespace {
@@ -38,20 +36,14 @@ Driver::Driver(Settings settings, engine::Plan draft, engine::Report report)
 }
 
 absl::Status Driver::Connect() {
-  const bool needs_zookeeper = !settings_.owned_through_kafka;
   PISTE_RETURN_IF_ERROR(CheckServersAreNamed(settings_));
   if (monitor_ != nullptr) {
     PISTE_RETURN_IF_ERROR(monitor_->Open());
   }
   PISTE_RETURN_IF_ERROR(PrepareToWrite(draft_));
   OpenDisk();
-  std::future<absl::Status> zookeeper;
-  if (needs_zookeeper)
-    zookeeper = std::async(std::launch::async, &Driver::ConnectToZooKeeper, this);
   engine::Plan plan = draft_;
-  const absl::Status kafka = ConnectToKafka(plan);
-  if (needs_zookeeper) PISTE_RETURN_IF_ERROR(zookeeper.get());
-  PISTE_RETURN_IF_ERROR(kafka);
+  PISTE_RETURN_IF_ERROR(ReachServers(plan));
   auto heartbeat = Heartbeat::Start(settings_, plan, *site_, *admin_, report_);
   PISTE_RETURN_IF_ERROR(Within("heartbeat.topic", heartbeat.status()));
   heartbeat_ = *std::move(heartbeat);
@@ -75,18 +67,18 @@ void Driver::OpenDisk() {
             Cause(folder.status()));
   }
   disk_ = std::make_unique<disk::RocksDisk>(*std::move(folder), draft_.policy.cache_bytes, report_,
-                                            [this] { WakeAll(); });
+                                            [this] { WakeWorkers(); });
 }
 
-absl::Status Driver::ConnectToZooKeeper() {
-  zookeeper::Options options = settings_.zookeeper;
-  options.sessions_folder = sessions_folder_;
-  auto ownership =
-      zookeeper::EphemeralOwnership::Open(options, draft_.app, report_, [this] { WakeAll(); });
-  if (!ownership.ok()) return ownership.status();
-  const std::lock_guard lock(mutex_);
-  ownership_ = *std::move(ownership);
-  return absl::OkStatus();
+absl::Status Driver::ReachServers(engine::Plan& plan) {
+  if (NeedsKafka(settings_.ownership)) {
+    PISTE_RETURN_IF_ERROR(ConnectToKafka(plan));
+    return JoinFleet(site_.get(), admin_.get());
+  }
+  auto joined = std::async(std::launch::async, &Driver::JoinFleet, this, nullptr, nullptr);
+  const absl::Status kafka = ConnectToKafka(plan);
+  PISTE_RETURN_IF_ERROR(joined.get());
+  return kafka;
 }
 
 absl::Status Driver::ConnectToKafka(engine::Plan& plan) {
@@ -96,15 +88,17 @@ absl::Status Driver::ConnectToKafka(engine::Plan& plan) {
     const std::lock_guard lock(mutex_);
     site_ = std::make_unique<kafka::Site>(*std::move(options), report_);
   }
-  auto admin = kafka::Admin::Open(*site_);
-  if (!admin.ok()) return admin.status();
-  admin_ = *std::move(admin);
-  PISTE_RETURN_IF_ERROR(Provision(*admin_, plan));
-  if (!settings_.owned_through_kafka) return absl::OkStatus();
+  PISTE_ASSIGN_OR_RETURN(admin_, kafka::Admin::Open(*site_));
+  return Provision(*admin_, plan);
+}
 
-  auto ownership = group::GroupOwnership::Open(
-      *site_, *admin_, plan.app, settings_.group_session_timeout, report_, [this] { WakeAll(); },
-      sessions_folder_);
+absl::Status Driver::JoinFleet(kafka::Site* site, engine::Catalog* catalog) {
+  const auto wake = [this] {
+    WakeWorkers();
+    supervisor_.Ring();  // It watches for the ownership's failure.
+  };
+  auto ownership = OpenOwnership(settings_.ownership, settings_,
+                                 {draft_.app, site, catalog, report_, wake, sessions_folder_});
   if (!ownership.ok()) return ownership.status();
   const std::lock_guard lock(mutex_);
   ownership_ = *std::move(ownership);
@@ -117,14 +111,14 @@ absl::Status Driver::PrepareShift(engine::Plan plan) {
         monitor_->Attach(plan, {*ownership_, std::bind_front(&kafka::Admin::Measure, admin_.get()),
                                 [this](int32_t worker) { alarms_[worker].Ring(); }}));
   }
-  shift_ = std::make_unique<Shift>(std::move(plan));
-  shift_->crew.emplace(shift_->plan, *ownership_, host::HostName(), getpid(),
-                       [this] { WakeAll(); });
+  shift_ = std::make_unique<Shift>(std::make_shared<const engine::Plan>(std::move(plan)));
+  shift_->crew.emplace(*shift_->plan, *ownership_, host::HostName(), getpid(),
+                       [this] { WakeWorkers(); });
   for (Alarm& alarm : alarms_) {
-    auto log = kafka::KafkaLog::Open(*site_, *admin_, shift_->plan, [&alarm] { alarm.Ring(); });
+    auto log = kafka::KafkaLog::Open(*site_, *admin_, *shift_->plan, [&alarm] { alarm.Ring(); });
     if (!log.ok()) return log.status();
     shift_->threads.emplace_back(
-        WorkerThread::Shared{shift_->plan, *ownership_, disk_.get(), *shift_->crew, report_,
+        WorkerThread::Shared{*shift_->plan, *ownership_, disk_.get(), *shift_->crew, report_,
                              shift_->order, settings_.shutdown_timeout, supervisor_,
                              monitor_.get()},
         static_cast<int32_t>(shift_->threads.size()), *std::move(log), alarm);
@@ -143,7 +137,7 @@ absl::Status Driver::Run(const Hooks& hooks) {
   }
 }
 
-Driver::NewPlan Driver::RunShift(const Hooks& hooks) {
+NewPlan Driver::RunShift(const Hooks& hooks) {
   auto& threads = shift_->threads;
   for (WorkerThread& thread : threads) thread.Start(hooks.on_thread);
   NewPlan next = std::nullopt;
@@ -179,36 +173,14 @@ absl::Status Driver::NoticeFailure(const NewPlan& next) {
 
 Driver::Order Driver::OrderShift(bool must_stop) {
   const Order order = std::max(order_.load(), must_stop ? Order::kStop : Order::kRun);
-  if (shift_->order.exchange(order) != order) WakeAll();
+  if (shift_->order.exchange(order) != order) WakeWorkers();
   return order;
 }
 
-engine::Reply<Driver::NewPlan> Driver::LookForGrowth() {
-  const auto look = [this, running = shift_->plan]() -> NewPlan {
-    const engine::Topics& known = running.topics;
-    const auto has_grown = [&](const internal::InputWiring& input) {
-      return admin_->CountPartitions(input.topic).value_or(0) > known.at(input.topic).partitions;
-    };
-    // A view's topic may also be made again with fewer.
-    const auto has_changed = [&](const engine::ViewPlan& view) {
-      const int32_t count = admin_->CountPartitions(view.name()).value_or(0);
-      return count != 0 && count != known.at(view.name()).partitions;
-    };
-    const auto reads_grown = [&](const engine::Stream& stream) {
-      return std::ranges::any_of(stream.wiring.inputs, has_grown) ||
-             std::ranges::any_of(stream.views, has_changed);
-    };
-    if (std::ranges::none_of(running.streams, reads_grown) &&
-        !HasUndeclaredInputs(*admin_, running))
-      return std::nullopt;
-    engine::Plan plan = draft_;
-    const absl::Status provisioned = Provision(*admin_, plan);
-    if (provisioned.ok()) return plan;
-    return engine::IsTransient(provisioned) ? NewPlan(std::nullopt) : provisioned;
-  };
+engine::Reply<NewPlan> Driver::LookForGrowth() {
   auto reply = engine::Reply<NewPlan>::Pending();
-  growth_lane_->Post([this, look, reply] {
-    reply.Give(look());
+  growth_lane_->Post([this, running = shift_->plan, reply] {
+    reply.Give(PlanForGrowth(*admin_, *running, draft_));
     supervisor_.Ring();
   });
   return reply;
@@ -219,7 +191,7 @@ void Driver::Disconnect() {
   growth_lane_.reset();
   // Workers still run if the run has ended in an exception.
   if (shift_ != nullptr) shift_->order = Order::kAbandon;
-  WakeAll();
+  WakeWorkers();
   shift_.reset();
   if (monitor_ != nullptr) monitor_->Close();
   disk_.reset();
@@ -245,9 +217,8 @@ void Driver::Give(Order order) {
   supervisor_.Ring();
 }
 
-void Driver::WakeAll() {
+void Driver::WakeWorkers() {
   for (Alarm& alarm : alarms_) alarm.Ring();
-  supervisor_.Ring();
 }
 
 }  // namespace piste::service

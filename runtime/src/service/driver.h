@@ -15,6 +15,7 @@
 #include "kafka/admin.h"
 #include "lane.h"
 #include "monitor/monitor.h"
+#include "service/growth.h"
 #include "service/heartbeat.h"
 #include "service/replay.h"
 #include "service/settings.h"
@@ -49,19 +50,19 @@ class Driver {
 
  private:
   using Order = WorkerThread::Order;
-  using NewPlan = absl::StatusOr<std::optional<engine::Plan>>;
 
   // The workers for one plan. When an input grows, another shift takes over.
   struct Shift {
-    engine::Plan plan;
+    std::shared_ptr<const engine::Plan> plan;  // Shared with the look for growth.
     std::optional<engine::Crew> crew;
     std::atomic<Order> order = Order::kRun;
     std::deque<WorkerThread> threads;
   };
 
   void OpenDisk();
-  absl::Status ConnectToZooKeeper();
+  absl::Status ReachServers(engine::Plan& plan);
   absl::Status ConnectToKafka(engine::Plan& plan);
+  absl::Status JoinFleet(kafka::Site* site, engine::Catalog* catalog);
   absl::Status PrepareShift(engine::Plan plan);
   // Gives the next shift's plan, if there is to be one.
   NewPlan RunShift(const Hooks& hooks);
@@ -70,7 +71,7 @@ class Driver {
   Order OrderShift(bool must_stop);
   engine::Reply<NewPlan> LookForGrowth();
   void Give(Order order);
-  void WakeAll();
+  void WakeWorkers();
 
   const Settings settings_;
   const engine::Plan draft_;

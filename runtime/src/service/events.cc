@@ -172,11 +172,14 @@ absl::Status AddUndeclaredInputs(engine::Catalog& catalog, engine::Plan& plan) {
   return absl::OkStatus();
 }
 
-bool HasUndeclaredInputs(engine::Catalog& catalog, const engine::Plan& plan) {
+std::set<std::string> UndeclaredInputs(engine::Catalog& catalog, const engine::Plan& plan) {
   const absl::StatusOr<std::vector<std::string>> topics = ListTopics(catalog, plan);
-  return topics.ok() && std::ranges::any_of(plan.streams, [&](const engine::Stream& stream) {
-           return !Undeclared(*topics, stream, plan).empty();
-         });
+  if (!topics.ok()) return {};
+  std::set<std::string> found;
+  for (const engine::Stream& stream : plan.streams) {
+    for (const auto& [topic, input] : Undeclared(*topics, stream, plan)) found.insert(topic);
+  }
+  return found;
 }
 
 absl::Status DraftEvents(const Blueprint& blueprint, engine::Plan& plan) {

@@ -2,6 +2,9 @@
 
 #include <absl/status/status.h>
 
+#include <set>
+#include <string>
+
 #include "engine/plan.h"
 #include "service/blueprint.h"
 
@@ -15,8 +18,8 @@ absl::Status DraftEvents(const Blueprint& blueprint, engine::Plan& plan);
 
 // Adds the topics that Events::AndAllOthers asks for to the processors' inputs.
 absl::Status AddUndeclaredInputs(engine::Catalog& catalog, engine::Plan& plan);
-// Whether that would add any.
-bool HasUndeclaredInputs(engine::Catalog& catalog, const engine::Plan& plan);
+// Those that it would add. None if Kafka does not answer.
+std::set<std::string> UndeclaredInputs(engine::Catalog& catalog, const engine::Plan& plan);
 
 // As PrepareToWrite, for the events that no processor reads.
 absl::Status PrepareToWriteEvents(const engine::Plan& plan);

@@ -7,16 +7,16 @@
 #include "kafka/admin.h"
 #include "service/brokers.h"
 #include "service/events.h"
+#include "service/supervisor.h"
 
 namespace piste::service {
 namespace {
 
 constexpr std::chrono::seconds kCountEvery(2);
 
-std::vector<std::string> InputsOf(engine::Plan plan, engine::Catalog& catalog) {
+std::vector<std::string> InputsOf(const engine::Plan& plan, engine::Catalog& catalog) {
   // What is missed now is found at the next look.
-  AddUndeclaredInputs(catalog, plan).IgnoreError();
-  std::set<std::string> topics;
+  std::set<std::string> topics = UndeclaredInputs(catalog, plan);
   for (const engine::Stream& stream : plan.streams) {
     for (const internal::InputWiring& input : stream.wiring.inputs) topics.insert(input.topic);
   }
@@ -24,12 +24,6 @@ std::vector<std::string> InputsOf(engine::Plan plan, engine::Catalog& catalog) {
 }
 
 }  // namespace
-
-std::set<int32_t> NumbersBelow(int32_t end) {
-  std::set<int32_t> numbers;
-  for (int32_t number = 0; number < end; ++number) numbers.insert(number);
-  return numbers;
-}
 
 PartitionWatch::PartitionWatch(const Settings& settings, const engine::Plan& draft,
                                engine::Report report)

@@ -15,8 +15,6 @@
 
 namespace piste::service {
 
-std::set<int32_t> NumbersBelow(int32_t end);
-
 // Follows which partitions the inputs have, on a thread of its own, for --workers per-partition.
 class PartitionWatch {
  public:

@@ -3,9 +3,9 @@
 #include <chrono>
 #include <utility>
 
-#include "admin/remote_servers.h"
 #include "admin/rewind.h"
 #include "errors.h"
+#include "service/remote_servers.h"
 
 namespace piste::service {
 namespace {
@@ -28,7 +28,7 @@ absl::StatusOr<admin::ReplayTerms> TermsOf(const Command& command) {
 
 struct Replay::Parts {
   engine::Report report;
-  std::unique_ptr<admin::RemoteServers> servers;
+  std::unique_ptr<RemoteServers> servers;
   std::unique_ptr<admin::Connection> app;
   std::unique_ptr<admin::Loan> loan;
 };
@@ -50,7 +50,7 @@ absl::StatusOr<std::unique_ptr<Replay>> Replay::Begin(const Settings& settings, 
   std::unique_ptr<Replay> replay(new Replay());
   Parts& parts = *replay->parts_;
   parts.report = report;
-  PISTE_ASSIGN_OR_RETURN(parts.servers, admin::RemoteServers::Open(settings, report));
+  PISTE_ASSIGN_OR_RETURN(parts.servers, RemoteServers::Open(settings, report));
   PISTE_ASSIGN_OR_RETURN(parts.app, admin::Connection::Open(*parts.servers, plan.app));
   parts.app->on_progress = [report, show_at = steady_clock::now() + kShowProgressEvery](
                                const std::string& work, int64_t done, int64_t total) mutable {

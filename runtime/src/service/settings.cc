@@ -31,7 +31,7 @@ constexpr auto kSettings = std::to_array<Setting>({
      [](Text v, Settings& s) { return ParseCount(v, 0, 16, s.policy.standbys); }},
     {"ownership", "zookeeper", "Through what processes share partitions: zookeeper or kafka.",
      [](Text v, Settings& s) {
-       return Choose(v, {{"zookeeper", false}, {"kafka", true}}, s.owned_through_kafka);
+       return Choose(v, {{"zookeeper", OwnershipKind::kZooKeeper}, {"kafka", OwnershipKind::kKafka}}, s.ownership);
      }},
     {"until_end", "false", "Exit once the input is consumed and committed.",
      [](Text v, Settings& s) {

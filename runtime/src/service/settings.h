@@ -49,6 +49,8 @@ struct Supervision {
   engine::Duration heartbeat_interval{};
 };
 
+enum class OwnershipKind { kZooKeeper, kKafka };
+
 struct Settings {
   Command command;
   std::string config_file;
@@ -65,7 +67,7 @@ struct Settings {
   size_t memory_bytes = 0;  // 0 for a share of what the process may use.
   bool cache = true;
   std::string state_dir;
-  bool owned_through_kafka = false;
+  OwnershipKind ownership = OwnershipKind::kZooKeeper;
   std::chrono::milliseconds group_session_timeout{};
   engine::Duration shutdown_timeout{};
   std::set<std::string> processors;  // Empty for all.

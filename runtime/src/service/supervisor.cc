@@ -7,7 +7,9 @@
 #include <thread>
 
 #include "errors.h"
+#include "host/memory_limit.h"
 #include "host/relayed_signals.h"
+#include "service/blueprint.h"
 
 namespace piste::service {
 namespace {
@@ -29,6 +31,23 @@ absl::Status Failure(int32_t number, std::string_view how) {
 }
 
 }  // namespace
+
+absl::Status BecomeWorker(const host::Role& role, Settings& settings) {
+  if (role.per_partition) settings.policy.partitions = {role.worker};
+  settings.supervision.pid_file.clear();
+  settings.supervision.workers = 0;
+  if (settings.memory_bytes == 0)
+    settings.memory_bytes = DefaultMemory(host::MemoryLimit() / std::max(role.workers, 1));
+  monitor::ShiftPort(settings.http, role.worker);
+  return Within("the port of --http plus the worker's number",
+                monitor::CheckAddress(settings.http.address));
+}
+
+std::set<int32_t> NumbersBelow(int32_t end) {
+  std::set<int32_t> numbers;
+  for (int32_t number = 0; number < end; ++number) numbers.insert(number);
+  return numbers;
+}
 
 engine::Duration Backoff::After(engine::Duration run) {
   if (run >= kSteadyRun) failures_ = 0;

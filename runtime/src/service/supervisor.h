@@ -13,6 +13,12 @@
 
 namespace piste::service {
 
+// Turns the settings that a worker shares with its supervisor into its own.
+absl::Status BecomeWorker(const host::Role& role, Settings& settings);
+
+// Of so many workers.
+std::set<int32_t> NumbersBelow(int32_t end);
+
 // How long a worker that keeps ending waits for its next run.
 class Backoff {
  public:

@@ -5,12 +5,11 @@
 #include <iostream>
 
 #include "errors.h"
-#include "host/memory_limit.h"
 #include "host/pid_file.h"
 #include "host/rerun.h"
-#include "service/brokers.h"
 #include "service/daemon.h"
 #include "service/logging.h"
+#include "service/ownership.h"
 #include "service/partition_watch.h"
 #include "service/runtime.h"
 #include "service/signals.h"
@@ -135,17 +134,6 @@ int RunVerb(App& app, Blueprint& blueprint, const Runtime& runtime) {
   if (status.ok()) return EXIT_SUCCESS;
   if (!host::TellOfStart(status)) LogLastError(settings, status);
   return EXIT_FAILURE;
-}
-
-absl::Status BecomeWorker(const host::Role& role, Settings& settings) {
-  if (role.per_partition) settings.policy.partitions = {role.worker};
-  settings.supervision.pid_file.clear();
-  settings.supervision.workers = 0;
-  if (settings.memory_bytes == 0)
-    settings.memory_bytes = DefaultMemory(host::MemoryLimit() / std::max(role.workers, 1));
-  monitor::ShiftPort(settings.http, role.worker);
-  return Within("the port of --http plus the worker's number",
-                monitor::CheckAddress(settings.http.address));
 }
 
 absl::Status RefuseWhatNeedsMain(const Settings& settings) {

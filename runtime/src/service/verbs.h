@@ -5,16 +5,12 @@
 
 #include <piste/app.h>
 
-#include "host/rerun.h"
 #include "service/blueprint.h"
 
 namespace piste::service {
 
 // Gives the process's exit status.
 int RunVerb(App& app, Blueprint& blueprint, const Runtime& runtime);
-
-// Turns the settings that a worker shares with its supervisor into its own.
-absl::Status BecomeWorker(const host::Role& role, Settings& settings);
 
 // For App::Start, which runs the app in this process and does no more.
 absl::Status RefuseWhatNeedsMain(const Settings& settings);

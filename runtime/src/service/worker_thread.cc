@@ -28,8 +28,6 @@ int64_t CoarseTick() {
   return time.tv_sec * 1'000'000'000 + time.tv_nsec;
 }
 
-std::string UniqueId() { return host::RandomName() + host::RandomName(); }
-
 }  // namespace
 
 void WorkerThread::Start(std::function<void()> prepare) {
@@ -44,7 +42,7 @@ void WorkerThread::Start(std::function<void()> prepare) {
     // The result comes before the worker's end, as freeing a large state takes a while.
     engine::Worker worker(
         {shared_.plan, *log_, shared_.ownership, shared_.disk, calls, shared_.crew, counters,
-         UniqueId, shared_.report, [] { return absl::ToUnixMillis(absl::Now()); },
+         host::UniqueId, shared_.report, [] { return absl::ToUnixMillis(absl::Now()); },
          watch != nullptr ? *watch : engine::Onlooker::None()},
         number_);
     result_ = Guarded([&] { return Run(worker); });

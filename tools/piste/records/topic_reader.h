@@ -8,10 +8,10 @@
 #include <memory>
 #include <string>
 
-#include "admin/remote_servers.h"
 #include "alarm.h"
 #include "frame/console.h"
 #include "kafka/reader.h"
+#include "service/remote_servers.h"
 
 namespace piste::command {
 
@@ -21,7 +21,7 @@ class TopicReader {
   static constexpr int64_t kNoEnd = INT64_MAX;
   using Visit = absl::FunctionRef<absl::Status(int32_t partition, const engine::Record&)>;
 
-  TopicReader(admin::RemoteServers& servers, std::string topic, Console& console)
+  TopicReader(service::RemoteServers& servers, std::string topic, Console& console)
       : servers_(servers), topic_(std::move(topic)), console_(console) {}
 
   absl::Status Open(int32_t partitions);
@@ -43,7 +43,7 @@ class TopicReader {
   absl::Status Reopen(int32_t partition, Cursor& cursor);
   absl::Status EndIfStalled();
 
-  admin::RemoteServers& servers_;
+  service::RemoteServers& servers_;
   const std::string topic_;
   Console& console_;
   Alarm alarm_;

@@ -10,13 +10,13 @@
 #include "kafka/kafka_log.h"
 #include "service/settings.h"
 
-namespace piste::admin {
+namespace piste::service {
 
 // A real Kafka, and ZooKeeper where it is needed.
-class RemoteServers final : public Servers {
+class RemoteServers final : public admin::Servers {
  public:
   // Only ZooKeeper is reached yet, and only if the brokers must be found there.
-  static absl::StatusOr<std::unique_ptr<RemoteServers>> Open(const service::Settings& settings,
+  static absl::StatusOr<std::unique_ptr<RemoteServers>> Open(const Settings& settings,
                                                              engine::Report report);
   ~RemoteServers() override;
 
@@ -46,11 +46,9 @@ class RemoteServers final : public Servers {
   absl::Status DeleteTopic(const std::string& topic) override { return admin_->DeleteTopic(topic); }
 
  private:
-  RemoteServers(service::Settings settings, engine::Report report);
+  RemoteServers(Settings settings, engine::Report report);
 
-  absl::StatusOr<bool> IsOwnedThroughKafka(const std::string& app);
-
-  const service::Settings settings_;
+  const Settings settings_;
   const engine::Report report_;
   Alarm alarm_;
   kafka::Site site_;
@@ -59,4 +57,4 @@ class RemoteServers final : public Servers {
   std::vector<std::weak_ptr<kafka::KafkaLog>> logs_;
 };
 
-}  // namespace piste::admin
+}  // namespace piste::service
