@@ -7,6 +7,7 @@
 #include <atomic>
 #include <cerrno>
 
+#include "engine/topic_names.h"
 #include "errors.h"
 #include "frame/command.h"
 #include "host/descriptor.h"
@@ -82,14 +83,17 @@ class Produce final : public Command {
   // One foreign record there could stop the app.
   absl::Status RefuseAppsOwn(engine::Catalog& catalog) const {
     const std::string kind = topic_.substr(Parent(topic_).size());
-    if (kind != ".journal" && kind != ".claims" && kind != ".fleet") return absl::OkStatus();
-    const std::string app = kind == ".journal" ? Parent(Parent(topic_)) : Parent(topic_);
+    if (kind != engine::kJournalSuffix && kind != engine::kClaimsSuffix &&
+        kind != engine::kFleetSuffix)
+      return absl::OkStatus();
+    const std::string app =
+        kind == engine::kJournalSuffix ? Parent(Parent(topic_)) : Parent(topic_);
     // A user's own topic may have such a name, but only an app has both of these.
     PISTE_ASSIGN_OR_RETURN(const std::vector<std::string> topics, catalog.List());
     const auto is_journal = [&](const std::string& topic) {
-      return topic.ends_with(".journal") && Parent(Parent(topic)) == app;
+      return topic.ends_with(engine::kJournalSuffix) && Parent(Parent(topic)) == app;
     };
-    if (std::ranges::count(topics, app + ".claims") == 0 ||
+    if (std::ranges::count(topics, engine::ClaimsName(app)) == 0 ||
         std::ranges::none_of(topics, is_journal))
       return absl::OkStatus();
     return absl::FailedPreconditionError(

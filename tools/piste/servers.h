@@ -6,9 +6,9 @@
 #include <memory>
 #include <string>
 
+#include "engine/topic_names.h"
 #include "errors.h"
 #include "frame/console.h"
-#include "service/declarations.h"
 #include "service/remote_servers.h"
 
 namespace piste::command {
@@ -26,7 +26,7 @@ inline absl::StatusOr<std::unique_ptr<service::RemoteServers>> OpenServers(
 
 inline absl::StatusOr<engine::TopicFacts> DescribeTopic(engine::Catalog& catalog,
                                                         const std::string& topic) {
-  PISTE_RETURN_IF_ERROR(service::CheckName("a topic", topic, "._-", service::kMaxTopicName));
+  PISTE_RETURN_IF_ERROR(engine::CheckTopicName(topic));
   PISTE_ASSIGN_OR_RETURN(const engine::Topics topics, catalog.Describe({topic}));
   if (!topics.empty()) return topics.begin()->second;
   return absl::NotFoundError(fmt::format("the topic {} does not exist. Check its name", topic));

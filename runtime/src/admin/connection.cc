@@ -7,7 +7,7 @@
 #include <utility>
 
 #include "engine/scan.h"
-#include "service/declarations.h"
+#include "engine/topic_names.h"
 
 namespace piste::admin {
 namespace {
@@ -20,14 +20,14 @@ constexpr size_t kInboxBytes = size_t{32} << 20;
 
 Connection::Connection(Servers& servers, const std::string& app) : servers_(servers) {
   plan_.app = app;
-  plan_.claims = {app + ".claims", 0};
+  plan_.claims = {engine::ClaimsName(app), 0};
   plan_.policy.inbox_bytes = kInboxBytes;
 }
 
 absl::StatusOr<std::unique_ptr<Connection>> Connection::Open(Servers& servers,
                                                              const std::string& app,
                                                              Expect expect) {
-  PISTE_RETURN_IF_ERROR(service::CheckName("an app", app, "._-"));
+  PISTE_RETURN_IF_ERROR(engine::CheckAppName(app));
   std::unique_ptr<Connection> self(new Connection(servers, app));
   const absl::StatusOr<int32_t> count = self->CountPartitions(self->plan_.claims.topic);
   if (!count.ok()) return count.status();

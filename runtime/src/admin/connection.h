@@ -11,6 +11,7 @@
 
 #include "admin/servers.h"
 #include "engine/claims.h"
+#include "engine/topic_names.h"
 #include "errors.h"
 
 namespace piste::admin {
@@ -33,12 +34,14 @@ class Connection {
   Servers& servers() const { return servers_; }
   // The app's name and its claims, with no processor.
   const engine::Plan& plan() const { return plan_; }
-  std::string GroupOf(const std::string& processor) const { return app() + "." + processor; }
+  std::string GroupOf(const std::string& processor) const {
+    return engine::GroupName(app(), processor);
+  }
   std::string JournalOf(const std::string& processor) const {
-    return GroupOf(processor) + ".journal";
+    return engine::JournalName(GroupOf(processor));
   }
   std::string DeadLettersOf(const std::string& processor) const {
-    return GroupOf(processor) + ".dead-letters";
+    return engine::DeadLettersName(GroupOf(processor));
   }
 
   // These two are as of Open, or the last Refresh.

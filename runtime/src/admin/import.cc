@@ -4,8 +4,8 @@
 #include "admin/change.h"
 #include "admin/journal.h"
 #include "admin/positions.h"
-#include "service/blueprint.h"
-#include "service/declarations.h"
+#include "engine/own_topics.h"
+#include "engine/topic_names.h"
 
 namespace piste::admin {
 namespace {
@@ -123,10 +123,9 @@ class Import {
     const std::string journal = app_.JournalOf(request_.processor);
     const int32_t count = std::max(partitions_, journal_partitions_);
     engine::Catalog& catalog = app_.servers().catalog();
-    PISTE_RETURN_IF_ERROR(
-        catalog.Create({service::ClaimsTopic(app_.plan()),
-                        {journal, journal_partitions_ > 0 ? journal_partitions_ : count,
-                         service::kJournalSegmentBytes}}));
+    PISTE_RETURN_IF_ERROR(catalog.Create(
+        {engine::ClaimsTopic(app_.app()),
+         engine::JournalTopic(journal, journal_partitions_ > 0 ? journal_partitions_ : count)}));
     if (journal_partitions_ > 0 && journal_partitions_ < count)
       PISTE_RETURN_IF_ERROR(catalog.Grow(journal, count));
 
@@ -161,7 +160,7 @@ class Import {
 }  // namespace
 
 absl::StatusOr<Change> PlanImport(Connection& app, ImportRequest request) {
-  PISTE_RETURN_IF_ERROR(service::CheckName("a processor", request.processor, "_-"));
+  PISTE_RETURN_IF_ERROR(engine::CheckProcessorName(request.processor));
   if (app.claims().RetirementOf(request.processor) != nullptr) {
     return absl::FailedPreconditionError(fmt::format(
         "the name \"{0}\" is retired. Free it with `piste drop {1} --processor {0} --reuse`",

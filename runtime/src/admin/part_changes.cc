@@ -9,7 +9,7 @@
 #include "admin/rewrite.h"
 #include "engine/dead_letter.h"
 #include "engine/retirement.h"
-#include "service/declarations.h"
+#include "engine/topic_names.h"
 
 namespace piste::admin {
 namespace {
@@ -147,7 +147,7 @@ absl::Status DropPart(Loan& loan, const Part& part, bool reuse, const std::strin
 }  // namespace
 
 absl::StatusOr<Change> PlanTableRename(Connection& app, const Part& part, const std::string& to) {
-  PISTE_RETURN_IF_ERROR(service::CheckName("state", to, "._-"));
+  PISTE_RETURN_IF_ERROR(engine::CheckStateName(to));
   const std::string what = engine::Describe(RetirementOf(part));
   const std::string command = fmt::format("piste rename {} {} --to {}", app.app(),
                                           engine::FlagsFor(RetirementOf(part)), to);

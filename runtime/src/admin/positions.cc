@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include <piste/internal/database_host.h>
 #include "admin/journal.h"
 #include "admin/rewrite.h"
 #include "engine/journal_marks.h"
@@ -76,7 +77,7 @@ void ForgetState(Connection& app, stored::Position& position) {
 }
 
 bool IsOfDatabase(const stored::Position& position) {
-  return FindState(position, kDatabaseProgress) != nullptr;
+  return FindState(position, internal::DatabaseParts::kProgressName) != nullptr;
 }
 
 }  // namespace piste::admin

@@ -29,6 +29,5 @@ void MoveInput(Connection& app, const std::string& topic, int64_t next_offset, i
 void ForgetState(Connection& app, stored::Position& position);
 
 bool IsOfDatabase(const stored::Position& position);
-inline constexpr std::string_view kDatabaseProgress = "piste.progress";
 
 }  // namespace piste::admin

@@ -10,8 +10,8 @@
 #include "admin/positions.h"
 #include "admin/retire.h"
 #include "admin/rewrite.h"
-#include "service/blueprint.h"
-#include "service/declarations.h"
+#include "engine/own_topics.h"
+#include "engine/topic_names.h"
 
 namespace piste::admin {
 namespace {
@@ -116,14 +116,13 @@ class Rename {
 
   absl::StatusOr<Loan::Terms> CreateTopics() const {
     const auto count = static_cast<int32_t>(partitions_.size());
-    std::vector<engine::OwnTopic> topics{
-        {app_.JournalOf(to_), count, service::kJournalSegmentBytes}};
+    std::vector<engine::OwnTopic> topics{engine::JournalTopic(app_.JournalOf(to_), count)};
     Loan::Terms terms{partitions_};
     for (const PartitionId& partition : partitions_) terms.partitions.push_back(Twin(partition));
     if (has_letters()) {
       terms.topics.push_back(app_.DeadLettersOf(to_));
-      topics.push_back({terms.topics.back(), count, service::kJournalSegmentBytes, false,
-                        topics_.at(app_.DeadLettersOf(from_)).max_record_bytes});
+      topics.push_back(engine::DeadLettersTopic(
+          terms.topics.back(), count, topics_.at(app_.DeadLettersOf(from_)).max_record_bytes));
     }
     PISTE_RETURN_IF_ERROR(app_.servers().catalog().Create(topics));
     return terms;
@@ -232,7 +231,7 @@ absl::StatusOr<Change> PlanRename(Connection& app, const Part& part, const std::
     PISTE_ASSIGN_OR_RETURN(const Part chosen, ChoosePart(app, part));
     return PlanTableRename(app, chosen, to);
   }
-  PISTE_RETURN_IF_ERROR(service::CheckName("a processor", to, "_-"));
+  PISTE_RETURN_IF_ERROR(engine::CheckProcessorName(to));
   const stored::Retirement* retired = app.claims().RetirementOf(part.processor);
   if (retired == nullptr || retired->successor() != to) {
     PISTE_RETURN_IF_ERROR(app.ChooseProcessor(part.processor).status());

@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <utility>
 
+#include <piste/internal/database_host.h>
 #include "admin/change.h"
 #include "admin/journal.h"
 #include "admin/letters.h"
@@ -154,7 +155,8 @@ class Reset {
   // the database up to `before`.
   absl::Status ForgetOrigin(const PartitionId& partition, const stored::Position& before,
                             engine::Transaction& writes) const {
-    const std::string key = state::EncodeKey({state::JournalKey::kRow, kDatabaseProgress});
+    const std::string key =
+        state::EncodeKey({state::JournalKey::kRow, internal::DatabaseParts::kProgressName});
     std::optional<stored::DatabaseProgress> progress;
     PISTE_RETURN_IF_ERROR(ReadJournal(app_, partition, [&](const Record& record) {
       if (record.key != key) return absl::OkStatus();

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <set>
 
+#include <piste/internal/database_host.h>
 #include "admin/journal.h"
 #include "engine/retirement.h"
 
@@ -45,7 +46,8 @@ const stored::Retirement* FindRetirement(const Connection& app, const Part& part
 }
 
 absl::StatusOr<Part> ChoosePart(const Connection& app, Part part) {
-  if (part.table == "piste.progress" || part.table == "piste.passed") {
+  if (part.table == internal::DatabaseParts::kProgressName ||
+      part.table == internal::DatabaseParts::kPassedName) {
     return absl::InvalidArgumentError(
         fmt::format("\"{}\" is piste's own record of a database. `piste reset` starts that afresh",
                     part.table));

@@ -102,8 +102,7 @@ absl::Status Rewinding::Add(const PartitionId& partition, const stored::Position
 absl::Status Rewinding::CheckWired(const engine::Stream& stream, const stored::Position& position) {
   for (const stored::InputPosition& input : position.inputs()) {
     const std::string& topic = input.topic();
-    if (std::ranges::count(stream.wiring.inputs, topic, &internal::InputWiring::topic) > 0)
-      continue;
+    if (stream.wiring.InputOf(topic) != nullptr) continue;
     if (!engine::IsFoundElsewhere(stream, topic)) {
       return absl::FailedPreconditionError(
           fmt::format("\"{2}\" has read the topic {0}, which is no longer an input. Wire it as "
@@ -151,8 +150,7 @@ absl::StatusOr<int64_t> Rewinding::FindBeginning(const TopicPartition& input,
   } else if (gone > 0) {
     gaps_.push_back(fmt::format("{} has lost {} of the {} offsets that were processed ({} to {})",
                                 name, gone, mark.next_offset() - first, first, first + gone - 1));
-  } else if (mark.next_offset() > first &&
-             plan_.topics.at(input.topic).cleanup_policy.find("compact") != std::string::npos) {
+  } else if (mark.next_offset() > first && plan_.topics.at(input.topic).compacted()) {
     // A hole that compaction has made looks like that of a transaction's marker.
     gaps_.push_back(name + " is compacted, so any record but a key's last may be gone");
   }
@@ -193,8 +191,7 @@ absl::Status CheckMayClear(const Connection& app, const ReplayTerms& terms,
                            const engine::Plan& plan) {
   if (terms.told_to_stop())
     return absl::CancelledError("the replay was told to stop, and nothing was changed");
-  PISTE_RETURN_IF_ERROR(engine::RefuseRetired(plan, app.claims()));
-  return engine::RefuseRename(plan, app.claims(), PartitionsOf(plan));
+  return engine::RefuseWiring(plan, app.claims(), PartitionsOf(plan));
 }
 
 // Most refusals can be made without disturbing the owners.

@@ -7,12 +7,11 @@
 
 #include <piste/event.h>
 
-#include "codec/events/event_codec.h"
-#include "codec/events/event_id.h"
 #include "engine/call.h"
 #include "engine/dead_letter.h"
 #include "engine/inputs.h"
 #include "errors.h"
+#include "event_id.h"
 
 namespace piste::engine {
 namespace {
@@ -26,14 +25,6 @@ void Identify(std::string_view topic, const Record& record, std::string& seed) {
   seed.clear();
   fmt::format_to(std::back_inserter(seed), FMT_COMPILE("{} {} {}"), topic, record.offset,
                  record.timestamp_ms);
-}
-
-// Null for a timer.
-const internal::InputWiring* InputAt(const Stream& stream, const Place& place) {
-  const auto& inputs = stream.wiring.inputs;
-  const auto input =
-      std::ranges::find(inputs, place.partition.topic, &internal::InputWiring::topic);
-  return input != inputs.end() ? &*input : nullptr;
 }
 
 }  // namespace
@@ -65,12 +56,12 @@ absl::Status Call::SendReply(const internal::RegisteredEvents& events,
 }
 
 absl::StatusOr<EventMeta> Call::ReadFailedRequest(const Place& place, const Record& record) const {
-  const internal::InputWiring* input = InputAt(stream_, place);
+  const internal::InputWiring* input = stream_.wiring.InputOf(place.partition.topic);
   if (muted_ || input == nullptr || input->errors == nullptr) return EventMeta();
   EventMeta request;
   absl::Status read = input->events->codec->ReadMeta(input->topic, record, request);
   if (absl::IsUnavailable(read)) return read;
-  const bool is_error = request.name == codec::kErrorSchema ||
+  const bool is_error = request.name == internal::kErrorSchema ||
                         request.name.starts_with(internal::kErrorPrefix.view());
   return read.ok() && !is_error ? request : EventMeta();
 }
@@ -78,7 +69,7 @@ absl::StatusOr<EventMeta> Call::ReadFailedRequest(const Place& place, const Reco
 absl::Status Call::AddErrorEvent(const Place& place, const Record& record, const EventMeta& request,
                                  const absl::Status& cause) {
   if (request.name.empty()) return absl::OkStatus();
-  const internal::InputWiring* input = InputAt(stream_, place);
+  const internal::InputWiring* input = stream_.wiring.InputOf(place.partition.topic);
   const std::string name = fmt::format("{}{}", internal::kErrorPrefix.view(), request.name);
   const internal::RegisteredTopic* topic =
       ReplyTopic(request, input->errors->declaration.TopicOf(name));
@@ -128,7 +119,7 @@ absl::Status Call::WriteEvent(const internal::RegisteredEvents& events,
                               const PublishOptions& options) {
   if (events.codec == nullptr)
     return Refuse(topic, absl::InvalidArgumentError("its events are not registered"));
-  const std::string id = codec::DerivedEventId({seed, instance_, event.name});
+  const std::string id = DerivedEventId({seed, instance_, event.name});
   absl::StatusOr<internal::EventRecord> record = events.codec->Encode(
       event, {id, options.timestamp.value_or(wall_clock()), world_.plan.app, instance_},
       options.headers);

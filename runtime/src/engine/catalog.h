@@ -13,6 +13,8 @@
 namespace piste::engine {
 
 struct TopicFacts {
+  bool compacted() const { return cleanup_policy.find("compact") != std::string::npos; }
+
   int32_t partitions = 0;
   // For the key, the value and the headers together.
   size_t max_record_bytes = 0;

@@ -13,8 +13,6 @@
 
 namespace piste::engine {
 
-inline std::string DeadLetterTopic(const std::string& group) { return group + ".dead-letters"; }
-
 // What a dead letter may have more than its record.
 inline constexpr size_t kDeadLetterExtraBytes = size_t{4} << 10;
 

@@ -5,8 +5,8 @@
 
 #include <piste/internal/wiring.h>
 
-#include "codec/events/event_id.h"
 #include "errors.h"
+#include "event_id.h"
 
 namespace piste {
 
@@ -19,7 +19,7 @@ DropRepeats::DropRepeats(Processor* owner, std::string_view name, Ttl ttl)
 }
 
 bool DropRepeats::Admit(std::string_view id) {
-  const std::string digest = id.size() > kLongestKeptId ? codec::DerivedEventId({id}) : "";
+  const std::string digest = id.size() > kLongestKeptId ? DerivedEventId({id}) : "";
   const std::string_view key = digest.empty() ? id : digest;
   if (seen_.Find(key) != nullptr) return false;
   seen_.Put(key, true);

@@ -11,7 +11,7 @@ bool IsFoundElsewhere(const Stream& stream, const std::string& topic) {
   const auto covers = [&](const internal::InputWiring& input) {
     return input.events != nullptr && input.events->declaration.Covers(topic);
   };
-  return std::ranges::count(stream.wiring.inputs, topic, &internal::InputWiring::topic) == 0 &&
+  return stream.wiring.InputOf(topic) == nullptr &&
          std::ranges::any_of(stream.wiring.inputs, covers);
 }
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "engine/topic_names.h"
 #include "errors.h"
 
 namespace piste::engine {
@@ -16,13 +17,11 @@ LetterReader::LetterReader(const World& world, const Stream& stream, int32_t par
                            stored::Redrive range)
     : world_(world),
       owner_{stream.wiring.name, partition},
-      partition_{DeadLetterTopic(stream.group), partition},
+      partition_{DeadLettersName(stream.group), partition},
       range_(std::move(range)) {
   range_.mutable_letters()->set_topic(partition_.topic);
   // A processor has one inbox for a partition.
-  const auto& inputs = stream.wiring.inputs;
-  if (!done() && std::ranges::count(inputs, partition_.topic, &internal::InputWiring::topic) > 0)
-    GiveUp("is one of its inputs");
+  if (!done() && stream.wiring.InputOf(partition_.topic) != nullptr) GiveUp("is one of its inputs");
 }
 
 absl::Status LetterReader::Advance() {

@@ -181,8 +181,7 @@ absl::Status Replica::VerifyWiring() const {
         StartAfreshCommand(world_.plan.app, stream_.wiring.name)));
   }
   for (const stored::InputPosition& input : position.inputs()) {
-    if (std::ranges::count(stream_.wiring.inputs, input.topic(), &internal::InputWiring::topic) ==
-            0 &&
+    if (stream_.wiring.InputOf(input.topic()) == nullptr &&
         !IsFoundElsewhere(stream_, input.topic())) {
       return absl::FailedPreconditionError(
           fmt::format("it was built from the topic {0}, which is no longer an input. Wire it as "

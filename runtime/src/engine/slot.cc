@@ -153,7 +153,7 @@ void Slot::Forget() {
 
 void Slot::OnPublished(const std::string& topic) {
   views_.CatchUp(topic);
-  if (std::ranges::count(stream_.wiring.inputs, topic, &internal::InputWiring::topic) == 0) return;
+  if (stream_.wiring.InputOf(topic) == nullptr) return;
   if (task_) task_->MoveGoal(topic);
   if (stop_cause_.ok()) Assign(Duty::kOwn);
 }

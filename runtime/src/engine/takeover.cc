@@ -83,17 +83,10 @@ absl::Status Takeover::ReadClaims() {
   if (!complete.value_or(false)) return complete.status();
   scan_.reset();
   stage_ = Stage::kRead;
-  // A command has no wiring to be refused.
-  if (world_.plan.streams.empty()) return absl::OkStatus();
-  PISTE_RETURN_IF_ERROR(RefuseRetired(world_.plan, claims_));
-  return RefuseRename();
-}
-
-absl::Status Takeover::RefuseRename() const {
   std::vector<PartitionId> partitions;
   partitions.reserve(keys_.size());
   for (const auto& [partition, key] : keys_) partitions.push_back(partition);
-  return engine::RefuseRename(world_.plan, claims_, partitions);
+  return RefuseWiring(world_.plan, claims_, partitions);
 }
 
 absl::Status Takeover::FenceEarlierWriters() {

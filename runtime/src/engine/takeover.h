@@ -41,7 +41,6 @@ class Takeover {
 
   absl::Status Step(bool leased);
   absl::Status ReadClaims();
-  absl::Status RefuseRename() const;
   absl::Status FenceEarlierWriters();
   absl::Status RemoveOnceFenced();
 

@@ -6,7 +6,7 @@ namespace piste::engine {
 
 TopicRules::TopicRules(const TopicFacts& facts)
     : max_record_bytes_(facts.max_record_bytes),
-      needs_key_(facts.cleanup_policy.find("compact") != std::string::npos),
+      needs_key_(facts.compacted()),
       max_ahead_ms_(facts.max_ahead_ms),
       max_behind_ms_(facts.max_behind_ms) {}
 

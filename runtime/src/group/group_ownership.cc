@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "engine/topic_names.h"
 #include "errors.h"
 #include "group/will.h"
 #include "host/names.h"
@@ -32,7 +33,7 @@ absl::StatusOr<std::unique_ptr<GroupOwnership>> GroupOwnership::Open(
     return absl::InvalidArgumentError("group.session_timeout must be from 100ms to 1h");
   // No app or processor has an @ in its name, so no processor's group can have this one.
   const Membership::Terms terms{.group = app + ".@fleet",
-                                .topic = app + ".fleet",
+                                .topic = engine::FleetName(app),
                                 .process = "piste-" + host::RandomName(),
                                 .session_timeout = session_timeout};
   std::unique_ptr<GroupOwnership> self(

@@ -50,9 +50,6 @@ size_t DefaultMemory(size_t limit);
 // budgets.
 absl::Status Apportion(const Settings& settings, size_t limit, engine::Policy& policy);
 
-engine::OwnTopic ClaimsTopic(const engine::Plan& plan);
-inline constexpr size_t kJournalSegmentBytes = size_t{64} << 20;
-
 // Completes the plan from the cluster, and creates the app's own topics.
 absl::Status Provision(engine::Catalog& catalog, engine::Plan& plan);
 

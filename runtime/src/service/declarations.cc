@@ -1,10 +1,10 @@
 #include "service/declarations.h"
 
-#include <absl/strings/ascii.h>
 #include <absl/strings/str_join.h>
 
-#include <algorithm>
+#include <vector>
 
+#include "engine/topic_names.h"
 #include "errors.h"
 #include "nearest.h"
 #include "service/events.h"
@@ -25,20 +25,6 @@ absl::Status UnknownAppSetting(const std::string& key, const Blueprint& blueprin
 
 }  // namespace
 
-absl::Status CheckName(std::string_view kind, std::string_view name, std::string_view marks,
-                       size_t limit) {
-  const auto allowed = [&](char c) {
-    return absl::ascii_isalnum(c) || marks.find(c) != std::string_view::npos;
-  };
-  if (!name.empty() && name.size() <= limit && name != "." && name != ".." &&
-      std::ranges::all_of(name, allowed)) {
-    return absl::OkStatus();
-  }
-  return absl::InvalidArgumentError(
-      fmt::format("\"{}\" cannot name {}: use 1 to {} ASCII letters, digits or marks from \"{}\"",
-                  name, kind, limit, marks));
-}
-
 absl::Status CheckDeclarations(const Blueprint& blueprint) {
   PISTE_RETURN_IF_ERROR(blueprint.mistake);
   const Settings& settings = blueprint.settings;
@@ -46,9 +32,9 @@ absl::Status CheckDeclarations(const Blueprint& blueprint) {
     if (!blueprint.app_keys_read.contains(key)) return UnknownAppSetting("app." + key, blueprint);
   }
   PISTE_RETURN_IF_ERROR(CheckEventSettings(blueprint));
-  PISTE_RETURN_IF_ERROR(CheckName("an app", settings.name, "._-"));
+  PISTE_RETURN_IF_ERROR(engine::CheckAppName(settings.name));
   for (const auto& topic : blueprint.wiring.topics)
-    PISTE_RETURN_IF_ERROR(CheckName("a topic", topic->name, "._-", kMaxTopicName));
+    PISTE_RETURN_IF_ERROR(engine::CheckTopicName(topic->name));
   return absl::OkStatus();
 }
 

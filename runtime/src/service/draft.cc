@@ -4,8 +4,8 @@
 
 #include <piste/internal/view_link.h>
 
-#include "engine/dead_letter.h"
 #include "engine/instance.h"
+#include "engine/topic_names.h"
 #include "errors.h"
 #include "host/memory_limit.h"
 #include "service/blueprint.h"
@@ -24,7 +24,7 @@ absl::Status Twice(std::string_view kind, std::string_view name) {
 absl::StatusOr<engine::Stream> DraftStream(const Settings& settings,
                                            internal::StreamWiring wiring) {
   // With no dot in it, two apps' topics cannot come to have one name.
-  PISTE_RETURN_IF_ERROR(CheckName("a processor", wiring.name, "_-"));
+  PISTE_RETURN_IF_ERROR(engine::CheckProcessorName(wiring.name));
   if (wiring.inputs.empty())
     return absl::InvalidArgumentError(
         fmt::format("the processor \"{}\" has no input", wiring.name));
@@ -50,7 +50,7 @@ absl::StatusOr<engine::Stream> DraftStream(const Settings& settings,
   if (!spare.ok()) return spare.status();
   std::set<std::string> states;
   for (const state::RowStore* rows : state::StoresOf(*spare->processor)) {
-    PISTE_RETURN_IF_ERROR(CheckName("state", rows->name(), "._-"));
+    PISTE_RETURN_IF_ERROR(engine::CheckStateName(rows->name()));
     if (!states.insert(rows->name()).second)
       return Within(wiring.name, Twice("the state name", rows->name()));
   }
@@ -61,10 +61,10 @@ absl::StatusOr<engine::Stream> DraftStream(const Settings& settings,
         "StreamProcessor, and join the two by a topic",
         wiring.name));
   }
-  const std::string group = fmt::format("{}.{}", settings.name, wiring.name);
+  const std::string group = engine::GroupName(settings.name, wiring.name);
   const bool keeps_failures =
       wiring.on_error == ErrorPolicy::kDeadLetter || wiring.on_error == ErrorPolicy::kEvent;
-  const std::string dead_letters = keeps_failures ? engine::DeadLetterTopic(group) : "";
+  const std::string dead_letters = keeps_failures ? engine::DeadLettersName(group) : "";
   if (!dead_letters.empty() && inputs.contains(dead_letters)) {
     return absl::InvalidArgumentError(
         fmt::format("\"{}\" reads its own dead letters, so one that fails would go round for ever. "
@@ -74,7 +74,7 @@ absl::StatusOr<engine::Stream> DraftStream(const Settings& settings,
   return engine::Stream{
       .wiring = wiring,
       .group = group,
-      .journal = group + ".journal",
+      .journal = engine::JournalName(group),
       .dead_letters = dead_letters,
       .stateful = !states.empty() || wiring.overrides_restore || wiring.overrides_flush,
       .concurrency = concurrency};
@@ -119,7 +119,7 @@ absl::StatusOr<engine::Plan> Draft(const Blueprint& blueprint) {
     return absl::InvalidArgumentError("the app has no processor. Add one with App::Stream");
 
   engine::Plan plan{.app = settings.name,
-                    .claims = engine::TopicPartition{settings.name + ".claims", 0},
+                    .claims = engine::TopicPartition{engine::ClaimsName(settings.name), 0},
                     .registered = blueprint.wiring.topics,
                     .policy = settings.policy,
                     .tallies = blueprint.tallies,

@@ -9,6 +9,7 @@
 #include "codec/events/event_codec.h"
 #include "engine/inputs.h"
 #include "engine/instance.h"
+#include "engine/topic_names.h"
 #include "errors.h"
 
 namespace piste::service {
@@ -19,9 +20,7 @@ using internal::StreamWiring;
 
 // Of any app, or Kafka's or the registry's.
 bool IsInternal(std::string_view topic) {
-  const auto ends = {".claims", ".journal", ".dead-letters", ".fleet"};
-  return topic.starts_with('_') ||
-         std::ranges::any_of(ends, [&](const char* end) { return topic.ends_with(end); });
+  return topic.starts_with('_') || engine::HasOwnSuffix(topic);
 }
 
 bool ReadsEvents(const StreamWiring& wiring) {

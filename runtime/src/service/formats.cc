@@ -10,7 +10,7 @@ namespace {
 
 bool IsRead(const engine::Plan& plan, const std::string& topic) {
   const auto reads = [&](const engine::Stream& stream) {
-    return std::ranges::count(stream.wiring.inputs, topic, &internal::InputWiring::topic) > 0 ||
+    return stream.wiring.InputOf(topic) != nullptr ||
            std::ranges::count(stream.views, topic, &engine::ViewPlan::name) > 0;
   };
   return std::ranges::any_of(plan.streams, reads) || std::ranges::any_of(plan.elsewhere, reads);

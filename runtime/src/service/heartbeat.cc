@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "codec/json/document.h"
+#include "engine/topic_names.h"
 #include "errors.h"
 #include "host/names.h"
 #include "host/rerun.h"
@@ -40,7 +41,7 @@ bool IsInUse(const std::string& topic, const engine::Plan& plan) {
   const auto keeps = [&](const engine::Stream& stream) {
     return topic == stream.journal || topic == stream.dead_letters;
   };
-  return plan.topics.contains(topic) || topic == plan.app + ".fleet" ||
+  return plan.topics.contains(topic) || topic == engine::FleetName(plan.app) ||
          std::ranges::any_of(plan.elsewhere, keeps);
 }
 

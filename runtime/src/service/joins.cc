@@ -1,7 +1,5 @@
 #include "service/joins.h"
 
-#include <absl/strings/match.h>
-
 #include <algorithm>
 
 #include <piste/internal/view_link.h>
@@ -50,7 +48,7 @@ absl::Status CheckSameType(const engine::ViewPlan& view, const engine::Plan& pla
 absl::Status CheckView(const engine::ViewPlan& view, const engine::Stream& stream,
                        const engine::Topics& topics) {
   const engine::TopicFacts& facts = topics.at(view.name());
-  if (!facts.cleanup_policy.empty() && !absl::StrContains(facts.cleanup_policy, "compact")) {
+  if (!facts.cleanup_policy.empty() && !facts.compacted()) {
     return absl::FailedPreconditionError(
         fmt::format("the topic {} has cleanup.policy={}, so retention would take keys from its "
                     "view. Set it to compact",

@@ -1,5 +1,6 @@
 #include "service/ownership.h"
 
+#include "engine/topic_names.h"
 #include "errors.h"
 #include "group/group_ownership.h"
 #include "zookeeper/ephemeral_ownership.h"
@@ -34,7 +35,8 @@ absl::Status CheckServersAreNamed(const Settings& settings) {
 absl::StatusOr<OwnershipKind> FindOwnership(const Settings& settings, const std::string& app,
                                             engine::Catalog& catalog) {
   if (settings.ownership != OwnershipKind::kZooKeeper) return settings.ownership;
-  PISTE_ASSIGN_OR_RETURN(const engine::Topics fleet_topic, catalog.Describe({app + ".fleet"}));
+  PISTE_ASSIGN_OR_RETURN(const engine::Topics fleet_topic,
+                         catalog.Describe({engine::FleetName(app)}));
   if (settings.zookeeper.address.empty()) {
     if (!fleet_topic.empty()) return OwnershipKind::kKafka;
     return absl::InvalidArgumentError(

@@ -3,6 +3,7 @@
 
 #include "engine/dead_letter.h"
 #include "engine/journal_marks.h"
+#include "engine/own_topics.h"
 #include "errors.h"
 #include "service/blueprint.h"
 #include "service/declarations.h"
@@ -13,9 +14,6 @@
 namespace piste::service {
 namespace {
 
-constexpr size_t kClaimsSegmentBytes = size_t{1} << 20;
-// Each takeover reads them all. One that misses a tombstone only fences a writer for nothing.
-constexpr int64_t kClaimsTombstoneMs = 300'000;
 constexpr size_t kLargestOwnRecord = state::kPieceBytes + 2 * state::kMaxKeyBytes;
 
 absl::Status CountPartitions(const engine::Topics& topics, engine::Stream& stream) {
@@ -69,8 +67,8 @@ engine::OwnTopic DeadLettersOf(const engine::Stream& stream, const engine::Topic
   size_t largest = 0;
   for (const internal::InputWiring& input : stream.wiring.inputs)
     largest = std::max(largest, topics.at(input.topic).max_record_bytes);
-  return {stream.dead_letters, stream.partitions, kJournalSegmentBytes, false,
-          largest + engine::kDeadLetterExtraBytes};
+  return engine::DeadLettersTopic(stream.dead_letters, stream.partitions,
+                                  largest + engine::kDeadLetterExtraBytes);
 }
 
 absl::Status CheckOwnTopic(const engine::OwnTopic& topic, const engine::Topics& topics) {
@@ -146,13 +144,6 @@ absl::Status ProvideRegisteredDeadLetters(engine::Catalog& catalog, engine::Plan
 
 }  // namespace
 
-engine::OwnTopic ClaimsTopic(const engine::Plan& plan) {
-  return {.name = plan.claims.topic,
-          .partitions = 1,
-          .segment_bytes = kClaimsSegmentBytes,
-          .forget_after_ms = kClaimsTombstoneMs};
-}
-
 absl::Status Provision(engine::Catalog& catalog, engine::Plan& plan) {
   PISTE_RETURN_IF_ERROR(AddUndeclaredInputs(catalog, plan));
   std::vector<std::string> names{plan.claims.topic};
@@ -170,9 +161,9 @@ absl::Status Provision(engine::Catalog& catalog, engine::Plan& plan) {
   PISTE_RETURN_IF_ERROR(CheckInputs(plan));
   PISTE_RETURN_IF_ERROR(CheckViews(plan));
 
-  std::vector<engine::OwnTopic> own{ClaimsTopic(plan)};
+  std::vector<engine::OwnTopic> own{engine::ClaimsTopic(plan.app)};
   for (const engine::Stream& stream : plan.streams) {
-    own.push_back({stream.journal, stream.partitions, kJournalSegmentBytes});
+    own.push_back(engine::JournalTopic(stream.journal, stream.partitions));
     if (!stream.dead_letters.empty()) own.push_back(DeadLettersOf(stream, plan.topics));
   }
   PISTE_RETURN_IF_ERROR(CreateMissing(catalog, own, plan.topics));

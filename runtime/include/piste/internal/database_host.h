@@ -16,8 +16,11 @@ namespace piste::internal {
 
 // docs/formats.md describes the rows.
 struct DatabaseParts {
+  static constexpr std::string_view kProgressName = "piste.progress";
+  static constexpr std::string_view kPassedName = "piste.passed";
+
   DatabaseParts(Processor* host, DatabaseState& guest)
-      : guest(guest), progress(host, "piste.progress"), passed(host, "piste.passed") {}
+      : guest(guest), progress(host, kProgressName), passed(host, kPassedName) {}
 
   DatabaseState& guest;
   Value<std::string> progress;

@@ -30,6 +30,8 @@ struct EventName {
 };
 
 inline constexpr EventName kErrorPrefix = "event.error.";
+// All error events share a schema, and this is its name.
+inline constexpr std::string_view kErrorSchema = "event.error";
 
 }  // namespace piste::internal
 

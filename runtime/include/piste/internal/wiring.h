@@ -139,6 +139,14 @@ using EventTimeOf = std::function<absl::Time(const void* message)>;
 struct DatabaseParts;
 
 struct StreamWiring {
+  // Null if the topic is no input.
+  const InputWiring* InputOf(std::string_view topic) const {
+    for (const InputWiring& input : inputs) {
+      if (input.topic == topic) return &input;
+    }
+    return nullptr;
+  }
+
   std::string name;
   std::vector<InputWiring> inputs;
   std::function<std::unique_ptr<Processor>()> make_processor;

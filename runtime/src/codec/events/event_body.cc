@@ -30,7 +30,7 @@ absl::StatusOr<EventBody> EventBody::For(const internal::EventsDeclaration& decl
                                          const internal::EventType& event,
                                          const std::shared_ptr<registry::Schemas>& schemas) {
   const bool is_error = event.name.starts_with(internal::kErrorPrefix.view());
-  const std::string schema(is_error ? kErrorSchema : event.name);
+  const std::string schema(is_error ? internal::kErrorSchema : event.name);
   const Format format = FormatOf(declaration, schema);
   const auto make = [&](const Format& in, std::shared_ptr<const internal::Transcoder>& made) {
     auto transcoder =

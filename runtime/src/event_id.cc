@@ -1,4 +1,4 @@
-#include "codec/events/event_id.h"
+#include "event_id.h"
 
 #include <absl/numeric/int128.h>
 #include <fmt/compile.h>
@@ -32,7 +32,7 @@ std::string internal::RandomEventId() {
 }
 
 // FNV-1a, of 128 bits.
-std::string codec::DerivedEventId(std::initializer_list<std::string_view> parts) {
+std::string DerivedEventId(std::initializer_list<std::string_view> parts) {
   constexpr absl::uint128 kPrime = absl::MakeUint128(0x100'0000, 0x13B);
   absl::uint128 hash = absl::MakeUint128(0x6C62'272E'07BB'0142, 0x62B8'2175'6295'C58D);
   for (const std::string_view part : parts) {

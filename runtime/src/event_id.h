@@ -4,9 +4,9 @@
 #include <string>
 #include <string_view>
 
-namespace piste::codec {
+namespace piste {
 
 // A UUID that is the same for the same parts, in any process.
 std::string DerivedEventId(std::initializer_list<std::string_view> parts);
 
-}  // namespace piste::codec
+}  // namespace piste
