@@ -6,6 +6,9 @@ BENCH_FLAGS ?=
 CHAOS_FLAGS ?=
 JOBS ?= $(shell nproc)
 
+# tools/setup puts promtool there.
+export PATH := $(PATH):$(or $(XDG_CACHE_HOME),$(HOME)/.cache)/piste/bin
+
 COMPILE = cmake --build $(BUILD) --parallel $(JOBS)
 RUN_TOOL = PYTHONPATH=tools python3 -m
 
@@ -18,7 +21,7 @@ ASAN = -fsanitize=address,undefined -fno-sanitize-recover=all
 # With that macro, protobuf's headers lay out a map field differently from its compiled library.
 TSAN = -fsanitize=thread -U__SANITIZE_THREAD__ -DPISTE_THREAD_SANITIZER
 
-.PHONY: build setup configure demo test bench lint format clean
+.PHONY: build setup setup-build configure deb demo test bench lint format clean
 .PHONY: soak chaos asan tsan newest kafka3 simulate fuzz test-slow
 # Ninja already uses every core, and two of it must not share a build folder.
 .NOTPARALLEL:
@@ -29,10 +32,18 @@ build: configure
 setup:
 	@tools/setup
 
+setup-build:
+	@tools/setup build
+
 configure:
 	cmake -S . -B $(BUILD) -G Ninja -DCMAKE_EXPORT_COMPILE_COMMANDS=ON $(CMAKE_FLAGS)
 
-demo: setup configure
+deb: setup-build configure
+	$(COMPILE) --target piste piste_testing piste_command
+	rm -f $(BUILD)/piste_*.deb
+	cd $(BUILD) && cpack
+
+demo: setup-build configure
 	$(COMPILE) --target balances payments
 	@$(RUN_TOOL) demo --bin $(BUILD)/bin
 

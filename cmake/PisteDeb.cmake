@@ -20,7 +20,6 @@ if(PISTE_MIMALLOC)
 endif()
 list(JOIN needed ", " CPACK_DEBIAN_PACKAGE_DEPENDS)
 
-# Debian's zookeeper package would also start a server of its own.
 set(for_new cmake g++ libgtest-dev make)
 set(for_dev "default-jre-headless | java17-runtime-headless" libslf4j-java libzookeeper-java maven
             python3)
