@@ -59,6 +59,8 @@ find_package(Python3 REQUIRED)
 add_test(NAME Compile.Docs COMMAND_EXPAND_LISTS
   COMMAND Python3::Interpreter "${CMAKE_CURRENT_SOURCE_DIR}/compile_docs.py"
           "${PROJECT_SOURCE_DIR}" ${check_syntax})
+add_test(NAME Docs.Links
+  COMMAND Python3::Interpreter "${CMAKE_CURRENT_SOURCE_DIR}/check_links.py" "${PROJECT_SOURCE_DIR}")
 
 get_directory_property(quick_tests TESTS)
 set_tests_properties(${quick_tests} PROPERTIES LABELS package TIMEOUT 300)
