@@ -17,12 +17,16 @@ target_link_libraries(slow_job PRIVATE piste::piste payments_proto)
 add_executable(feature_job feature_job.cc)
 target_link_libraries(feature_job PRIVATE piste::piste payments_proto)
 
+add_executable(kit_job kit_job.cc)
+target_include_directories(kit_job PRIVATE "${PROJECT_SOURCE_DIR}/examples")
+target_link_libraries(kit_job PRIVATE piste::testing payments_proto)
+
 add_executable(feature_check feature_check.cc)
 target_link_libraries(feature_check PRIVATE load_client payments_proto)
 
 add_custom_target(bench_programs)
 add_dependencies(bench_programs payments piste_job plain_loop feature_job feature_check
-                 producer_job slow_job)
+                 producer_job slow_job kit_job piste_command)
 if(TARGET ledger)
   add_dependencies(bench_programs ledger)
 endif()

@@ -49,10 +49,20 @@ public final class StreamsJob {
   private static final long THRASH_WINDOW_MS = 3000;
   private static final double THRASH_SHARE = 0.9;
 
-  private record Reading(long wallNanos, long cpuNanos) {
+  record Reading(long wallNanos, long cpuNanos) {
     static Reading now() {
       var system = ManagementFactory.getPlatformMXBean(OperatingSystemMXBean.class);
       return new Reading(System.nanoTime(), system.getProcessCpuTime());
+    }
+
+    /** As contestant.py's Cost. */
+    String costUntil(Reading end, long records) {
+      return String.format(
+          Locale.ROOT,
+          "{\"records\": %d, \"seconds\": %f, \"cpu_seconds\": %f}",
+          records,
+          (end.wallNanos - wallNanos) / 1e9,
+          (end.cpuNanos - cpuNanos) / 1e9);
     }
   }
 
@@ -80,12 +90,7 @@ public final class StreamsJob {
     }
 
     String json() {
-      return String.format(
-          Locale.ROOT,
-          "{\"records\": %d, \"seconds\": %f, \"cpu_seconds\": %f}",
-          records - warmUp,
-          (end.wallNanos - start.wallNanos) / 1e9,
-          (end.cpuNanos - start.cpuNanos) / 1e9);
+      return start.costUntil(end, records - warmUp);
     }
   }
 
@@ -209,6 +214,10 @@ public final class StreamsJob {
       topology.addSink("output", output, "balances");
     }
     return topology;
+  }
+
+  static Topology inMemory(String input, String output) {
+    return topology(input, output, store("memory"), new Meter(0));
   }
 
   private static long collectingMillis() {

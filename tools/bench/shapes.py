@@ -1,6 +1,6 @@
 """Records for each CPU-second on inputs that nobody has tuned for, and in each format."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
 
@@ -10,11 +10,16 @@ from .contestant import Contestant
 from .native import Piste
 from .plan import Plan
 from .report import Findings, Table, Target
-from .workload import FEW_KEYS, PARTITIONS, Backlog
+from .workload import FEW_KEYS, LARGER, PARTITIONS, Backlog
 
 RECORDS = 2_000_000
 PROFILE_BYTES = 4000
 FEWEST_RECORDS = 30
+# Growth is measured from this part of a shape's records.
+GROWTH_FROM = 0.15
+CPU_GROWTH_TOLERANCE = 1.2
+# The shorter backlog may end before every buffer has been full and every key has been seen.
+MEMORY_GROWTH_TOLERANCE = 2
 
 
 @dataclass(frozen=True)
@@ -26,8 +31,12 @@ class Shape:
     keys: int = FEW_KEYS
     partitions: int = PARTITIONS
 
-    def backlog(self, plan: Plan) -> Backlog:
-        records = max(plan.scaled(self.records), FEWEST_RECORDS)
+    @property
+    def publishes(self) -> bool:
+        return self != LARGE_ROWS
+
+    def backlog(self, plan: Plan, part: float = 1) -> Backlog:
+        records = max(plan.scaled(round(self.records * part)), FEWEST_RECORDS)
         return Backlog(self.keys, records, self.partitions, self.flags)
 
 
@@ -71,10 +80,12 @@ def measure(arena: Arena, plan: Plan) -> Findings:
             kind: servers.enter_context(registry.serve(output_id))
             for kind, output_id in registry.OUTPUT_IDS.items()
         }
-        return _compare(arena, plan, _entries(plan, plan.piste, urls))
+        entries = list(_entries(plan, plan.piste, urls))
+        peers, growth = _compare(arena, plan, entries), _grow(arena, plan, entries)
+    return Findings(peers.tables + growth.tables, peers.targets + growth.targets)
 
 
-def _compare(arena: Arena, plan: Plan, entries: Iterator[Entry]) -> Findings:
+def _compare(arena: Arena, plan: Plan, entries: Sequence[Entry]) -> Findings:
     table = Table(
         "Other inputs and formats, in thousands of records for each CPU-second",
         ["", "Records", "piste", "Plain librdkafka loop", "Kafka Streams", "Of piste's usual"],
@@ -85,7 +96,7 @@ def _compare(arena: Arena, plan: Plan, entries: Iterator[Entry]) -> Findings:
         if not contestant:
             return None
         backlog = shape.backlog(plan)
-        ending = arena.drain(contestant, backlog, publishes=shape != LARGE_ROWS)
+        ending = arena.drain(contestant, backlog, shape.publishes)
         rate = contestant.cost(backlog.records, ending).per_cpu_second
         progress(f"{contestant.label}, {shape.name}: {rate:,.0f} for each CPU-second")
         return rate
@@ -107,6 +118,42 @@ def _compare(arena: Arena, plan: Plan, entries: Iterator[Entry]) -> Findings:
         if shape not in SHAPES:
             bare = "itself on bare protobuf"
             findings.targets.append(Target(name, bare, own / usual, "at least", 0.5))
+    return findings
+
+
+def _grow(arena: Arena, plan: Plan, entries: Sequence[Entry]) -> Findings:
+    table = Table(
+        f"piste on those inputs, and on {LARGER} times as many records",
+        ["", "Records", "CPU microseconds for each", "Peak MiB"],
+    )
+    cpu_growths, memory_growths = [], []
+    for shape, piste, _, _ in entries:
+        shorter = shape.backlog(plan, GROWTH_FROM)
+        longer = replace(shorter, records=shorter.records * LARGER)
+        micros, peaks = [], []
+        for backlog in (shorter, longer):
+            ending = arena.drain(piste, backlog, shape.publishes)
+            micros.append(1e6 * ending.cpu_seconds / backlog.records)
+            peaks.append(ending.peak_bytes / 2**20)
+        sizes = f"{shorter.records:,} to {longer.records:,}"
+        table.rows.append(
+            [
+                shape.name,
+                sizes,
+                "{:.2f} to {:.2f}".format(*micros),
+                "{:.0f} to {:.0f}".format(*peaks),
+            ]
+        )
+        progress(" | ".join(table.rows[-1]))
+        cpu_growths.append((micros[1] / micros[0], shape.name))
+        memory_growths.append((peaks[1] / peaks[0], shape.name))
+    findings = Findings([table])
+    for figure, (growth, worst), bound in (
+        ("CPU for each record", max(cpu_growths), CPU_GROWTH_TOLERANCE),
+        ("Peak memory", max(memory_growths), MEMORY_GROWTH_TOLERANCE),
+    ):
+        name = f"{figure}, {LARGER} times the records, at worst ({worst})"
+        findings.targets.append(Target(name, "itself", growth, "at most", bound))
     return findings
 
 

@@ -57,6 +57,7 @@ def compile_job(folder: Path) -> str:
         f"kafka-streams-{VERSION}",
         [
             f"org.apache.kafka:kafka-streams:{VERSION}",
+            f"org.apache.kafka:kafka-streams-test-utils:{VERSION}",
             f"com.google.protobuf:protobuf-java:{PROTOBUF_VERSION}",
             f"com.fasterxml.jackson.core:jackson-databind:{JACKSON_VERSION}",
             "org.slf4j:slf4j-simple:1.7.36",

@@ -6,6 +6,8 @@ PARTITIONS = 4
 FEW_KEYS = 100_000
 MANY_KEYS = 5_000_000
 RECORDS = 12_000_000
+# How many times its usual size a job is run at, to see how its costs grow.
+LARGER = 10
 # Records a second, while processes are stopped and started.
 STEADY_RATE = 10_000
 
