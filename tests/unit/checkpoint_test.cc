@@ -196,6 +196,21 @@ TEST_F(Checkpoints, AnHeirCopiesTheOffsetsThatTheDeadOwnerDidNot) {
   EXPECT_EQ(kafka.group_offsets["app.sums"], (engine::Offsets{{{"in", 0}, 1}}));
 }
 
+TEST_F(Checkpoints, AnExitWaitsForOneAnswerFromTheGroup) {
+  Actor& a = Start("A");
+  a.stalled = {MemoryLog::kOffsets};
+  Send("x", 1);
+  Run(milliseconds(100));
+  Stop(a);
+  EXPECT_TRUE(a.exited());
+  EXPECT_FALSE(a.process->worker.tidied());
+
+  a.process->log->Settle();
+  Nudge(a);
+  EXPECT_TRUE(a.process->worker.tidied());
+  EXPECT_EQ(kafka.group_offsets["app.sums"], (engine::Offsets{{{"in", 0}, 1}}));
+}
+
 class UntilEnd : public Scene {
  protected:
   // The later link comes first, so it is at its end before the earlier one has published.

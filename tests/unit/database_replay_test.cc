@@ -30,6 +30,21 @@ TEST_F(DatabaseReplay, BringsABackupUpToDateWithoutPublishingOrCheckpointing) {
   EXPECT_EQ(Read(), (Lines{"x=1", "x=3", "x=7", "x=15"}));
 }
 
+TEST_F(DatabaseReplay, IsNotHeldUpByAPublishThatWouldNowFail) {
+  Send("x", 1);
+  ServeAndRestoreBackup();
+  const auto foreign = App("other", {}).Register<int64_t>("out");
+  Actor& b = Start("B", [&](App& app) {
+    app.Stream<DatabaseSums>("sums", {app.Register<int64_t>("in")}, foreign, &database);
+  });
+  EXPECT_OK(b.result());
+  EXPECT_EQ(stored(), (Stored{{"x", 1}}));
+
+  Send("x", 2);
+  Run(seconds(2));
+  EXPECT_THAT(b.result().ToString(), HasSubstr("cannot publish to out"));
+}
+
 TEST_F(DatabaseReplay, AnEmptyPositionStandsForWhereTheProcessorBegan) {
   Send("old", 100);
   ServeAndRestoreBackup({{"start", "latest"}});

@@ -46,7 +46,7 @@ absl::Status RefuseWaitingLetters(Connection& app, const PartitionId& partition,
   PISTE_ASSIGN_OR_RETURN(const int64_t end, AlignRedrive(app, partition, position));
   const auto check = [&](const Record& record) {
     const std::optional<engine::Letter> letter = engine::OpenLetter(record);
-    if (!letter || letter->topic != "@" + part.table) return absl::OkStatus();
+    if (!letter || letter->topic != engine::DueTopic(part.table)) return absl::OkStatus();
     return absl::FailedPreconditionError(fmt::format(
         "{} has dead letters from \"{}\", which could not be redriven under another name. First "
         "run `piste redrive {} --processor {}`, and let the app process them",

@@ -40,7 +40,7 @@ absl::StatusOr<std::map<std::string, int32_t>> FindInputs(Connection& app,
     for (const auto& [partition, offset] : copied) inputs[partition.topic];
     for (const auto& [key, stop] : app.claims().stops()) {
       if (stop.processor() == processor && stop.has_place() &&
-          !stop.place().topic().starts_with('@'))
+          !engine::IsDueTopic(stop.place().topic()))
         inputs[stop.place().topic()];
     }
   }

@@ -92,6 +92,7 @@ absl::Status Call::Send(const internal::RegisteredTopic& topic, std::string_view
 }
 
 absl::Status Call::Refuse(const internal::RegisteredTopic& topic, const absl::Status& cause) {
+  if (infallible_) return absl::OkStatus();
   absl::Status refusal = Within(fmt::format("cannot publish to {}", topic.name), cause);
   refusal_.Update(refusal);
   return refusal;

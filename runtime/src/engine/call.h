@@ -74,6 +74,8 @@ class Call final : public Context {
   // For calls whose outputs have been published before. Publish then sends nothing.
   void set_muted(bool muted) { muted_ = muted; }
   bool muted() const { return muted_; }
+  // For calls that are known to have succeeded before. Publish then cannot fail either.
+  void MuteForGood() { muted_ = infallible_ = true; }
   // What the wall clock is to show in a replay.
   void set_past_wall(std::optional<int64_t> wall_ms) { past_wall_ms_ = wall_ms; }
 
@@ -118,6 +120,7 @@ class Call final : public Context {
   const Stream& stream_;
   uint64_t calls_ = 0;
   bool muted_ = false;
+  bool infallible_ = false;
   std::optional<int64_t> past_wall_ms_;
   std::vector<Output> outputs_;
   RecordQueue dead_letters_;

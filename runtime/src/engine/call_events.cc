@@ -117,6 +117,7 @@ absl::Status Call::WriteEvent(const internal::RegisteredEvents& events,
                               const internal::OutgoingEvent& event,
                               const internal::RegisteredTopic& topic, std::string_view seed,
                               const PublishOptions& options) {
+  if (infallible_) return absl::OkStatus();
   if (events.codec == nullptr)
     return Refuse(topic, absl::InvalidArgumentError("its events are not registered"));
   const std::string id = DerivedEventId({seed, instance_, event.name});

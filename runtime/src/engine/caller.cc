@@ -86,7 +86,7 @@ bool Caller::Fire(const Timekeeper::Due& due) {
     return true;
   }
   const auto occasion = [&] {
-    return Occasion{{stream_.wiring.name, {"@" + due.rows.name(), partition_}, due.entry.time},
+    return Occasion{{stream_.wiring.name, {DueTopic(due.rows.name()), partition_}, due.entry.time},
                     due.entry.key};
   };
   const Record record{.key = expiry->KeyOf(row_key), .timestamp_ms = due.entry.time};

@@ -4,7 +4,7 @@
 #include <array>
 #include <utility>
 
-#include "errors.h"
+#include "engine/untimed_call.h"
 
 namespace piste::engine {
 namespace {
@@ -164,13 +164,7 @@ void ConcurrentCalls::Start(Time now, Job& job) {
 
   const auto make_call = [&job, &handler = *handler, &call = desk->call] {
     call.Enter(internal::Phase::kDecode);
-    job.status = Guarded([&] {
-      int64_t event_time = 0;
-      PISTE_RETURN_IF_ERROR(job.input->Decode(handler, job.record, event_time));
-      call.SetTimes(event_time, PartitionClock::kUnset);
-      return call.Make(job.input->feed.partition().topic, job.record,
-                       [&] { return handler.Process(call); });
-    });
+    job.status = CallUntimed(call, *job.input, handler, job.record);
     call.Enter(internal::Phase::kIdle);
     if (!job.status.ok()) call.TakeBackOutputs();
     call.TakeOutputs(job.outputs);

@@ -34,9 +34,8 @@ absl::Status DatabaseKeeper::Restore(const std::string& journal_id) {
   *journal_.mutable_input() = input_.feed.position();
   journal_.set_records(progress_.value().records());
 
-  const absl::StatusOr<std::string> bytes = parts_.guest.Restore(partition_);
-  if (!bytes.ok()) return bytes.status();
-  absl::StatusOr<stored::DatabasePosition> position = Understand(*bytes);
+  PISTE_ASSIGN_OR_RETURN(const std::string bytes, parts_.guest.Restore(partition_));
+  absl::StatusOr<stored::DatabasePosition> position = Understand(bytes);
   if (!position.ok()) return Within("the database's position is refused", position.status());
   if (position->records() < journal_.records())
     return Within(kCannotCatchUp, StartReplay(*std::move(position), unreset));
@@ -87,11 +86,11 @@ absl::Status DatabaseKeeper::StartReplay(stored::DatabasePosition from,
   }
   world_.report(Severity::kInfo, fmt::format("{}: replaying {} records that the database lacks",
                                              id_.ToString(), journal_.records() - from.records()));
-  const absl::StatusOr<uint64_t> first_redriven =
-      RedrivenRecords(parts_.passed).FirstAfter(from.records(), progress_.value());
-  if (!first_redriven.ok()) return first_redriven.status();
-  replay_.emplace(world_, id_,
-                  DatabaseReplay::Span{std::move(from), std::move(to), *first_redriven,
+  PISTE_ASSIGN_OR_RETURN(
+      const uint64_t first_redriven,
+      RedrivenRecords(parts_.passed).FirstAfter(from.records(), progress_.value()));
+  replay_.emplace(world_, stream_, id_.number,
+                  DatabaseReplay::Span{std::move(from), std::move(to), first_redriven,
                                        progress_.value().redriven_to()},
                   input_, parts_.passed, failures_);
   return absl::OkStatus();

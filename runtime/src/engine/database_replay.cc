@@ -5,13 +5,14 @@
 #include <utility>
 
 #include "engine/crew.h"
+#include "engine/untimed_call.h"
 #include "errors.h"
 #include "state/row_arena.h"
 
 namespace piste::engine {
 
-DatabaseReplay::DatabaseReplay(const World& world, const PartitionId& owner, Span span,
-                               const Inputs::Input& input, Table<std::string>& passed,
+DatabaseReplay::DatabaseReplay(const World& world, const Stream& stream, int32_t partition,
+                               Span span, const Inputs::Input& input, Table<std::string>& passed,
                                Failures& failures)
     : world_(world),
       span_(std::move(span)),
@@ -19,11 +20,13 @@ DatabaseReplay::DatabaseReplay(const World& world, const PartitionId& owner, Spa
       passed_(passed),
       redriven_(passed),
       failures_(failures),
-      feed_(world, owner, span_.from.input()),
-      call_(world, owner.number),
+      feed_(world, {stream.wiring.name, partition}, span_.from.input()),
+      call_(world, stream, partition),
       extent_(world.log.Measure(feed_.partition())),
       reached_(span_.from),
-      next_redriven_(span_.redriven_from) {}
+      next_redriven_(span_.redriven_from) {
+  call_.MuteForGood();
+}
 
 absl::StatusOr<bool> DatabaseReplay::Advance(SliceOver slice_over) {
   PISTE_RETURN_IF_ERROR(MeasureInput());
@@ -65,13 +68,12 @@ absl::StatusOr<bool> DatabaseReplay::ReplayRedriven(SliceOver slice_over) {
       redriven_after_ = UINT64_MAX;
       break;
     }
-    const absl::StatusOr<stored::RedrivenRecord> next = redriven_.Read(next_redriven_);
-    if (!next.ok()) return next.status();
-    redriven_after_ = next->records();
+    PISTE_ASSIGN_OR_RETURN(const stored::RedrivenRecord next, redriven_.Read(next_redriven_));
+    redriven_after_ = next.records();
     if (redriven_after_ > reached_.records()) break;
     if (slice_over()) return false;
     std::string headers;
-    if (next->has_offset()) PISTE_RETURN_IF_ERROR(Replay(RecordOf(*next, headers)));
+    if (next.has_offset()) PISTE_RETURN_IF_ERROR(Replay(RecordOf(next, headers)));
     ++next_redriven_;
     Count(1);
   }
@@ -101,7 +103,7 @@ void DatabaseReplay::Count(size_t records) {
 
 absl::Status DatabaseReplay::Replay(const Record& record) {
   if (failures_.unreplayable.contains(record.offset)) return absl::OkStatus();
-  absl::Status status = Guarded([&] { return call_.Process(input_, record); });
+  absl::Status status = CallUntimed(call_, input_, *input_.handler, record);
   if (status.ok()) return status;
 
   // Its outputs are committed, so it is too late for on_error.

@@ -2,9 +2,9 @@
 
 #include <absl/status/statusor.h>
 
+#include "engine/call.h"
 #include "engine/failures.h"
 #include "engine/inputs.h"
-#include "engine/muted_call.h"
 #include "engine/plan.h"
 #include "engine/redriven_records.h"
 #include "piste_database.pb.h"
@@ -25,7 +25,7 @@ class DatabaseReplay {
   };
 
   // Of `input` it uses all but the feed.
-  DatabaseReplay(const World& world, const PartitionId& owner, Span span,
+  DatabaseReplay(const World& world, const Stream& stream, int32_t partition, Span span,
                  const Inputs::Input& input, Table<std::string>& passed, Failures& failures);
 
   // Replays what has arrived, and gives whether it is complete.
@@ -49,7 +49,7 @@ class DatabaseReplay {
   Failures& failures_;
 
   Feed feed_;
-  MutedCall call_;
+  Call call_;
   Reply<absl::StatusOr<Extent>> extent_;
   bool input_too_short_ = false;
   stored::DatabasePosition reached_;

@@ -84,7 +84,7 @@ std::optional<Letter> OpenLetter(const Record& dead_letter) {
                 .muted = NumberIn(added, "piste.muted") == 1};
   state::PackHeaders({all.begin(), first_added}, *letter.headers);
   letter.record = {dead_letter.key, dead_letter.value, *letter.headers, *offset, *timestamp};
-  if (letter.topic.starts_with('@')) letter.due = DueOf(letter.record);
+  if (IsDueTopic(letter.topic)) letter.due = DueOf(letter.record);
   return letter;
 }
 

@@ -18,7 +18,7 @@ struct Occasion {
   std::string row_key;
 
   auto operator<=>(const Occasion&) const = default;
-  bool is_due() const { return place.partition.topic.starts_with('@'); }
+  bool is_due() const { return IsDueTopic(place.partition.topic); }
 };
 
 // The user's own sign that an error may pass.

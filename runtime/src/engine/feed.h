@@ -6,7 +6,7 @@
 #include <optional>
 #include <span>
 
-#include "engine/join_check.h"
+#include "engine/key_witness.h"
 #include "engine/plan.h"
 #include "piste_journal.pb.h"
 

@@ -1,12 +1,13 @@
 #include "engine/fleet.h"
 
-#include <google/protobuf/util/json_util.h>
-
 #include <algorithm>
 #include <iterator>
 
+#include <fmt/core.h>
+#include <utility>
 #include "piste_fleet.pb.h"
 #include "state/journal_keys.h"
+#include "stored_json.h"
 
 namespace piste::engine {
 
@@ -26,6 +27,10 @@ int32_t Member::WorkerOf(const PartitionId& partition) const {
     if (name < partition.processor) turn += count_below(partitions);
   }
   return static_cast<int32_t>(turn % workers);
+}
+
+Seat Seat::HeldBy(std::string member, const std::string& host, int32_t pid) {
+  return {.member = std::move(member), .holder = fmt::format("process {} on {}", pid, host)};
 }
 
 bool Fleet::IsBorrowed(const PartitionId& partition) const {
@@ -56,17 +61,12 @@ std::string EncodeMember(const Member& member) {
           ->Add(partition.number);
     }
   }
-  std::string json;
-  static_cast<void>(google::protobuf::util::MessageToJsonString(stored, &json));
-  return json;
+  return ToStoredJson(stored);
 }
 
 std::optional<Member> DecodeMember(const std::string& json) {
   stored::Member stored;
-  google::protobuf::util::JsonParseOptions lenient;
-  lenient.ignore_unknown_fields = true;
-  if (!google::protobuf::util::JsonStringToMessage(json, &stored, lenient).ok() ||
-      stored.workers() < 1) {
+  if (!FromStoredJson(json, stored) || stored.workers() < 1) {
     return std::nullopt;
   }
   Member member{.host = stored.host(),

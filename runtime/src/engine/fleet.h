@@ -53,6 +53,8 @@ std::string EncodeMember(const Member& member);
 std::optional<Member> DecodeMember(const std::string& json);
 
 struct Seat {
+  static Seat HeldBy(std::string member, const std::string& host, int32_t pid);
+
   // 0 while another process holds the seat. Otherwise it differs for each time that we win it.
   uint64_t tenure = 0;
   // The holder's name in the fleet, if it gave one.

@@ -1,11 +1,8 @@
 #include "engine/join_check.h"
 
 #include <algorithm>
-#include <array>
 #include <cmath>
 #include <utility>
-
-#include "engine/crew.h"
 
 namespace piste::engine {
 namespace {
@@ -13,12 +10,6 @@ namespace {
 // One chance in a million.
 constexpr double kBitsOfProof = 20;
 constexpr size_t kMostKeysOfTopic = 16'384;
-
-constexpr size_t kFirstRecords = 2048;
-constexpr size_t kRecordsAhead = 256;
-// After the first records, for a producer that goes wrong later.
-constexpr uint32_t kBatchesBetweenSamples = 1024;
-constexpr size_t kRecordsInSample = 8;
 
 }  // namespace
 
@@ -105,34 +96,6 @@ absl::Status JoinCheck::Refusal(const Proof& proof) const {
       "placed by hand, restart with --set join.check=off",
       proof.topic, proof.other, NameHash(proof.topic), NameHash(proof.other),
       proof.key.seen.partition, proof.key.seen.offset, proof.key.expected_partition));
-}
-
-KeyWitness::KeyWitness(const World& world, const std::string& processor, TopicPartition partition)
-    : check_(world.crew.JoinCheckOf(processor)),
-      partition_(std::move(partition)),
-      allowance_(kFirstRecords) {
-  if (check_ != nullptr && !check_->Covers(partition_.topic)) check_ = nullptr;
-}
-
-bool KeyWitness::Due() {
-  if (check_ == nullptr) return false;
-  if (allowance_ == 0 && ++batches_passed_ % kBatchesBetweenSamples == 0)
-    allowance_ = kRecordsInSample;
-  return allowance_ > 0;
-}
-
-void KeyWitness::Show(const RecordQueue& queue) {
-  std::array<Record, kRecordsAhead> room;
-  Show(queue.Peek(room));
-}
-
-void KeyWitness::Show(std::span<const Record> records) {
-  records = {std::ranges::lower_bound(records, next_offset_, {}, &Record::offset), records.end()};
-  records = records.first(std::min(records.size(), allowance_));
-  if (records.empty()) return;
-  allowance_ -= records.size();
-  next_offset_ = records.back().offset + 1;
-  check_->Note(partition_, records);
 }
 
 }  // namespace piste::engine

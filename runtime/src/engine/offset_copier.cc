@@ -53,7 +53,7 @@ Time OffsetCopier::Advance(Time now, bool hurry) {
     if (group.waiting.empty()) {
       // No wish to be stepped: an idle worker is, often enough.
       if (!hurry && now >= group.next_look) Look(name, group, now);
-    } else if (looked && std::ranges::all_of(group.waiting, was_looked_at)) {
+    } else if ((looked || hurry) && std::ranges::all_of(group.waiting, was_looked_at)) {
       group.sent = std::exchange(group.waiting, {});
       group.reply = world_.log.CopyOffsets(name, group.sent);
       group.next_copy = now + kCopyEvery;

@@ -20,7 +20,8 @@ class OffsetCopier {
   void Note(const std::string& group, const Offsets& offsets);
   // Another owner has the partition, and an old offset must not overwrite its newer one.
   void Forget(const std::string& group, int32_t partition);
-  // Gives when to call it again. In a `hurry` it does not wait to gather more.
+  // Gives when to call it again. In a `hurry` it does not wait to gather more, and looks only
+  // where it has not looked before.
   Time Advance(Time now, bool hurry);
   bool idle() const;
 

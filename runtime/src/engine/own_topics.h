@@ -23,6 +23,10 @@ inline OwnTopic ClaimsTopic(const std::string& app) {
           .forget_after_ms = kTombstoneMs};
 }
 
+inline OwnTopic FleetTopic(std::string name) {
+  return {.name = std::move(name), .partitions = 1, .segment_bytes = kSmallSegmentBytes};
+}
+
 inline OwnTopic JournalTopic(std::string name, int32_t partitions) {
   return {.name = std::move(name), .partitions = partitions, .segment_bytes = kLargeSegmentBytes};
 }

@@ -15,6 +15,20 @@ namespace piste::engine {
 using Time = std::chrono::steady_clock::time_point;
 using Duration = std::chrono::steady_clock::duration;
 
+// The others wait a whole session timeout. The rest is a margin for the call that is running when
+// the lease ends.
+inline Duration LeaseWithin(Duration session_timeout) { return session_timeout * 2 / 3; }
+
+// For Release: the same fleet, unless it shows the seat as ours.
+inline std::shared_ptr<const Fleet> WithoutOwnSeat(std::shared_ptr<const Fleet> fleet,
+                                                   const PartitionId& partition) {
+  const auto seat = fleet->seats.find(partition);
+  if (seat == fleet->seats.end() || seat->second.tenure == 0) return fleet;
+  auto without = std::make_shared<Fleet>(*fleet);
+  without->seats.erase(partition);
+  return without;
+}
+
 class Ownership {
  public:
   virtual ~Ownership() = default;

@@ -15,7 +15,6 @@
 #include <vector>
 
 #include <piste/internal/wiring.h>
-#include <piste/log.h>
 
 #include "engine/call_pool.h"
 #include "engine/catalog.h"
@@ -23,31 +22,11 @@
 #include "engine/log.h"
 #include "engine/onlooker.h"
 #include "engine/ownership.h"
+#include "engine/place.h"
+#include "engine/report.h"
 #include "engine/view_plan.h"
 
 namespace piste::engine {
-
-// A place in one processor's input. For a row that falls due, the topic is "@" and the state's
-// name, and the offset is the time.
-struct Place {
-  std::string processor;
-  TopicPartition partition;
-  int64_t offset;
-
-  auto operator<=>(const Place&) const = default;
-  // As the setting `skip` takes it.
-  std::string ToString() const {
-    return fmt::format("{}:{}:{}:{}", processor, partition.topic, partition.partition, offset);
-  }
-  std::string Describe() const {
-    if (partition.topic.starts_with('@')) {
-      return fmt::format("a row of \"{}\" that was due at {}", partition.topic.substr(1),
-                         absl::FormatTime(absl::FromUnixMillis(offset), absl::UTCTimeZone()));
-    }
-    return fmt::format("topic {} partition {} offset {}", partition.topic, partition.partition,
-                       offset);
-  }
-};
 
 // What `APP replay` asks of its workers, besides --until-end.
 struct ReplayOrder {
@@ -126,9 +105,6 @@ struct Plan {
   // The user's observer, made safe for any thread. Gives what it has thrown.
   std::function<absl::Status(const Error&)> on_error;
 };
-
-using piste::Severity;
-using Report = std::function<void(Severity, const std::string&)>;
 
 struct Counters {
   bool timing_due() const { return records >= timed_record; }

@@ -1,6 +1,7 @@
 #include "engine/redriven_records.h"
 
 #include <fmt/core.h>
+#include "errors.h"
 
 namespace piste::engine {
 namespace {
@@ -54,9 +55,8 @@ absl::StatusOr<uint64_t> RedrivenRecords::FirstAfter(
     uint64_t records, const stored::DatabaseProgress& progress) const {
   uint64_t first = progress.redriven_to();
   for (; first > progress.redriven_from(); --first) {
-    const absl::StatusOr<stored::RedrivenRecord> before = Read(first - 1);
-    if (!before.ok()) return before.status();
-    if (before->records() < records) break;
+    PISTE_ASSIGN_OR_RETURN(const stored::RedrivenRecord before, Read(first - 1));
+    if (before.records() < records) break;
   }
   return first;
 }

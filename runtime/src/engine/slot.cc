@@ -161,9 +161,8 @@ void Slot::OnPublished(const std::string& topic) {
 void Slot::MoveTo(Stage stage) {
   stage_ = stage;
   if (stage == Stage::kRunning || !task_) return;
-  copier_.Unwatch(stream_.group, id_.number);
   const bool as_committed = task_->intact() && !committing_;
-  task_.reset();
+  EndTask();
   if (as_committed) {
     copy_.Renew();
   } else {

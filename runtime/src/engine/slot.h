@@ -123,6 +123,8 @@ class Slot {
   void StartTask(Time now);
   bool RunTask(const Turn& turn);
   void TendTask(Time now);
+  void ApplyRemedy(Time now, const Trouble& trouble);
+  void EndTask();
   void Stop(const absl::Status& cause);
   bool Settled() const;
 

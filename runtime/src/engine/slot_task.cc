@@ -43,38 +43,50 @@ bool Slot::RunTask(const Turn& turn) {
 }
 
 void Slot::TendTask(Time now) {
-  const bool committed = Settled();
-  const std::optional<Trouble>& trouble = task_->trouble();
-  if (trouble && trouble->remedy == Trouble::kRebuild) {
-    const absl::Status cause = trouble->cause;
-    world_.counters.undone_records += task_->uncut_records();
-    copier_.Unwatch(stream_.group, id_.number);
-    task_.reset();
-    copy_.DropWithCache(cause);
-    Drop();
-  } else if (trouble && trouble->remedy == Trouble::kReplay) {
-    Report(Severity::kInfo,
-           "replaying from the last checkpoint, to undo this: " + Cause(trouble->cause));
-    ++world_.counters.replays;
-    world_.counters.undone_records += task_->uncut_records();
-    Drop();
-  } else if (trouble && trouble->remedy == Trouble::kRetryLater) {
-    failures_.NoteRetry(now, trouble->cause);
-    if (keeps_copy_ && !wanted() && task_->owes_flush()) {
-      stop_cause_ = absl::UnavailableError(fmt::format(
-          "{}: the database is left to the next owner: {}", id_.ToString(), Cause(trouble->cause)));
-    }
-    world_.counters.undone_records += task_->uncut_records();
-    Drop();
-  } else if (trouble && (committed || trouble->remedy == Trouble::kDropAndStop)) {
-    Stop(trouble->cause);
-  } else if (committed && !wanted()) {
-    Drop();
-  } else if (committed && !offsets_copied_ && task_->inputs().placed()) {
-    // The last owner may have died between its commit and its copy.
-    copier_.Note(stream_.group, task_->inputs().offsets());
-    offsets_copied_ = true;
+  if (task_->trouble()) return ApplyRemedy(now, Trouble(*task_->trouble()));
+  if (!Settled()) return;
+  if (!wanted()) return Drop();
+  if (offsets_copied_ || !task_->inputs().placed()) return;
+  // The last owner may have died between its commit and its copy.
+  copier_.Note(stream_.group, task_->inputs().offsets());
+  offsets_copied_ = true;
+}
+
+// `trouble` must outlive the task.
+void Slot::ApplyRemedy(Time now, const Trouble& trouble) {
+  const uint64_t uncut_records = task_->uncut_records();
+  switch (trouble.remedy) {
+    case Trouble::kCommitAndStop:
+    case Trouble::kProveAndStop:
+      if (Settled()) Stop(trouble.cause);
+      return;
+    case Trouble::kDropAndStop:
+      return Stop(trouble.cause);
+    case Trouble::kRebuild:
+      EndTask();
+      copy_.DropWithCache(trouble.cause);
+      break;
+    case Trouble::kReplay:
+      Report(Severity::kInfo,
+             "replaying from the last checkpoint, to undo this: " + Cause(trouble.cause));
+      ++world_.counters.replays;
+      break;
+    case Trouble::kRetryLater:
+      failures_.NoteRetry(now, trouble.cause);
+      if (keeps_copy_ && !wanted() && task_->owes_flush()) {
+        stop_cause_ =
+            absl::UnavailableError(fmt::format("{}: the database is left to the next owner: {}",
+                                               id_.ToString(), Cause(trouble.cause)));
+      }
+      break;
   }
+  world_.counters.undone_records += uncut_records;
+  Drop();
+}
+
+void Slot::EndTask() {
+  copier_.Unwatch(stream_.group, id_.number);
+  task_.reset();
 }
 
 // The record goes before the claim's tombstone, so it is there when the seat is free.

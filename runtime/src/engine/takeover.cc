@@ -46,9 +46,7 @@ absl::Status Takeover::Step(bool leased) {
   switch (stage_) {
     case Stage::kAppending:
       if (append_.ready()) {
-        const absl::StatusOr<int64_t> offset = append_.Take();
-        if (!offset.ok()) return offset.status();
-        own_offset_ = *offset;
+        PISTE_ASSIGN_OR_RETURN(own_offset_, append_.Take());
         scan_.emplace(world_.log, world_.plan.claims);
         stage_ = Stage::kReading;
       }

@@ -132,14 +132,13 @@ absl::Status ViewLoader::Load(Part& part, std::span<const Record> records) {
   size_t count = 0;
   for (const Record& record : records) {
     if (IsNull(record.key)) continue;
-    absl::StatusOr<ViewRows::Row> row = RowOf(view_, part.partition.partition, record);
-    if (!row.ok()) return row.status();
-    if (row->kind == ViewRows::Row::kUnreadable && !warned_of_record_) {
+    PISTE_ASSIGN_OR_RETURN(ViewRows::Row row, RowOf(view_, part.partition.partition, record));
+    if (row.kind == ViewRows::Row::kUnreadable && !warned_of_record_) {
       WarnOnce(warned_of_record_,
-               *static_cast<const std::string*>(row->value.get()) +
+               *static_cast<const std::string*>(row.value.get()) +
                    ". Looking up such a key fails, until a later record replaces it");
     }
-    updates[count++] = {record.key, *std::move(row), record.value.size()};
+    updates[count++] = {record.key, std::move(row), record.value.size()};
   }
   rows_->Apply(std::span(updates).first(count));
   return absl::OkStatus();

@@ -9,7 +9,7 @@
 #include <string>
 
 #include "engine/feed.h"
-#include "engine/join_check.h"
+#include "engine/key_witness.h"
 #include "engine/plan.h"
 #include "engine/view_copy.h"
 

@@ -2,12 +2,12 @@
 
 #include <algorithm>
 #include <optional>
-#include <set>
 #include <utility>
 
 #include <piste/internal/view_link.h>
 
 #include "engine/crew.h"
+#include "engine/view_loader.h"
 #include "engine/view_rows.h"
 
 namespace piste::engine {
@@ -124,33 +124,6 @@ void PartitionViews::Bind(const Processor& processor) const {
         link->source = member.get();
     }
   }
-}
-
-GlobalViews::GlobalViews(const World& world, int32_t worker) {
-  if (worker != 0) return;
-  std::set<std::string> topics;
-  for (const Stream& stream : world.plan.streams) {
-    for (const ViewPlan& view : stream.views) {
-      if (view.global && topics.insert(view.name()).second)
-        loaders_.emplace_back(world, view, world.crew.GlobalView(view.name()));
-    }
-  }
-}
-
-absl::StatusOr<bool> GlobalViews::Advance(Time now) {
-  bool worked = false;
-  for (ViewLoader& loader : loaders_) {
-    absl::StatusOr<bool> loaded = loader.Advance(now);
-    if (!loaded.ok()) return loaded;
-    worked |= *loaded;
-  }
-  return worked;
-}
-
-Time GlobalViews::advance_by() const {
-  Time by = Time::max();
-  for (const ViewLoader& loader : loaders_) by = std::min(by, loader.advance_by());
-  return by;
 }
 
 }  // namespace piste::engine

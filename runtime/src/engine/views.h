@@ -2,13 +2,11 @@
 
 #include <absl/status/statusor.h>
 
-#include <deque>
 #include <memory>
 #include <string>
 #include <vector>
 
 #include "engine/plan.h"
-#include "engine/view_loader.h"
 
 namespace piste::engine {
 
@@ -42,19 +40,6 @@ class PartitionViews {
 
   std::vector<std::unique_ptr<Member>> members_;
   bool ready_ = true;
-};
-
-// Loads the process's global views. Only the first worker's does anything.
-class GlobalViews {
- public:
-  GlobalViews(const World& world, int32_t worker);
-
-  absl::StatusOr<bool> Advance(Time now);
-  Time advance_by() const;
-  bool empty() const { return loaders_.empty(); }
-
- private:
-  std::deque<ViewLoader> loaders_;
 };
 
 }  // namespace piste::engine

@@ -9,11 +9,11 @@
 #include <vector>
 
 #include "engine/end_watch.h"
+#include "engine/global_views.h"
 #include "engine/offset_copier.h"
 #include "engine/plan.h"
 #include "engine/slot.h"
 #include "engine/takeover.h"
-#include "engine/views.h"
 #include "engine/writer.h"
 
 namespace piste::engine {

@@ -12,11 +12,12 @@ constexpr size_t kMaxRecordBytes = 1'000'000;
 
 absl::Status Appender::Connect() {
   if (producer_ != nullptr) return absl::OkStatus();
-  auto opened = kafka::Producer::Open(
-      site_, {{topic_, {.partitions = 1, .max_record_bytes = kMaxRecordBytes}}}, "");
-  if (!opened.ok()) return opened.status();
-  PISTE_RETURN_IF_ERROR((*opened)->PrepareToAppend());
-  producer_ = *std::move(opened);
+  PISTE_ASSIGN_OR_RETURN(
+      auto opened,
+      kafka::Producer::Open(
+          site_, {{topic_, {.partitions = 1, .max_record_bytes = kMaxRecordBytes}}}, ""));
+  PISTE_RETURN_IF_ERROR(opened->PrepareToAppend());
+  producer_ = std::move(opened);
   return absl::OkStatus();
 }
 

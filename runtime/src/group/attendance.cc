@@ -159,10 +159,9 @@ Time Attendance::current_as_of() const {
   return !sent_.empty() && sent_.front().read_back ? sent_.front().at : Time::min();
 }
 
-// The others wait a whole timeout. The rest is a margin for the call that is running at the end.
 Time Attendance::lease_end() const {
   if (leaving_ || roll_.stay == 0 || current_as_of() == Time::min()) return Time::min();
-  return std::min(roll_.heard, expiring_since()) + timeout_ * 2 / 3;
+  return std::min(roll_.heard, expiring_since()) + engine::LeaseWithin(timeout_);
 }
 
 engine::Fleet Attendance::Look(Time now) {
@@ -185,8 +184,7 @@ engine::Fleet Attendance::Look(Time now) {
   for (const auto& [partition, holder] : holders) {
     if (holder.name == fleet.self || !self_->processors.contains(partition.processor)) continue;
     const engine::Member& member = fleet.members.at(holder.name);
-    fleet.seats[partition] = {.member = holder.name,
-                              .holder = fmt::format("process {} on {}", member.pid, member.host)};
+    fleet.seats[partition] = engine::Seat::HeldBy(holder.name, member.host, member.pid);
   }
   if (now >= lease_end()) fleet.members.erase(fleet.self);
   return fleet;

@@ -4,27 +4,26 @@
 #include <thread>
 #include <utility>
 
+#include "engine/own_topics.h"
 #include "errors.h"
 
 namespace piste::group {
 namespace {
 
-constexpr size_t kSegmentBytes = size_t{1} << 20;
 // The caller tries again at once.
 constexpr std::chrono::milliseconds kPauseAfterError(50);
 
 absl::Status Provide(engine::Catalog& catalog, const std::string& name) {
-  absl::StatusOr<engine::Topics> topics = catalog.Describe({name});
-  if (topics.ok() && topics->empty()) {
-    PISTE_RETURN_IF_ERROR(catalog.Create({{name, 1, kSegmentBytes}}));
-    topics = catalog.Describe({name});
+  PISTE_ASSIGN_OR_RETURN(engine::Topics topics, catalog.Describe({name}));
+  if (topics.empty()) {
+    PISTE_RETURN_IF_ERROR(catalog.Create({engine::FleetTopic(name)}));
+    PISTE_ASSIGN_OR_RETURN(topics, catalog.Describe({name}));
   }
-  if (!topics.ok()) return topics.status();
-  if (topics->empty()) {
+  if (topics.empty()) {
     return absl::UnavailableError(fmt::format(
         "the topic {} was created, but not all brokers know it yet. Start again", name));
   }
-  if (topics->at(name).cleanup_policy == "compact") return absl::OkStatus();
+  if (topics.at(name).cleanup_policy == "compact") return absl::OkStatus();
   return absl::FailedPreconditionError(
       fmt::format("the topic {} needs cleanup.policy=compact alone, and the app needs "
                   "DescribeConfigs on it to see that",

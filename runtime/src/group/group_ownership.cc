@@ -39,12 +39,9 @@ absl::StatusOr<std::unique_ptr<GroupOwnership>> GroupOwnership::Open(
   std::unique_ptr<GroupOwnership> self(
       new GroupOwnership(site.options(), terms, std::move(report), std::move(wake)));
 
-  auto topic = FleetTopic::Open(self->site_, catalog, terms.topic, self->alarm_);
-  if (!topic.ok()) return topic.status();
-  self->topic_ = *std::move(topic);
-  auto membership = Membership::Open(self->site_, terms, self->alarm_);
-  if (!membership.ok()) return membership.status();
-  self->membership_ = *std::move(membership);
+  PISTE_ASSIGN_OR_RETURN(self->topic_,
+                         FleetTopic::Open(self->site_, catalog, terms.topic, self->alarm_));
+  PISTE_ASSIGN_OR_RETURN(self->membership_, Membership::Open(self->site_, terms, self->alarm_));
   self->quiet_until_ = steady_clock::now() + session_timeout;
   self->thread_ = std::thread(&GroupOwnership::Run, self.get(),
                               WillTerms(site.options(), terms.topic, sessions_folder));
@@ -83,11 +80,7 @@ void GroupOwnership::Release(const engine::PartitionId& partition) {
   const std::lock_guard lock(mutex_);
   attendance_.Release(partition);
   alarm_.Ring();
-  const auto seat = published_->seats.find(partition);
-  if (seat == published_->seats.end() || seat->second.tenure == 0) return;
-  engine::Fleet fleet = *published_;
-  fleet.seats.erase(partition);
-  published_ = std::make_shared<const engine::Fleet>(std::move(fleet));
+  published_ = engine::WithoutOwnSeat(published_, partition);
 }
 
 std::shared_ptr<const engine::Fleet> GroupOwnership::fleet() {

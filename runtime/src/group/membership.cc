@@ -53,20 +53,20 @@ Membership::~Membership() {
 
 absl::Status Membership::Join(kafka::Site& site) {
   const milliseconds timeout = terms_.session_timeout;
-  auto client = kafka::Client::Open(
-      site, {.type = RD_KAFKA_CONSUMER,
-             .fixed = {{"group.id", terms_.group},
-                       {"client.id", terms_.process},
-                       {"session.timeout.ms", Text(timeout)},
-                       {"heartbeat.interval.ms", Text(timeout / kHeartbeatsPerTimeout)},
-                       {"max.poll.interval.ms", Text(timeout + kLongestRebalance)},
-                       {"partition.assignment.strategy", "range"},
-                       {"enable.auto.commit", "false"},
-                       {"enabled_events", std::to_string(RD_KAFKA_EVENT_REBALANCE)}},
-             .on_request = std::bind_front(&Membership::OnRequest, this),
-             .on_response = std::bind_front(&Membership::OnResponse, this)});
-  if (!client.ok()) return client.status();
-  client_ = *std::move(client);
+  PISTE_ASSIGN_OR_RETURN(
+      client_,
+      kafka::Client::Open(
+          site, {.type = RD_KAFKA_CONSUMER,
+                 .fixed = {{"group.id", terms_.group},
+                           {"client.id", terms_.process},
+                           {"session.timeout.ms", Text(timeout)},
+                           {"heartbeat.interval.ms", Text(timeout / kHeartbeatsPerTimeout)},
+                           {"max.poll.interval.ms", Text(timeout + kLongestRebalance)},
+                           {"partition.assignment.strategy", "range"},
+                           {"enable.auto.commit", "false"},
+                           {"enabled_events", std::to_string(RD_KAFKA_EVENT_REBALANCE)}},
+                 .on_request = std::bind_front(&Membership::OnRequest, this),
+                 .on_response = std::bind_front(&Membership::OnResponse, this)}));
   rd_kafka_poll_set_consumer(client_->get());
   events_.reset(rd_kafka_queue_get_consumer(client_->get()));
   rd_kafka_queue_cb_event_enable(
@@ -136,12 +136,11 @@ absl::StatusOr<bool> Membership::CallRoll(RollCall& roll_call) {
   // librdkafka does not show what a heartbeat's answer said. If a later roll has us, it was good.
   Roll roll{.asked = steady_clock::now(), .heard = answered_sign_};
   if (rebalancing_) roll.heard = roll.asked;
-  const absl::StatusOr<RollCall::Members> members = roll_call.Ask();
-  if (!members.ok()) return members.status();
+  PISTE_ASSIGN_OR_RETURN(const RollCall::Members members, roll_call.Ask());
 
   std::set<std::string> own_ids;
   bool unbroken = false;
-  for (const auto& [id, process] : *members) {
+  for (const auto& [id, process] : members) {
     roll.processes.insert(process);
     if (process == terms_.process) own_ids.insert(id);
     unbroken |= own_ids_.contains(id);

@@ -20,7 +20,7 @@ bool MemoryOwnership::Sync(engine::Time now) {
   if (!server_.last_heard.contains(session_)) session_ = ++server_.last_number;
   server_.last_heard[session_] = now;
   const bool had_lapsed =
-      std::exchange(lease_end_, now + MemoryZooKeeper::kSessionTimeout * 2 / 3) <= now;
+      std::exchange(lease_end_, now + engine::LeaseWithin(MemoryZooKeeper::kSessionTimeout)) <= now;
 
   for (const engine::PartitionId& partition : std::exchange(released_, {})) {
     const auto node = server_.nodes.find(partition);
@@ -56,11 +56,7 @@ engine::Fleet MemoryOwnership::Look() const {
 
 void MemoryOwnership::Release(const engine::PartitionId& partition) {
   if (wanted_.erase(partition) > 0) released_.insert(partition);
-  const auto seat = fleet_->seats.find(partition);
-  if (seat == fleet_->seats.end() || seat->second.tenure == 0) return;
-  engine::Fleet fleet = *fleet_;
-  fleet.seats.erase(partition);
-  fleet_ = std::make_shared<const engine::Fleet>(std::move(fleet));
+  fleet_ = engine::WithoutOwnSeat(fleet_, partition);
 }
 
 }  // namespace piste::testing

@@ -2,23 +2,20 @@
 
 #include <absl/strings/match.h>
 #include <absl/strings/str_join.h>
-#include <google/protobuf/util/json_util.h>
 
 #include <optional>
 #include <vector>
 
 #include "errors.h"
 #include "piste_zookeeper.pb.h"
+#include "stored_json.h"
 
 namespace piste::zookeeper {
 namespace {
 
 std::optional<std::string> Address(const std::string& json, const std::string& protocol) {
   stored::BrokerRegistration broker;
-  google::protobuf::util::JsonParseOptions lenient;
-  lenient.ignore_unknown_fields = true;
-  if (!google::protobuf::util::JsonStringToMessage(json, &broker, lenient).ok())
-    return std::nullopt;
+  if (!FromStoredJson(json, broker)) return std::nullopt;
   for (const std::string& endpoint : broker.endpoints()) {
     const size_t scheme_end = endpoint.find("://");
     const auto spoken =
@@ -35,14 +32,13 @@ std::optional<std::string> Address(const std::string& json, const std::string& p
 }  // namespace
 
 absl::StatusOr<std::string> DiscoverBrokers(const Options& options, const std::string& protocol) {
-  const auto session = Session::Connect(options, [](const std::string&) {});
-  if (!session.ok()) return session.status();
-  const auto ids = (*session)->Children("/brokers/ids");
+  PISTE_ASSIGN_OR_RETURN(const auto session, Session::Connect(options, [](const std::string&) {}));
+  const auto ids = session->Children("/brokers/ids");
   if (!ids.ok() && !absl::IsNotFound(ids.status())) return ids.status();
 
   std::vector<std::string> addresses;
   for (const std::string& id : ids.value_or(std::vector<std::string>())) {
-    const auto node = (*session)->Read("/brokers/ids/" + id, false);
+    const auto node = session->Read("/brokers/ids/" + id, false);
     if (const auto address = node.ok() ? Address(node->data, protocol) : std::nullopt)
       addresses.push_back(*address);
   }

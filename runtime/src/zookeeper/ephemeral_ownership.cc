@@ -19,10 +19,9 @@ absl::StatusOr<std::unique_ptr<EphemeralOwnership>> EphemeralOwnership::Open(
     Options options, const std::string& app, engine::Report report, std::function<void()> wake) {
   std::unique_ptr<EphemeralOwnership> self(
       new EphemeralOwnership(std::move(options), app, std::move(report), std::move(wake)));
-  auto session =
-      Session::Connect(self->options_, std::bind_front(&EphemeralOwnership::OnEvent, self.get()));
-  if (!session.ok()) return session.status();
-  self->session_ = *std::move(session);
+  PISTE_ASSIGN_OR_RETURN(
+      self->session_,
+      Session::Connect(self->options_, std::bind_front(&EphemeralOwnership::OnEvent, self.get())));
   self->last_answer_ = steady_clock::now();
   self->thread_ = std::thread(&EphemeralOwnership::Run, self.get());
   return self;
@@ -150,9 +149,8 @@ void EphemeralOwnership::RenewLease() {
   last_answer_ = sent;
   std::unique_lock lock(mutex_);
   if (closing_) return;
-  // The server heard of us after `sent`, and waits a whole timeout from then. The rest is a margin
-  // for the call that is running when the lease ends.
-  const engine::Time before = lease_end_.exchange(sent + session_->timeout() * 2 / 3);
+  // The server heard of us after `sent`.
+  const engine::Time before = lease_end_.exchange(sent + engine::LeaseWithin(session_->timeout()));
   if (before > steady_clock::now()) return;
   standing_.Outdate();
   lock.unlock();

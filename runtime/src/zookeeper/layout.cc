@@ -1,8 +1,6 @@
 #include "zookeeper/layout.h"
 
 #include <absl/strings/numbers.h>
-#include <fmt/core.h>
-#include <google/protobuf/util/json_util.h>
 #include <unistd.h>
 
 #include <map>
@@ -10,6 +8,7 @@
 #include "host/names.h"
 #include "piste_zookeeper.pb.h"
 #include "state/journal_keys.h"
+#include "stored_json.h"
 
 namespace piste::zookeeper {
 namespace {
@@ -22,19 +21,13 @@ std::string EncodeOwner(const std::string& member) {
   owner.set_host(host::HostName());
   owner.set_pid(getpid());
   owner.set_member(member);
-  std::string json;
-  static_cast<void>(google::protobuf::util::MessageToJsonString(owner, &json));
-  return json;
+  return ToStoredJson(owner);
 }
 
 engine::Seat DecodeOwner(const std::string& json) {
   stored::Owner owner;
-  google::protobuf::util::JsonParseOptions lenient;
-  lenient.ignore_unknown_fields = true;
-  if (!google::protobuf::util::JsonStringToMessage(json, &owner, lenient).ok())
-    return {.holder = "a node that piste did not write"};
-  return {.member = owner.member(),
-          .holder = fmt::format("process {} on {}", owner.pid(), owner.host())};
+  if (!FromStoredJson(json, owner)) return {.holder = "a node that piste did not write"};
+  return engine::Seat::HeldBy(owner.member(), owner.host(), owner.pid());
 }
 
 }  // namespace

@@ -92,9 +92,9 @@ absl::Status Session::Dial(const Options& options, const std::string& credential
   };
   clientid_t id{};
   credentials.copy(reinterpret_cast<char*>(&id), sizeof(id));
-  handle_ = zookeeper_init2(options.servers().c_str(), kWatcher,
-                            static_cast<int>(options.session_timeout.count()), &id, this, 0,
-                            [](const char*) {});
+  handle_.reset(zookeeper_init2(options.servers().c_str(), kWatcher,
+                                static_cast<int>(options.session_timeout.count()), &id, this, 0,
+                                [](const char*) {}));
   if (handle_ == nullptr) {
     return absl::UnavailableError(
         fmt::format("cannot find ZooKeeper at {}. Give --zookeeper as HOST:PORT,...[/chroot], with "
@@ -102,10 +102,10 @@ absl::Status Session::Dial(const Options& options, const std::string& credential
                     options.servers()));
   }
   // Or each turn of the client's loop would wait for a name server.
-  zoo_set_servers_resolution_delay(handle_, -1);
+  zoo_set_servers_resolution_delay(handle_.get(), -1);
   if (protect_) {
-    zoo_add_auth(handle_, "digest", options.digest.data(), static_cast<int>(options.digest.size()),
-                 nullptr, nullptr);
+    zoo_add_auth(handle_.get(), "digest", options.digest.data(),
+                 static_cast<int>(options.digest.size()), nullptr, nullptr);
   }
   return absl::OkStatus();
 }
@@ -119,30 +119,28 @@ Session::State Session::AwaitConnection(const std::stop_token& stop) const {
   return state();
 }
 
-Session::~Session() {
-  if (handle_ != nullptr) zookeeper_close(handle_);
-}
+void Session::Closer::operator()(_zhandle* handle) const { zookeeper_close(handle); }
 
 Session::State Session::state() const {
-  const int state = zoo_state(handle_);
+  const int state = zoo_state(handle_.get());
   if (state == ZOO_CONNECTED_STATE) return State::kConnected;
   return state == ZOO_EXPIRED_SESSION_STATE || state == ZOO_AUTH_FAILED_STATE ? State::kExpired
                                                                               : State::kConnecting;
 }
 
-bool Session::refused() const { return zoo_state(handle_) == ZOO_AUTH_FAILED_STATE; }
+bool Session::refused() const { return zoo_state(handle_.get()) == ZOO_AUTH_FAILED_STATE; }
 
 std::chrono::milliseconds Session::timeout() const {
-  return std::chrono::milliseconds(zoo_recv_timeout(handle_));
+  return std::chrono::milliseconds(zoo_recv_timeout(handle_.get()));
 }
 
 std::string Session::credentials() const {
-  return {reinterpret_cast<const char*>(zoo_client_id(handle_)), sizeof(clientid_t)};
+  return {reinterpret_cast<const char*>(zoo_client_id(handle_.get())), sizeof(clientid_t)};
 }
 
 absl::Status Session::Ping() {
   Stat stat{};
-  const int code = zoo_exists(handle_, "/", 0, &stat);
+  const int code = zoo_exists(handle_.get(), "/", 0, &stat);
   return code == ZNOAUTH ? absl::OkStatus() : ToStatus(code, "/");
 }
 
@@ -162,24 +160,24 @@ bool Session::Guards(const std::string& full_path) const {
 absl::Status Session::GuardFolder(const std::string& full_path) {
   if (!Guards(full_path)) return absl::OkStatus();
   PISTE_RETURN_IF_ERROR(GuardFolder(ParentOf(full_path)));
-  const int code = zoo_set_acl(handle_, full_path.c_str(), -1, &Acl(true));
+  const int code = zoo_set_acl(handle_.get(), full_path.c_str(), -1, &Acl(true));
   return code == ZNONODE ? absl::OkStatus() : ToStatus(code, full_path);
 }
 
 int Session::CreateFolder(const std::string& full_path) {
   // Looking first needs no right to write in the parent.
   Stat stat{};
-  int code = full_path.empty() ? ZOK : zoo_exists(handle_, full_path.c_str(), 0, &stat);
+  int code = full_path.empty() ? ZOK : zoo_exists(handle_.get(), full_path.c_str(), 0, &stat);
   if (code != ZNONODE) return code == ZNOAUTH ? ZOK : code;
   code = CreateFolder(ParentOf(full_path));
   if (code != ZOK) return code;
-  code = zoo_create(handle_, full_path.c_str(), "", 0, &Acl(Guards(full_path)), ZOO_PERSISTENT,
-                    nullptr, 0);
+  code = zoo_create(handle_.get(), full_path.c_str(), "", 0, &Acl(Guards(full_path)),
+                    ZOO_PERSISTENT, nullptr, 0);
   return code == ZNODEEXISTS ? ZOK : code;
 }
 
 std::vector<absl::StatusOr<Session::Node>> Session::ReadAll(const Names& paths, bool watch) {
-  Pipeline pipeline(handle_);
+  Pipeline pipeline(handle_.get());
   for (const std::string& path : paths) pipeline.Get(root_ + path, watch);
   std::vector<absl::StatusOr<Node>> nodes;
   for (Pipeline::Answer& answer : pipeline.Finish()) {
@@ -187,14 +185,14 @@ std::vector<absl::StatusOr<Session::Node>> Session::ReadAll(const Names& paths, 
       nodes.emplace_back(ToStatus(answer.code, root_ + paths[nodes.size()]));
       continue;
     }
-    const bool ours = answer.stat.ephemeralOwner == zoo_client_id(handle_)->client_id;
+    const bool ours = answer.stat.ephemeralOwner == zoo_client_id(handle_.get())->client_id;
     nodes.emplace_back(Node{std::move(answer.data), ours, answer.stat.czxid});
   }
   return nodes;
 }
 
 std::vector<absl::StatusOr<Session::Names>> Session::ListAll(const Names& paths, bool watch) {
-  Pipeline pipeline(handle_);
+  Pipeline pipeline(handle_.get());
   for (const std::string& path : paths) pipeline.List(root_ + path, watch);
   std::vector<absl::StatusOr<Names>> lists;
   for (Pipeline::Answer& answer : pipeline.Finish()) {
@@ -208,7 +206,7 @@ std::vector<absl::StatusOr<Session::Names>> Session::ListAll(const Names& paths,
 }
 
 std::vector<absl::Status> Session::WriteAll(const std::vector<Write>& writes) {
-  Pipeline pipeline(handle_);
+  Pipeline pipeline(handle_.get());
   for (const auto& [kind, path, data] : writes) {
     const std::string full = root_ + path;
     switch (kind) {

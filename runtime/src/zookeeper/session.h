@@ -65,8 +65,6 @@ class Session {
                           const std::stop_token& stop);
   Session(const Session&) = delete;
   Session& operator=(const Session&) = delete;
-  // Ends the session, and with it its nodes, if it is connected.
-  ~Session();
 
   State state() const;
   // The server has ended it for its credentials, as it would any other.
@@ -93,6 +91,11 @@ class Session {
   absl::Status Delete(const std::string& path);
 
  private:
+  // Ends the session, and with it its nodes, if it is connected.
+  struct Closer {
+    void operator()(_zhandle* handle) const;
+  };
+
   Session(const Options& options, std::function<void(std::string)> on_event);
   // With no credentials, the session is a new one.
   absl::Status Dial(const Options& options, const std::string& credentials);
@@ -105,7 +108,8 @@ class Session {
   std::string root_;
   bool protect_;
   std::function<void(std::string)> on_event_;
-  _zhandle* handle_ = nullptr;
+  // Last, since its threads call `on_event_` until it is closed.
+  std::unique_ptr<_zhandle, Closer> handle_;
 };
 
 }  // namespace piste::zookeeper

@@ -34,6 +34,9 @@ struct ValueType {
   Message* (*as_message)(void* value) = nullptr;
 };
 
+template <class T>
+concept EncodesAsJson = Codec<T>::kIsJson;
+
 template <Encodable T>
 ValueType ValueTypeOf() {
   ValueType type{
@@ -45,14 +48,12 @@ ValueType ValueTypeOf() {
           },
       .decode = [](std::string_view bytes,
                    void* value) { return Codec<T>::Decode(bytes, static_cast<T*>(value)); },
-      .is_json = requires {requires Codec<T>::kIsJson;
-}
-};  // namespace piste::internal
-if constexpr (std::derived_from<T, Message>) {
-  type.prototype = &T::default_instance();
-  type.as_message = [](void* value) -> Message* { return static_cast<T*>(value); };
-}
-return type;
+      .is_json = EncodesAsJson<T>};
+  if constexpr (std::derived_from<T, Message>) {
+    type.prototype = &T::default_instance();
+    type.as_message = [](void* value) -> Message* { return static_cast<T*>(value); };
+  }
+  return type;
 }
 
 // A field of the envelope, beside the value. Its path has dots, as in "meta.name".

@@ -1,0 +1,38 @@
+#pragma once
+
+#include <absl/time/time.h>
+#include <fmt/core.h>
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include "engine/log.h"
+
+namespace piste::engine {
+
+// What stands for the topic when the rows of this state fall due. No real topic has such a name.
+inline std::string DueTopic(const std::string& state) { return "@" + state; }
+inline bool IsDueTopic(std::string_view topic) { return topic.starts_with('@'); }
+
+// A place in one processor's input. For a row that falls due, the topic is DueTopic and the
+// offset is the time.
+struct Place {
+  std::string processor;
+  TopicPartition partition;
+  int64_t offset;
+
+  auto operator<=>(const Place&) const = default;
+  // As the setting `skip` takes it.
+  std::string ToString() const {
+    return fmt::format("{}:{}:{}:{}", processor, partition.topic, partition.partition, offset);
+  }
+  std::string Describe() const {
+    if (IsDueTopic(partition.topic)) {
+      return fmt::format("a row of \"{}\" that was due at {}", partition.topic.substr(1),
+                         absl::FormatTime(absl::FromUnixMillis(offset), absl::UTCTimeZone()));
+    }
+    return fmt::format("topic {} partition {} offset {}", partition.topic, partition.partition,
+                       offset);
+  }
+};
+
+}  // namespace piste::engine
