@@ -8,6 +8,7 @@
 #include <exception>
 #include <string>
 #include <string_view>
+#include <type_traits>
 #include <utility>
 
 #define PISTE_RETURN_IF_ERROR(expression) \
@@ -36,11 +37,16 @@ inline absl::Status Within(std::string_view place, const absl::Status& status) {
                      : absl::Status(status.code(), fmt::format("{}: {}", place, Cause(status)));
 }
 
-// Calls user code, and turns an exception into an error.
+// Calls user code, and turns an exception into an error. The call gives a Status, or nothing.
 template <class Call>
 absl::Status Guarded(const Call& call) {
   try {
-    return call();
+    if constexpr (std::is_void_v<decltype(call())>) {
+      call();
+      return absl::OkStatus();
+    } else {
+      return call();
+    }
   } catch (const std::exception& exception) {
     return absl::UnknownError(fmt::format("exception: {}", exception.what()));
   } catch (...) {

@@ -34,6 +34,12 @@ TEST_F(Log, TextCannotForgeALineOrDriveATerminal) {
   EXPECT_THAT(Written(), ElementsAre(EndsWith(R"(Z warning a\x0ab\x1b[2J\xc2\x9b\xff é {} %v)")));
 }
 
+TEST_F(Log, TextCannotBreakALineTheUnicodeWayOrTurnItRound) {
+  const std::string right_to_left{'\xe2', '\x80', '\xae'};
+  service::OpenLog(settings).value()(Severity::kWarning, "a\u2028z" + right_to_left);
+  EXPECT_THAT(Written(), ElementsAre(EndsWith(R"(a\xe2\x80\xa8z\xe2\x80\xae)")));
+}
+
 TEST_F(Log, JsonIsValidWhateverTheMessage) {
   settings.name = "100% \"bank\"";
   settings.log.json = true;

@@ -2,6 +2,10 @@
 
 #include <unistd.h>
 
+#include <algorithm>
+#include <cerrno>
+#include <string>
+#include <string_view>
 #include <utility>
 
 namespace piste::host {
@@ -18,6 +22,19 @@ class Descriptor {
 
   bool is_open() const { return number_ >= 0; }
   int get() const { return number_; }
+
+  // Empty if it cannot be read.
+  std::string ReadStart(size_t most_bytes) const {
+    std::string text(most_bytes, '\0');
+    text.resize(std::max<ssize_t>(pread(number_, text.data(), text.size(), 0), 0));
+    return text;
+  }
+
+  // In one call. If it gives false, errno says why.
+  bool WriteWhole(std::string_view text) const {
+    errno = ENOSPC;  // A short write sets none.
+    return write(number_, text.data(), text.size()) == std::ssize(text);
+  }
 
  private:
   int number_;

@@ -13,6 +13,8 @@
 #include <csignal>
 #include <cstddef>
 
+#include "host/self_launch.h"
+
 // clone(2) by its other name, since ThreadSanitizer takes every clone() for a fork.
 extern "C" int __clone(int (*run)(void*), void* stack, int flags, void* argument, ...);
 
@@ -21,25 +23,23 @@ namespace {
 
 constexpr size_t kGoBetweenStackBytes = size_t{128} << 10;
 
-struct Launch {
+struct Errand {
+  const SelfLaunch* launch;
   std::array<char*, 2> arguments;
-  posix_spawn_file_actions_t files;
-  posix_spawnattr_t attributes;
   int error = ECHILD;
 };
 
-int Spawn(void* argument) {
-  auto& launch = *static_cast<Launch*>(argument);
-  pid_t pid = 0;  // The sanitizers take no null for it.
-  launch.error = posix_spawn(&pid, "/proc/self/exe", &launch.files, &launch.attributes,
-                             launch.arguments.data(), environ);
+int RunErrand(void* argument) {
+  auto& errand = *static_cast<Errand*>(argument);
+  pid_t pid = 0;
+  errand.error = errand.launch->Spawn(errand.arguments.data(), environ, pid);
   return 0;
 }
 
 // The go-between ends at once, which makes an orphan of what it has spawned. Unlike a fork it
 // copies no memory, and having no exit signal it is hidden from the program's own waits. It borrows
 // this thread, which stands still meanwhile, so it must run no signal handler.
-int SpawnThroughGoBetween(Launch& launch) {
+int SpawnThroughGoBetween(Errand errand) {
   sigset_t all;
   sigset_t before;
   sigfillset(&all);
@@ -47,19 +47,10 @@ int SpawnThroughGoBetween(Launch& launch) {
   const absl::Cleanup unblock = [&] { pthread_sigmask(SIG_SETMASK, &before, nullptr); };
   alignas(std::max_align_t) std::array<std::byte, kGoBetweenStackBytes> stack;
   const pid_t go_between =
-      __clone(Spawn, stack.data() + stack.size(), CLONE_VM | CLONE_VFORK, &launch);
+      __clone(RunErrand, stack.data() + stack.size(), CLONE_VM | CLONE_VFORK, &errand);
   if (go_between < 0) return errno;
   waitpid(go_between, nullptr, __WALL);
-  return launch.error;
-}
-
-int KeepOnlyInput(posix_spawn_file_actions_t& files, int input) {
-  int error = posix_spawn_file_actions_adddup2(&files, input, STDIN_FILENO);
-  for (const int output : {STDOUT_FILENO, STDERR_FILENO}) {
-    if (error == 0)
-      error = posix_spawn_file_actions_addopen(&files, output, "/dev/null", O_WRONLY, 0);
-  }
-  return error == 0 ? posix_spawn_file_actions_addclosefrom_np(&files, STDERR_FILENO + 1) : error;
+  return errand.error;
 }
 
 void ShieldFromSignals(posix_spawnattr_t& attributes) {
@@ -75,15 +66,13 @@ void ShieldFromSignals(posix_spawnattr_t& attributes) {
 }  // namespace
 
 absl::Status SpawnDetachedSelf(std::string title, int input) {
-  Launch launch{.arguments = {title.data(), nullptr}};
-  posix_spawn_file_actions_init(&launch.files);
-  posix_spawnattr_init(&launch.attributes);
-  ShieldFromSignals(launch.attributes);
-  int error = KeepOnlyInput(launch.files, input);
-  if (error == 0) error = SpawnThroughGoBetween(launch);
-  posix_spawnattr_destroy(&launch.attributes);
-  posix_spawn_file_actions_destroy(&launch.files);
-  return absl::ErrnoToStatus(error, "cannot run /proc/self/exe");
+  SelfLaunch launch;
+  ShieldFromSignals(launch.attributes());
+  launch.Pass(input, STDIN_FILENO);
+  launch.OpenNull(STDOUT_FILENO, O_WRONLY);
+  launch.OpenNull(STDERR_FILENO, O_WRONLY);
+  launch.CloseFrom(STDERR_FILENO + 1);
+  return SelfLaunch::StatusOf(SpawnThroughGoBetween({&launch, {title.data(), nullptr}}));
 }
 
 }  // namespace piste::host

@@ -60,17 +60,13 @@ absl::Status WritePid(const Descriptor& file, const std::string& path) {
   struct stat status {};
   if (fstat(file.get(), &status) != 0) return LastError(path);
   if (!S_ISREG(status.st_mode)) return Unusable(path, "it is not a plain file");
-  std::string text(kMaxPidFileBytes, '\0');
-  text.resize(std::max<ssize_t>(pread(file.get(), text.data(), text.size(), 0), 0));
+  std::string text = file.ReadStart(kMaxPidFileBytes);
   // A power cut can leave zeros.
   std::erase(text, '\0');
   if (std::cmp_greater(status.st_size, kMaxPidFileBytes) ||
       text.find_first_not_of("0123456789 \r\n") != std::string::npos)
     return Unusable(path, "it holds something other than a process's number");
-  text = fmt::format("{}\n", getpid());
-  errno = ENOSPC;  // A short write sets none.
-  if (ftruncate(file.get(), 0) != 0 ||
-      write(file.get(), text.data(), text.size()) != std::ssize(text))
+  if (ftruncate(file.get(), 0) != 0 || !file.WriteWhole(fmt::format("{}\n", getpid())))
     return LastError(path);
   return absl::OkStatus();
 }

@@ -1,6 +1,5 @@
 #include "host/rerun.h"
 
-#include <absl/cleanup/cleanup.h>
 #include <fcntl.h>
 #include <spawn.h>
 #include <sys/auxv.h>
@@ -21,6 +20,7 @@
 #include <vector>
 
 #include "errors.h"
+#include "host/self_launch.h"
 
 namespace piste::host {
 namespace {
@@ -87,32 +87,19 @@ std::vector<std::string> EnvironmentFor(const Role& role) {
   return entries;
 }
 
-std::vector<char*> Pointers(std::vector<std::string>& texts) {
-  std::vector<char*> pointers(texts.size() + 1);
-  std::ranges::transform(texts, pointers.begin(), [](std::string& text) { return text.data(); });
-  return pointers;
-}
-
 // Each is first copied out of the way, as its number may be one that the child needs for another.
 Descriptor Aside(const Descriptor& file) {
   return Descriptor(fcntl(file.get(), F_DUPFD_CLOEXEC, kLink + 1));
 }
 
-int ArrangeFiles(posix_spawn_file_actions_t& files, int link, int output) {
-  int error = posix_spawn_file_actions_adddup2(&files, link, kLink);
-  if (error == 0)
-    error = posix_spawn_file_actions_addopen(&files, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
-  for (const int stream : {STDOUT_FILENO, STDERR_FILENO}) {
-    if (error == 0 && output >= 0) error = posix_spawn_file_actions_adddup2(&files, output, stream);
+void ArrangeFiles(const Descriptor& link, const Descriptor& output, SelfLaunch& launch) {
+  launch.Pass(link.get(), kLink);
+  launch.OpenNull(STDIN_FILENO, O_RDONLY);
+  if (output.is_open()) {
+    launch.Pass(output.get(), STDOUT_FILENO);
+    launch.Pass(output.get(), STDERR_FILENO);
   }
-  return error == 0 ? posix_spawn_file_actions_addclosefrom_np(&files, kLink + 1) : error;
-}
-
-// A folder that has been moved or removed since is no reason to fail.
-int ReturnToFirstFolder(posix_spawn_file_actions_t& files) {
-  const std::filesystem::path& folder = OwnBeginning().folder;
-  if (access(folder.c_str(), X_OK) != 0) return 0;
-  return posix_spawn_file_actions_addchdir_np(&files, folder.c_str());
+  launch.CloseFrom(kLink + 1);
 }
 
 }  // namespace
@@ -153,25 +140,18 @@ absl::StatusOr<Rerun> Rerun::Spawn(const Role& role, const Descriptor* output) {
   const Descriptor theirs = Aside(Descriptor(ends[1]));
   const Descriptor their_output = output != nullptr ? Aside(*output) : Descriptor(-1);
 
-  posix_spawn_file_actions_t files;
-  posix_spawnattr_t attributes;
-  posix_spawn_file_actions_init(&files);
-  posix_spawnattr_init(&attributes);
-  const absl::Cleanup destroy = [&] {
-    posix_spawnattr_destroy(&attributes);
-    posix_spawn_file_actions_destroy(&files);
-  };
-  posix_spawnattr_setflags(&attributes, role.kind == Role::kDaemon ? POSIX_SPAWN_SETSID : 0);
+  SelfLaunch launch;
+  if (role.kind == Role::kDaemon)
+    posix_spawnattr_setflags(&launch.attributes(), POSIX_SPAWN_SETSID);
+  ArrangeFiles(theirs, their_output, launch);
+  // A folder that has been moved or removed since is no reason to fail.
+  if (access(OwnBeginning().folder.c_str(), X_OK) == 0) launch.Enter(OwnBeginning().folder);
+
   std::vector<std::string> words = OwnBeginning().words;
   std::vector<std::string> variables = EnvironmentFor(role);
   pid_t pid = 0;
-  int error = ArrangeFiles(files, theirs.get(), their_output.get());
-  if (error == 0) error = ReturnToFirstFolder(files);
-  if (error == 0) {
-    error = posix_spawn(&pid, "/proc/self/exe", &files, &attributes, Pointers(words).data(),
-                        Pointers(variables).data());
-  }
-  if (error != 0) return absl::ErrnoToStatus(error, "cannot run /proc/self/exe");
+  const int error = launch.Spawn(ExecArray(words).data(), ExecArray(variables).data(), pid);
+  PISTE_RETURN_IF_ERROR(SelfLaunch::StatusOf(error));
   return Rerun(pid, std::move(ours));
 }
 

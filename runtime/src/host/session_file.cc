@@ -40,8 +40,7 @@ bool Lock(const Descriptor& file) { return flock(file.get(), LOCK_EX | LOCK_NB) 
 
 std::optional<std::string> CredentialsIn(const Descriptor& file, const struct stat& status,
                                          std::string_view servers) {
-  std::string text(kMaxFileBytes, '\0');
-  text.resize(std::max<ssize_t>(read(file.get(), text.data(), text.size()), 0));
+  const std::string text = file.ReadStart(kMaxFileBytes);
   const std::optional<std::string> heading = Heading(status, servers);
   if (!heading || !text.starts_with(*heading)) return std::nullopt;
   return text.substr(heading->size());
@@ -66,9 +65,7 @@ absl::StatusOr<std::unique_ptr<SessionFile>> SessionFile::Write(const fs::path& 
   if (!Lock(self->file_) || fstat(self->file_.get(), &status) != 0) return failure();
   const std::optional<std::string> heading = Heading(status, servers);
   if (!heading) return absl::NotFoundError("cannot read this host's boot id in /proc");
-  const std::string text = *heading + std::string(credentials);
-  errno = ENOSPC;  // A short write sets none.
-  if (write(self->file_.get(), text.data(), text.size()) != std::ssize(text)) return failure();
+  if (!self->file_.WriteWhole(*heading + std::string(credentials))) return failure();
   return self;
 }
 

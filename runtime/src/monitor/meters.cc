@@ -6,12 +6,12 @@
 #include <prometheus/histogram.h>
 #include <prometheus/registry.h>
 #include <prometheus/text_serializer.h>
+#include <simdjson.h>
 
 #include <algorithm>
 #include <utility>
 #include <vector>
 
-#include "codec/json/document.h"
 #include "monitor/board.h"
 
 namespace piste::monitor {
@@ -88,7 +88,7 @@ void AddGauges(const Picture& picture, Registry& registry) {
 
 // Prometheus drops a whole scrape for one byte that is not UTF-8.
 void MakeText(std::string& bytes) {
-  if (std::string quoted; codec::json::AppendString(bytes, quoted)) return;
+  if (simdjson::validate_utf8(bytes)) return;
   std::string text;
   for (const unsigned char byte : bytes)
     text += byte < 0x80 ? std::string(1, static_cast<char>(byte)) : fmt::format("%{:02X}", byte);

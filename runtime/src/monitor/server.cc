@@ -112,7 +112,6 @@ absl::Status Server::Listen(const addrinfo& where) {
     MHD_Result result = MHD_NO;
     const absl::Status answered = Guarded([&] {
       result = Send(static_cast<const Server*>(self)->Answer(request, method, path), request);
-      return absl::OkStatus();
     });
     return answered.ok() ? result : Send({.status = 500}, request);
   };

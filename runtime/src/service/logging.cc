@@ -1,8 +1,6 @@
 #include "service/logging.h"
 
-#include <absl/strings/ascii.h>
 #include <fcntl.h>
-#include <simdjson.h>
 #include <spdlog/logger.h>
 #include <spdlog/sinks/base_sink.h>
 #include <spdlog/sinks/stdout_sinks.h>
@@ -14,6 +12,7 @@
 #include "codec/json/document.h"
 #include "errors.h"
 #include "host/rerun.h"
+#include "printable.h"
 
 namespace piste::service {
 namespace {
@@ -25,30 +24,12 @@ spdlog::level::level_enum LevelOf(Severity severity) {
   return severity == Severity::kWarning ? spdlog::level::warn : spdlog::level::err;
 }
 
-// The length of the first character, or 0 if it is a control character or is not UTF-8.
-size_t PrintableLength(std::string_view text) {
-  for (size_t length = 1; length <= std::min<size_t>(4, text.size()); ++length) {
-    const std::string_view head = text.substr(0, length);
-    if (!simdjson::validate_utf8(head.data(), head.size())) continue;
-    const bool is_c1 = text[0] == '\xc2' && static_cast<unsigned char>(text[1]) < 0xa0;
-    return absl::ascii_iscntrl(text[0]) || is_c1 ? 0 : length;
-  }
-  return 0;
-}
-
 // A handler's error can quote a record, which must not forge a line or drive a terminal. Of a long
 // message the end is kept too, as that is where the cure stands.
 std::string OneLine(std::string message) {
   if (message.size() > kMaxLineBytes)
     message.replace(kMaxLineBytes / 2, message.size() - kMaxLineBytes, " [...] ");
-  std::string line;
-  for (std::string_view rest = message; !rest.empty();) {
-    const size_t length = PrintableLength(rest);
-    line += length > 0 ? std::string(rest.substr(0, length))
-                       : fmt::format("\\x{:02x}", static_cast<unsigned char>(rest[0]));
-    rest.remove_prefix(std::max<size_t>(length, 1));
-  }
-  return line;
+  return Printable(message);
 }
 
 // piste says little, so it can open the file for each line. Rotation then needs no signal, and
@@ -65,7 +46,7 @@ class FileSink final : public spdlog::sinks::base_sink<std::mutex> {
     spdlog::memory_buf_t line;
     formatter_->format(message, line);
     const absl::StatusOr<host::Descriptor> file = OpenLogFile(path_);
-    if (!file.ok() || write(file->get(), line.data(), line.size()) != std::ssize(line))
+    if (!file.ok() || !file->WriteWhole({line.data(), line.size()}))
       std::fwrite(line.data(), 1, line.size(), stderr);
   }
   void flush_() override {}
@@ -107,7 +88,6 @@ void LentLogger::Log(Severity severity, std::string_view line) {
   // There is nowhere left to tell of a logger that throws.
   Guarded([&] {
     if (logger_) logger_(severity, line);
-    return absl::OkStatus();
   }).IgnoreError();
 }
 

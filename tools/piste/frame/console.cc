@@ -14,7 +14,7 @@
 
 #include "codec/json/document.h"
 #include "codec/row_json.h"
-#include "frame/escaping.h"
+#include "printable.h"
 
 namespace piste::command {
 namespace {

@@ -6,7 +6,7 @@
 
 #include "codec/row_json.h"
 #include "errors.h"
-#include "frame/escaping.h"
+#include "printable.h"
 #include "state/record_queue.h"
 
 namespace piste::command {

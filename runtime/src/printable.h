@@ -4,7 +4,7 @@
 #include <string>
 #include <string_view>
 
-namespace piste::command {
+namespace piste {
 
 // Control characters, and bytes that are not UTF-8, become \xNN.
 std::string Printable(std::string_view bytes);
@@ -12,4 +12,4 @@ std::string Printable(std::string_view bytes);
 // The same JSON value on one line, with the control characters that JSON allows written as \uNNNN.
 std::string PrintableJson(std::string_view json);
 
-}  // namespace piste::command
+}  // namespace piste

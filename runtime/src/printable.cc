@@ -1,4 +1,4 @@
-#include "frame/escaping.h"
+#include "printable.h"
 
 #include <fmt/core.h>
 #include <simdjson.h>
@@ -6,7 +6,7 @@
 #include <algorithm>
 #include <bit>
 
-namespace piste::command {
+namespace piste {
 namespace {
 
 constexpr char32_t kNotUtf8 = 0x110000;
@@ -69,4 +69,4 @@ std::string PrintableJson(std::string_view json) {
   return text;
 }
 
-}  // namespace piste::command
+}  // namespace piste
