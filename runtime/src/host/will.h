@@ -10,7 +10,7 @@
 #include <string_view>
 #include <thread>
 
-#include "engine/plan.h"
+#include "engine/report.h"
 #include "host/session_file.h"
 #include "host/watcher.h"
 
