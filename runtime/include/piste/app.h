@@ -67,7 +67,7 @@ class App {
   template <std::derived_from<Processor> P, class... Arguments>
   StreamOptions Stream(std::string_view name, const std::vector<internal::InputFor<P>>& inputs,
                        Arguments... arguments) {
-    return StreamOptions(AddStream(internal::WireStream<P>(name, inputs, std::move(arguments)...)));
+    return StreamOptions(internal::WireStream<P>(AddStream(name), inputs, std::move(arguments)...));
   }
 
   // The same for a DatabaseProcessor.
@@ -77,7 +77,7 @@ class App {
                        Arguments... arguments) {
     static_assert(kInputs == 1, "A DatabaseProcessor has one input");
     return StreamOptions(
-        AddStream(internal::WireDatabase<P>(name, inputs[0], std::move(arguments)...)));
+        internal::WireDatabase<P>(AddStream(name), inputs[0], std::move(arguments)...));
   }
 
   // Shows every error to `observer`, at least once, before what follows from it is committed. It is
@@ -121,7 +121,7 @@ class App {
                                                                  const Format& format);
   std::shared_ptr<const internal::RegisteredEvents> RegisterEvents(
       const internal::EventsDeclaration& declaration);
-  internal::StreamWiring& AddStream(internal::StreamWiring stream);
+  internal::StreamWiring& AddStream(std::string_view name);
 
   std::unique_ptr<service::Blueprint> blueprint_;
   std::unique_ptr<service::Runtime> runtime_;

@@ -134,10 +134,7 @@ class Context {
   friend class internal::EventHandler;
 
   absl::Status Transcode(const internal::RegisteredTopic& topic, std::string_view key,
-                         const void* value, PublishOptions options) {
-    const absl::Status status = topic.transcoder->Encode(value, {}, &encoded_, &options.headers);
-    return status.ok() ? Send(topic, key, encoded_, options) : Refuse(topic, status);
-  }
+                         const void* value, const PublishOptions& options);
 
   virtual absl::Status Send(const internal::RegisteredTopic& topic, std::string_view key,
                             std::string_view value, const PublishOptions& options) = 0;

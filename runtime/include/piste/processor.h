@@ -62,7 +62,7 @@ class Processor : public internal::Hookable {
  public:
   Processor(const Processor&) = delete;
   Processor& operator=(const Processor&) = delete;
-  virtual ~Processor() = default;
+  virtual ~Processor();
 
   // Runs once, when state holds the last checkpoint, before the first Process.
   virtual absl::Status Restore(Partition& /*partition*/) { return absl::OkStatus(); }
@@ -72,7 +72,7 @@ class Processor : public internal::Hookable {
   virtual absl::Status Flush(const Checkpoint& /*checkpoint*/) { return absl::OkStatus(); }
 
  protected:
-  Processor() = default;
+  Processor();
 
  private:
   friend struct internal::ViewLink;

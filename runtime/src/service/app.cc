@@ -61,8 +61,8 @@ std::shared_ptr<const internal::RegisteredTopic> App::RegisterTopic(std::string_
       internal::RegisteredTopic{std::string(name), type.name, (*known)->index});
 }
 
-internal::StreamWiring& App::AddStream(internal::StreamWiring stream) {
-  return blueprint_->wiring.streams.emplace_back(std::move(stream));
+internal::StreamWiring& App::AddStream(std::string_view name) {
+  return blueprint_->wiring.streams.emplace_back(internal::StreamWiring{std::string(name)});
 }
 
 void App::OnError(std::function<void(const Error&)> observer) {

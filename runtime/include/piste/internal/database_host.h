@@ -71,14 +71,13 @@ template <class P>
 using HostFor = std::remove_pointer_t<decltype(HostOf<P>(std::declval<P*>()))>;
 
 template <class P, class... Arguments>
-StreamWiring WireDatabase(std::string_view name, const InputFor<HostFor<P>>& input,
-                          Arguments... arguments) {
+StreamWiring& WireDatabase(StreamWiring& wiring, const InputFor<HostFor<P>>& input,
+                           Arguments... arguments) {
   static_assert(!std::is_abstract_v<P>,
                 "A DatabaseProcessor needs each Process, and both of: "
                 "absl::StatusOr<std::string> Restore(piste::Partition&) override; "
                 "absl::Status Flush(const piste::Checkpoint&) override");
-  StreamWiring wiring =
-      WireStream<HostFor<P>>(name, {input}, std::in_place, std::move(arguments)...);
+  WireStream<HostFor<P>>(wiring, {input}, std::in_place, std::move(arguments)...);
   wiring.overrides_restore = true;  // It has state of its own.
   wiring.database = &HostFor<P>::PartsOf;
   return wiring;

@@ -94,18 +94,34 @@ struct InputWiring {
 template <class P, class... Es>
 std::vector<InputWiring> WireEvents(const EventTopic<Es...>& input);
 
+struct StreamWiring;
+
+// The topics of one input. Its functions are in the library, so that apps need not compile them.
+class InputTopics {
+ public:
+  using MakeHandler = std::unique_ptr<Handler> (*)(Processor&, const RegisteredTopic&);
+
+  InputTopics(const std::shared_ptr<const RegisteredTopic>& topic, MakeHandler make_handler);
+  explicit InputTopics(std::vector<InputWiring> topics);
+  InputTopics(const InputTopics& other);
+  InputTopics& operator=(const InputTopics& other);
+  ~InputTopics();
+
+  void AddTo(StreamWiring& stream) const;
+
+ private:
+  std::vector<InputWiring> topics_;
+};
+
 template <class P>
-struct InputFor {
+struct InputFor : InputTopics {
   template <class T>
-  InputFor(const Topic<T>& input)
-      : topics{{input.name(), &TypedHandler<P, T>::Make, input.registered()}} {
+  InputFor(const Topic<T>& input) : InputTopics(input.registered(), &TypedHandler<P, T>::Make) {
     static_assert(std::derived_from<P, Handles<T>>,
                   "This processor's StreamProcessor<...> does not list the type of an input topic");
   }
   template <class... Es>
-  InputFor(const EventTopic<Es...>& input) : topics(WireEvents<P>(input)) {}
-
-  std::vector<InputWiring> topics;
+  InputFor(const EventTopic<Es...>& input) : InputTopics(WireEvents<P>(input)) {}
 };
 
 // An event for which a processor has an overload.
@@ -114,25 +130,22 @@ struct ListedEvent {
   const std::type_info* identity;
 };
 
-template <class... Messages>
-std::vector<ListedEvent> EventsAmong() {
-  std::vector<ListedEvent> events;
-  [[maybe_unused]] const auto add = [&]<class Listed>(const Listed* /*type*/) {
-    if constexpr (kIsEvent<Listed>) events.push_back({Listed::name(), &typeid(Listed)});
-  };
-  (add(static_cast<const Messages*>(nullptr)), ...);
-  return events;
+template <class Message>
+void ListIfEvent([[maybe_unused]] std::vector<ListedEvent>& events) {
+  if constexpr (kIsEvent<Message>) events.push_back({Message::name(), &typeid(Message)});
 }
 
 template <class... Messages>
-std::vector<ListedEvent> EventsListedBy(const StreamProcessor<Messages...>* /*type*/) {
-  return EventsAmong<Messages...>();
+void ListEvents(const StreamProcessor<Messages...>* /*type*/,
+                [[maybe_unused]] std::vector<ListedEvent>& events) {
+  (ListIfEvent<Messages>(events), ...);
 }
 template <class... Messages>
-std::vector<ListedEvent> EventsListedBy(const ConcurrentProcessor<Messages...>* /*type*/) {
-  return EventsAmong<Messages...>();
+void ListEvents(const ConcurrentProcessor<Messages...>* /*type*/,
+                [[maybe_unused]] std::vector<ListedEvent>& events) {
+  (ListIfEvent<Messages>(events), ...);
 }
-inline std::vector<ListedEvent> EventsListedBy(const void* /*type*/) { return {}; }
+inline void ListEvents(const void* /*type*/, std::vector<ListedEvent>& /*events*/) {}
 
 using EventTimeOf = std::function<absl::Time(const void* message)>;
 
@@ -173,8 +186,8 @@ template <class Argument, class Class>
 Class* DeclaringClass(absl::Status (Class::*)(Argument));
 
 template <class P, class... Arguments>
-StreamWiring WireStream(std::string_view name, const std::vector<InputFor<P>>& inputs,
-                        Arguments... arguments) {
+StreamWiring& WireStream(StreamWiring& stream, const std::vector<InputFor<P>>& inputs,
+                         Arguments... arguments) {
   static_assert(
       requires { DeclaringClass<Partition&>(&P::Restore); },
       "Declare it as public: absl::Status Restore(piste::Partition&) override");
@@ -185,17 +198,15 @@ StreamWiring WireStream(std::string_view name, const std::vector<InputFor<P>>& i
   using FlushOwner = decltype(DeclaringClass<const Checkpoint&>(&P::Flush));
   // With no state, a ConcurrentProcessor has nothing that a Restore or a Flush could keep.
   constexpr bool kConcurrent = std::derived_from<P, StatelessProcessor>;
-  std::vector<InputWiring> topics;
-  for (const InputFor<P>& input : inputs)
-    topics.insert(topics.end(), input.topics.begin(), input.topics.end());
-  return {
-      .name = std::string(name),
-      .inputs = std::move(topics),
-      .make_processor = [... kept = std::move(arguments)] { return std::make_unique<P>(kept...); },
-      .overrides_restore = !kConcurrent && !std::same_as<RestoreOwner, Processor*>,
-      .overrides_flush = !kConcurrent && !std::same_as<FlushOwner, Processor*>,
-      .concurrent = kConcurrent,
-      .listed_events = EventsListedBy(static_cast<const P*>(nullptr))};
+  for (const InputTopics& input : inputs) input.AddTo(stream);
+  stream.make_processor = [... kept = std::move(arguments)] {
+    return std::make_unique<P>(kept...);
+  };
+  stream.overrides_restore = !kConcurrent && !std::same_as<RestoreOwner, Processor*>;
+  stream.overrides_flush = !kConcurrent && !std::same_as<FlushOwner, Processor*>;
+  stream.concurrent = kConcurrent;
+  ListEvents(static_cast<const P*>(nullptr), stream.listed_events);
+  return stream;
 }
 
 }  // namespace piste::internal
