@@ -227,6 +227,54 @@ TEST_F(TestKit, CheckCrashesFindsADifferenceInStateAlone) {
   EXPECT_ERROR(app.CheckCrashes(), "of \"total\" in p/0 is 3 without crashes, but 2 with them");
 }
 
+// A number whose codec counts its work.
+struct Tally {
+  static inline int64_t decoded = 0;
+  int64_t count = 0;
+};
+
+}  // namespace
+}  // namespace piste::test
+
+template <>
+struct piste::Codec<piste::test::Tally> {
+  static std::string Name() { return "tally"; }
+  static absl::Status Encode(const test::Tally& tally, std::string* bytes) {
+    return Codec<int64_t>::Encode(tally.count, bytes);
+  }
+  static absl::Status Decode(std::string_view bytes, test::Tally* tally) {
+    ++test::Tally::decoded;
+    return Codec<int64_t>::Decode(bytes, &tally->count);
+  }
+};
+
+namespace piste::test {
+namespace {
+
+class Tallier : public StreamProcessor<int64_t> {
+ public:
+  absl::Status Process(const int64_t&, Context& context) override {
+    ++tallies_.Mutable(context.key())->count;
+    return absl::OkStatus();
+  }
+
+ private:
+  Table<Tally> tallies_{this, "tallies"};
+};
+
+TEST_F(TestKit, CheckCrashesDoesNotLoadEveryRowAfterEachCrash) {
+  app.Stream<Tallier>("p", {in});
+  int keys = 0;
+  const auto decoded_with = [&](int wanted) {
+    while (keys < wanted) app.Send(in, std::to_string(keys++), 1);
+    Tally::decoded = 0;
+    EXPECT_OK(app.CheckCrashes());
+    return Tally::decoded;
+  };
+  const int64_t before = decoded_with(200);
+  EXPECT_LT(decoded_with(400), 3 * before);
+}
+
 TEST_F(TestKit, CheckCrashesPassesSoundProcessors) {
   app.CreateTopic("in", 2);
   const auto middle = app.Register<int64_t>("middle");

@@ -84,8 +84,8 @@ absl::Status RunToEnd(Sandbox& sandbox, bool crash) {
     if (!sandbox.progressed()) return absl::OkStatus();
     if (!crash) continue;
     sandbox.Crash();
-    // Or each restore would take longer than the one before.
-    sandbox.CompactOwnTopics();
+    // Or each takeover would take longer than the one before.
+    sandbox.CompactClaims();
   }
 }
 
@@ -96,6 +96,8 @@ absl::StatusOr<Results> Replay(const Sandbox& original, const DatabaseAccess& da
   for (const auto& topic : original.plan().registered) {
     sandbox.CreateTopic(topic->name, original.plan().topics.at(topic->name).partitions);
   }
+  PISTE_RETURN_IF_ERROR(sandbox.Provision());
+  if (crash) sandbox.SpillState();
   PISTE_RETURN_IF_ERROR(RunToEnd(sandbox, crash));
   for (const Sandbox::Event& event : original.history()) {
     if (const auto* sent = std::get_if<Sandbox::Sent>(&event)) {

@@ -10,6 +10,7 @@ namespace piste::testing {
 namespace {
 
 constexpr int64_t kStartOf2025Ms = 1'735'689'600'000;
+constexpr size_t kSpillingTableBytes = 4096;
 
 }  // namespace
 
@@ -96,14 +97,13 @@ void Sandbox::Crash() {
   zookeeper_.Wipe();
 }
 
-void Sandbox::CompactOwnTopics() {
-  kafka_.Compact(plan_->claims, INT64_MAX, INT64_MAX);
-  for (const engine::Stream& stream : plan_->streams) {
-    for (int32_t partition = 0; partition < stream.partitions; ++partition) {
-      kafka_.Compact({stream.journal, partition}, INT64_MAX, INT64_MAX);
-    }
-  }
+void Sandbox::SpillState() {
+  files_.emplace();
+  plan_->policy.table_bytes = kSpillingTableBytes;
+  plan_->policy.cache_interval = {};
 }
+
+void Sandbox::CompactClaims() { kafka_.Compact(plan_->claims, INT64_MAX, INT64_MAX); }
 
 absl::Status Sandbox::Provision() {
   if (plan_) return absl::OkStatus();
@@ -124,9 +124,10 @@ absl::Status Sandbox::Start() {
   PISTE_RETURN_IF_ERROR(Provision());
   if (process_) return absl::OkStatus();
   // Errors come back as statuses, so nothing is logged.
-  process_.emplace(*plan_, fmt::format("test{}", ++processes_),
-                   std::make_unique<MemoryLog>(kafka_, blueprint_.settings.kafka.partitioner),
-                   zookeeper_, [](engine::Severity, const std::string&) {});
+  process_.emplace(
+      *plan_, fmt::format("test{}", ++processes_),
+      std::make_unique<MemoryLog>(kafka_, blueprint_.settings.kafka.partitioner), zookeeper_,
+      [](engine::Severity, const std::string&) {}, files_ ? &*files_ : nullptr);
   return absl::OkStatus();
 }
 

@@ -43,7 +43,10 @@ class Sandbox {
   // Whether the last Run handled a record.
   bool progressed() const { return progressed_; }
   void Crash();
-  void CompactOwnTopics();
+  // From here on, rows are kept in a local cache and fetched when they are used. So a restart costs
+  // the same however many there are. Call it after Provision, before any process has run.
+  void SpillState();
+  void CompactClaims();
 
   absl::Status Provision();
   // Those of all partitions, one partition after another.
@@ -65,6 +68,7 @@ class Sandbox {
   const service::Blueprint& blueprint_;
   MemoryKafka kafka_;
   MemoryZooKeeper zookeeper_;
+  std::optional<MemoryFiles> files_;
   engine::Time now_;
   std::optional<engine::Plan> plan_;
   std::optional<MemoryProcess> process_;
