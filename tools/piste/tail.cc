@@ -32,7 +32,10 @@ class Tail final : public Command {
     const absl::StatusOr<admin::Target> from = admin::ParseTarget(from_);
     if (!from.ok()) return Misuse(Cause(Within("--from", from.status())));
     PISTE_RETURN_IF_ERROR(format_.Open(topic_, settings));
-    PISTE_ASSIGN_OR_RETURN(const auto servers, OpenServers(settings, console));
+    service::Settings patient = settings;
+    // Or it would ask an idle broker without rest, at the pace that suits short reads.
+    if (follow_) patient.kafka.properties.emplace("fetch.wait.max.ms", "50");
+    PISTE_ASSIGN_OR_RETURN(const auto servers, OpenServers(patient, console));
     PISTE_ASSIGN_OR_RETURN(const auto facts, DescribeTopic(servers->catalog(), topic_));
     partitions_ = facts.partitions;
     TopicReader reader(*servers, topic_, console);

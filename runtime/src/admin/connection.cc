@@ -40,11 +40,16 @@ absl::StatusOr<std::unique_ptr<Connection>> Connection::Open(Servers& servers,
   absl::StatusOr<std::shared_ptr<engine::Log>> log = servers.OpenLog(self->plan_);
   if (!log.ok()) return log.status();
   self->log_ = *std::move(log);
-  if (*count > 0) PISTE_RETURN_IF_ERROR(self->Refresh());
+  self->is_new_ = *count == 0;
+  if (!self->is_new_) PISTE_RETURN_IF_ERROR(self->Refresh());
   return self;
 }
 
 absl::Status Connection::Refresh() {
+  // A client that has missed the claims topic would take a second to look for it again.
+  if (std::exchange(is_new_, false)) {
+    PISTE_ASSIGN_OR_RETURN(log_, servers_.OpenLog(plan_));
+  }
   PISTE_ASSIGN_OR_RETURN(const engine::Extent extent, Measure(plan_.claims));
   claims_ = {};
   PISTE_RETURN_IF_ERROR(

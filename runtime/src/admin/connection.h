@@ -85,6 +85,7 @@ class Connection {
   Servers& servers_;
   engine::Plan plan_;
   std::shared_ptr<engine::Log> log_;
+  bool is_new_ = false;  // It had no claims topic when the log was opened.
   engine::Claims claims_;
   std::map<std::string, int32_t> processors_;
 };

@@ -22,6 +22,8 @@ absl::StatusOr<std::unique_ptr<RemoteServers>> RemoteServers::Open(const Setting
                                                                    engine::Report report) {
   Settings complete = settings;
   PISTE_ASSIGN_OR_RETURN(complete.kafka, FindBrokers(settings));
+  // A command makes many short reads, one after another, and each waits out two empty fetches.
+  complete.kafka.properties.emplace("fetch.wait.max.ms", "1");
   std::unique_ptr<RemoteServers> servers(new RemoteServers(std::move(complete), std::move(report)));
   PISTE_ASSIGN_OR_RETURN(servers->admin_, kafka::Admin::Open(servers->site_));
   return servers;
