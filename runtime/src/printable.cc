@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <cstdint>
 
 namespace piste {
 namespace {
@@ -35,13 +36,17 @@ bool IsControl(char32_t code) {
          (code >= 0x2066 && code <= 0x2069) || code == kNotUtf8;
 }
 
+// With no early exit, so that the compiler tests many bytes at once.
 bool IsPlain(std::string_view text) {
-  return std::ranges::all_of(text, [](char byte) { return byte >= ' ' && byte <= '~'; });
+  uint8_t highest = 0;
+  for (const char byte : text) highest = std::max(highest, static_cast<uint8_t>(byte - ' '));
+  return highest <= '~' - ' ';
 }
 
 }  // namespace
 
 std::string Printable(std::string_view bytes) {
+  if (IsPlain(bytes)) return std::string(bytes);
   std::string text;
   while (!bytes.empty()) {
     const Character character = TakeCharacter(bytes);

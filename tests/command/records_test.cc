@@ -202,6 +202,18 @@ TEST_F(Records, AValueThatDoesNotDecodeWholeIsPrintedAsItsBytes) {
   EXPECT_EQ(Values(name_), Values(topic_));
 }
 
+TEST_F(Records, AnUnknownFieldIsFoundAtAnyDepth) {
+  folder_.Write("tree.proto", R"(syntax = "proto3";
+      message Tree { Tree left = 1; repeated Tree list = 2; map<int32, Tree> named = 3; })");
+  kafka_.Send(topic_, {{"single", "\x0a\x04\x0a\x02\x48\x01"},
+                       {"repeated", "\x12\x00\x12\x02\x48\x01"s},
+                       {"map", "\x1a\x06\x08\x01\x12\x02\x48\x01"},
+                       {"none", "\x0a\x00\x12\x00\x1a\x04\x08\x01\x12\x00"s}});
+  const auto refused = HasSubstr("fields that Tree lacks");
+  EXPECT_THAT(Tail({"--proto", folder_ / "tree.proto"}).lines(),
+              ElementsAre(refused, refused, refused, HasSubstr(R"("value":{"left":)")));
+}
+
 TEST_F(Records, OnlyCommittedRecordsArePrinted) {
   KafkaClient aborted(UniqueName());
   aborted.Send(topic_, {{"k", "aborted"}});

@@ -4,6 +4,7 @@ import json
 import os
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any
 
 from .arena import Arena, progress
@@ -83,7 +84,7 @@ class _App:
     def start_again(self) -> None:
         skipping = self.piste.with_settings(self.piste.label, "on_error=skip")
         program, *flags = skipping.command(self.job, None)
-        self._note("APP replay", self._run(os.path.abspath(program), "replay", *flags))
+        self._note("APP replay", self._run(Path(program).resolve(), "replay", *flags))
         self._verify()
         self._change("reset --clear-state", "reset", "--to", "start", "--clear-state")
         self._expect("reset", self._count_rows("totals"), 0)

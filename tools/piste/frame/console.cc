@@ -54,7 +54,8 @@ std::string AsText(const Cell& cell) {
 
 // In a terminal's columns, as fmt reckons them: padding to the size adds what the text lacks.
 size_t Width(const std::string& text) {
-  return text.empty() ? 0 : 2 * text.size() - fmt::formatted_size("{:{}}", text, text.size());
+  if (std::ranges::all_of(text, absl::ascii_isascii)) return text.size();
+  return 2 * text.size() - fmt::formatted_size("{:{}}", text, text.size());
 }
 
 std::vector<std::string> Aligned(const Table& table) {

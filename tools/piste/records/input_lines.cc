@@ -61,9 +61,13 @@ absl::Status InputLines::Fill() {
   const ssize_t size = read(descriptor_, bytes.data(), bytes.size());
   if (size < 0) return absl::ErrnoToStatus(errno, "it cannot be read");
   // CRLF and CR become LF. A read may end between the two.
-  for (const char byte : std::string_view(bytes.data(), size)) {
-    if (byte != '\n' || !after_return_) buffer_.push_back(byte == '\r' ? '\n' : byte);
-    after_return_ = byte == '\r';
+  for (std::string_view rest(bytes.data(), size); !rest.empty();) {
+    if (after_return_ && rest.front() == '\n') rest.remove_prefix(1);
+    const size_t length = std::min(rest.find('\r'), rest.size());
+    buffer_.append(rest.substr(0, length));
+    after_return_ = length < rest.size();
+    if (after_return_) buffer_.push_back('\n');
+    rest.remove_prefix(length + (after_return_ ? 1 : 0));
   }
   bytes_read_ += size;
   ended_ = size == 0;

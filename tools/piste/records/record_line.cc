@@ -1,8 +1,9 @@
 #include "records/record_line.h"
 
+#include <absl/container/inlined_vector.h>
+
 #include <algorithm>
 #include <initializer_list>
-#include <set>
 
 #include "codec/row_json.h"
 #include "errors.h"
@@ -16,6 +17,9 @@ namespace json = codec::json;
 using json::Element;
 using json::Member;
 
+// Of a printed line, all but its key and its value.
+constexpr size_t kUsualFrameBytes = 96;
+
 absl::Status Expected(std::string_view member, std::string_view what, Element found) {
   return Within(member, absl::InvalidArgumentError(json::Expected(what, found)));
 }
@@ -23,13 +27,14 @@ absl::Status Expected(std::string_view member, std::string_view what, Element fo
 absl::Status CheckMembers(Element element, std::initializer_list<std::string_view> known) {
   const auto object = json::As<json::Object>(element);
   if (!object) return absl::InvalidArgumentError(json::Expected("an object", element));
-  std::set<std::string_view> seen;
+  absl::InlinedVector<std::string_view, 8> seen;
   for (const auto [name, member] : *object) {
     if (std::ranges::count(known, name) == 0)
       return absl::InvalidArgumentError(fmt::format("the member \"{:.60}\" is not known", name));
     const std::string_view stem = name.substr(0, name.rfind("_base64"));
-    if (!seen.insert(stem).second)
+    if (std::ranges::count(seen, stem) > 0)
       return absl::InvalidArgumentError(fmt::format("its {} is given twice", stem));
+    seen.push_back(stem);
   }
   return absl::OkStatus();
 }
@@ -143,9 +148,13 @@ absl::StatusOr<LineRecord> ParseLine(std::string_view line, const LineStyle& sty
 }
 
 std::string PrintLine(int32_t partition, const internal::Record& record, std::string_view value) {
-  std::string out = fmt::format(R"({{"partition":{},"offset":{},)", partition, record.offset);
-  if (record.timestamp_ms >= 0) out += fmt::format(R"("timestamp_ms":{},)", record.timestamp_ms);
-  AppendNullable("key", record.key, out);
+  std::string out;
+  out.reserve(kUsualFrameBytes + record.key.size() + value.size());
+  json::AppendNumber(partition, out.append(R"({"partition":)"));
+  json::AppendNumber(record.offset, out.append(R"(,"offset":)"));
+  if (record.timestamp_ms >= 0)
+    json::AppendNumber(record.timestamp_ms, out.append(R"(,"timestamp_ms":)"));
+  AppendNullable("key", record.key, out.append(","));
   out.append(",").append(value);
   if (!record.packed_headers.empty()) {
     out += R"(,"headers":[)";
@@ -156,7 +165,8 @@ std::string PrintLine(int32_t partition, const internal::Record& record, std::st
     }
     json::Close(']', out);
   }
-  return out + "}";
+  out += '}';
+  return out;
 }
 
 std::string Undecoded(std::string_view bytes, const absl::Status& cause) {

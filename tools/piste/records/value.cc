@@ -158,6 +158,25 @@ class MemberCheck {
   codec::FieldError error_;
 };
 
+bool HasUnknownFields(const json::Shape& shape, const pb::Message& message) {
+  const pb::Reflection& reflection = *message.GetReflection();
+  if (!reflection.GetUnknownFields(message).empty()) return true;
+  for (const json::Field& field : shape.fields) {
+    if (field.shape == nullptr) continue;
+    const pb::FieldDescriptor* nested = field.descriptor;
+    if (field.repeated) {
+      for (int i = 0; i < reflection.FieldSize(message, nested); ++i) {
+        if (HasUnknownFields(*field.shape, reflection.GetRepeatedMessage(message, nested, i)))
+          return true;
+      }
+    } else if (reflection.HasField(message, nested) &&
+               HasUnknownFields(*field.shape, reflection.GetMessage(message, nested))) {
+      return true;
+    }
+  }
+  return false;
+}
+
 internal::ValueType TypeOf(const pb::Descriptor& message) {
   static auto& factory = *new pb::DynamicMessageFactory;
   return {.name = std::string(message.full_name()),
@@ -199,9 +218,9 @@ class Message final : public Value {
   }
 
   absl::Status Print(std::string& out) override {
-    const size_t whole = message_->ByteSizeLong();
-    message_->DiscardUnknownFields();
-    if (message_->ByteSizeLong() != whole && !ignore_unknown_) {
+    if (ignore_unknown_) {
+      message_->DiscardUnknownFields();
+    } else if (HasUnknownFields(*mapping_.shape(), *message_)) {
       return absl::InvalidArgumentError(fmt::format(
           "it has fields that {} lacks. Check --type, or give --ignore-unknown", type_.name));
     }
