@@ -12,6 +12,14 @@ target_compile_options(test_base INTERFACE -O0)
 target_link_libraries(test_base INTERFACE piste_internals piste::testing payments_proto
                                           test_messages GTest::gmock)
 
+# An app that tests run as a process, made from the example of balances.
+function(add_bank name source)
+  add_executable(${name} ${source})
+  target_include_directories(${name} PRIVATE "${PROJECT_SOURCE_DIR}/examples")
+  target_compile_options(${name} PRIVATE -O0)
+  target_link_libraries(${name} PRIVATE payments_proto piste::piste)
+endfunction()
+
 add_subdirectory(unit)
 add_subdirectory(formats)
 add_subdirectory(simulator)

@@ -2,20 +2,9 @@
 
 #include <absl/strings/str_split.h>
 
-#include <fstream>
-#include <iterator>
-
 #include "unit/scratch_folder.h"
 
 namespace piste::real {
-namespace {
-
-std::string Contents(const std::filesystem::path& path) {
-  std::ifstream file(path);
-  return {std::istreambuf_iterator<char>(file), {}};
-}
-
-}  // namespace
 
 std::vector<std::string> Outcome::lines() const {
   return absl::StrSplit(out, '\n', absl::SkipEmpty());
@@ -35,7 +24,7 @@ Outcome RunProgram(const std::vector<std::string>& command, const std::string& i
   words.insert(words.end(), command.begin(), command.end());
   Child child(words, variables);
   const int status = child.Wait();
-  return {status, Contents(folder / "out"), child.output()};
+  return {status, test::Contents(folder / "out"), child.output()};
 }
 
 Outcome RunPiste(std::vector<std::string> arguments, const std::string& input,

@@ -1,9 +1,8 @@
 find_package(nlohmann_json REQUIRED)
 
 add_executable(event_tests conventions_test.cc handling_test.cc mending_test.cc replies_test.cc
-                           ../unit/scene.cc
                            "${PROJECT_SOURCE_DIR}/examples/checkout/checkout_test.cc")
-target_link_libraries(event_tests PRIVATE test_base checkout_proto nlohmann_json::nlohmann_json
+target_link_libraries(event_tests PRIVATE scene checkout_proto nlohmann_json::nlohmann_json
                                           GTest::gtest_main)
 target_compile_definitions(event_tests PRIVATE SCHEMAS="${CMAKE_CURRENT_SOURCE_DIR}/schemas")
 gtest_discover_tests(event_tests DISCOVERY_MODE PRE_TEST PROPERTIES LABELS unit)

@@ -10,6 +10,7 @@
 #include "service/partition_watch.h"
 #include "support/child.h"
 #include "support/embedded.h"
+#include "unit/open_app.h"
 #include "unit/scratch_folder.h"
 
 namespace piste::real {
@@ -121,10 +122,7 @@ TEST_F(AllOfAService, NewTopicsAreFoundAndKeepTheirPlaceWithAnOwnerThatLacksThem
 }
 
 TEST_F(AllOfAService, EachPartitionOfANewTopicIsToHaveAWorker) {
-  struct OpenApp : App {
-    using App::App;
-    using App::blueprint;
-  } app(name_, until_end_);
+  test::OpenApp app(name_, until_end_);
   const Events<Opened> events(name_, TopicPerEvent(Raw()));
   app.Stream<Auditor>("p", {app.Register(events.AndAllOthers())},
                       app.Register<std::string>(NewTopic()));

@@ -45,17 +45,29 @@ class Scene(unittest.TestCase):
                 (folder / f"{stem}{source.suffix}").write_text(text, encoding="utf-8")
         return folder
 
-    def register(
-        self, folder: Path, *flags: str, status: int = 0, variables: Mapping[str, str] | None = None
-    ) -> str:
-        """Returns all that the command prints."""
-        result = subprocess.run(
-            [PROGRAMS / "piste", "schemas", "register", folder, *flags],
+    def run_program(
+        self,
+        name: str,
+        *arguments: str | Path,
+        lines: str = "",
+        variables: Mapping[str, str] | None = None,
+    ) -> subprocess.CompletedProcess[str]:
+        return subprocess.run(
+            [PROGRAMS / name, *arguments],
             env={**os.environ, **self.environment, **(variables or {})},
+            input=lines,
             capture_output=True,
             text=True,
             timeout=PATIENCE,
             check=False,
+        )
+
+    def register(
+        self, folder: Path, *flags: str, status: int = 0, variables: Mapping[str, str] | None = None
+    ) -> str:
+        """Returns all that the command prints."""
+        result = self.run_program(
+            "piste", "schemas", "register", folder, *flags, variables=variables
         )
         self.assertEqual(result.returncode, status, result.stderr)
         return result.stdout + result.stderr

@@ -2,8 +2,6 @@
 
 import io
 import json
-import os
-import subprocess
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
@@ -13,7 +11,7 @@ from confluent_kafka import Producer
 from confluent_kafka.schema_registry import Schema, topic_subject_name_strategy
 from confluent_kafka.schema_registry.avro import AvroDeserializer, AvroSerializer
 from confluent_kafka.serialization import MessageField, SerializationContext
-from scene import KAFKA, PATIENCE, PROGRAMS, Scene
+from scene import KAFKA, PATIENCE, Scene
 
 SCHEMAS = Path(__file__).parent.parent / "events" / "schemas"
 BY_TOPIC = {"subject.name.strategy": topic_subject_name_strategy}
@@ -29,15 +27,8 @@ def schema_of(folder: str, event: str) -> Any:  # noqa: ANN401
 class Events(Scene):
     def run_till(self, source: str, sink: str, *settings: str) -> None:
         wiring = [f"name={self.name}", f"app.input={source}", f"app.output={sink}", *settings]
-        result = subprocess.run(
-            [PROGRAMS / "till", "--until-end", f"--state-dir={self.folder}"]
-            + [f"--set={setting}" for setting in wiring],
-            env={**os.environ, **self.environment},
-            capture_output=True,
-            text=True,
-            timeout=PATIENCE,
-            check=False,
-        )
+        flags = [f"--state-dir={self.folder}", *(f"--set={setting}" for setting in wiring)]
+        result = self.run_program("till", "--until-end", *flags)
         self.assertEqual(result.returncode, 0, result.stderr)
 
     def test_framed_envelope(self) -> None:

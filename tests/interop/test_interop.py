@@ -2,7 +2,6 @@
 
 import importlib
 import json
-import os
 import ssl
 import subprocess
 import sys
@@ -21,7 +20,7 @@ from confluent_kafka.schema_registry.json_schema import JSONDeserializer, JSONSe
 from confluent_kafka.schema_registry.protobuf import ProtobufDeserializer, ProtobufSerializer
 from confluent_kafka.serialization import MessageField, SerializationContext
 from google.protobuf.json_format import ParseDict  # type: ignore[import-untyped]
-from scene import PATIENCE, PROGRAMS, SCHEMAS, Scene
+from scene import SCHEMAS, Scene
 
 ORDER: dict[str, Any] = {
     "id": 'o-1 "é😀"\n',
@@ -61,14 +60,8 @@ class Formats(Scene):
     def produce(self, topic: str, to: str) -> subprocess.CompletedProcess[str]:
         """Has a standalone producer send the order twice."""
         settings = {"output": topic, "to": to, "order": ORDER_TEXT}
-        return subprocess.run(
-            [PROGRAMS / "relay", "send", *(f"--set=app.{k}={v}" for k, v in settings.items())],
-            env={**os.environ, **self.environment},
-            capture_output=True,
-            text=True,
-            timeout=PATIENCE,
-            check=False,
-        )
+        flags = [f"--set=app.{k}={v}" for k, v in settings.items()]
+        return self.run_program("relay", "send", *flags)
 
     def exchange(
         self,

@@ -1,12 +1,10 @@
 """`piste produce` and `piste tail` exchange framed records with Confluent's Python client."""
 
 import json
-import os
-import subprocess
 
 from confluent_kafka.schema_registry.avro import AvroDeserializer, AvroSerializer
 from confluent_kafka.serialization import MessageField, SerializationContext
-from scene import PATIENCE, PROGRAMS, SCHEMAS, Scene
+from scene import SCHEMAS, Scene
 from test_interop import AVRO_ORDER, BY_TOPIC, LATEST, ORDER, context_of
 
 PROTO = ["--proto", str(SCHEMAS / "proto" / "orders-value.proto"), "--type", "Order"]
@@ -14,15 +12,7 @@ PROTO = ["--proto", str(SCHEMAS / "proto" / "orders-value.proto"), "--type", "Or
 
 class Records(Scene):
     def piste(self, *arguments: str, lines: str = "") -> str:
-        result = subprocess.run(
-            [PROGRAMS / "piste", *arguments],
-            env={**os.environ, **self.environment},
-            input=lines,
-            capture_output=True,
-            text=True,
-            timeout=PATIENCE,
-            check=False,
-        )
+        result = self.run_program("piste", *arguments, lines=lines)
         self.assertEqual(result.returncode, 0, result.stderr)
         return result.stdout
 

@@ -1,10 +1,7 @@
 # Tests against the servers that tools/cluster/cluster starts.
 set(cluster "${PROJECT_SOURCE_DIR}/tools/cluster/cluster")
 
-add_executable(scripted_bank support/scripted_bank.cc)
-target_include_directories(scripted_bank PRIVATE "${PROJECT_SOURCE_DIR}/examples")
-target_compile_options(scripted_bank PRIVATE -O0)
-target_link_libraries(scripted_bank PRIVATE payments_proto piste::piste)
+add_bank(scripted_bank support/scripted_bank.cc)
 
 add_executable(seat_holder support/seat_holder.cc)
 target_compile_options(seat_holder PRIVATE -O0)

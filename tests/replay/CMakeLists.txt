@@ -1,12 +1,9 @@
 # Redrives and replays: in memory, and then as users run them.
-add_executable(replay_tests redrive_test.cc replay_test.cc ../unit/scene.cc)
-target_link_libraries(replay_tests PRIVATE test_base GTest::gtest_main)
+add_executable(replay_tests redrive_test.cc replay_test.cc)
+target_link_libraries(replay_tests PRIVATE scene GTest::gtest_main)
 gtest_discover_tests(replay_tests DISCOVERY_MODE PRE_TEST PROPERTIES LABELS unit)
 
-add_executable(picky_bank picky_bank.cc)
-target_include_directories(picky_bank PRIVATE "${PROJECT_SOURCE_DIR}/examples")
-target_compile_options(picky_bank PRIVATE -O0)
-target_link_libraries(picky_bank PRIVATE payments_proto piste::piste)
+add_bank(picky_bank picky_bank.cc)
 
 add_executable(real_replay_tests real_test.cc)
 target_link_libraries(real_replay_tests PRIVATE command_support GTest::gtest_main)

@@ -3,10 +3,7 @@ target_link_libraries(settings_tests PRIVATE test_base GTest::gtest_main)
 target_compile_definitions(settings_tests PRIVATE DOCS="${PROJECT_SOURCE_DIR}/docs")
 gtest_discover_tests(settings_tests DISCOVERY_MODE PRE_TEST PROPERTIES LABELS unit)
 
-add_executable(supervised_bank supervised_bank.cc)
-target_include_directories(supervised_bank PRIVATE "${PROJECT_SOURCE_DIR}/examples")
-target_compile_options(supervised_bank PRIVATE -O0)
-target_link_libraries(supervised_bank PRIVATE payments_proto piste::piste)
+add_bank(supervised_bank supervised_bank.cc)
 
 add_executable(supervision_tests supervision_test.cc)
 target_link_libraries(supervision_tests PRIVATE real_support GTest::gtest_main)

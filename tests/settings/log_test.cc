@@ -6,6 +6,7 @@
 #include "service/blueprint.h"
 #include "service/logging.h"
 #include "unit/assertions.h"
+#include "unit/open_app.h"
 #include "unit/scratch_folder.h"
 
 namespace piste::test {
@@ -78,14 +79,10 @@ TEST_F(Log, AFileIsAppendedToAndMayBeRotated) {
 }
 
 TEST_F(Log, TheUsersLoggerMayThrowAndIsNotCalledAfterItsApp) {
-  struct OpenApp : App {
-    OpenApp() : App("bank") {}
-    using App::blueprint;
-  };
   Lines seen;
   engine::Report report;
   {
-    OpenApp app;
+    OpenApp app("bank");
     app.LogTo([&](Severity, std::string_view message) {
       seen.emplace_back(message);
       throw std::runtime_error("full");

@@ -5,8 +5,6 @@
 #include <netinet/in.h>
 #include <simdjson.h>
 
-#include <sstream>
-
 #include "errors.h"
 #include "host/descriptor.h"
 #include "kafka/admin.h"
@@ -18,14 +16,9 @@
 namespace piste::real {
 namespace {
 
+using test::Contents;
 using ::testing::HasSubstr;
 using ::testing::Not;
-
-std::string Contents(const std::string& path) {
-  std::ostringstream text;
-  text << std::ifstream(path).rdbuf();
-  return text.str();
-}
 
 // An orphan may wait long to be reaped.
 bool IsAlive(pid_t pid) {

@@ -8,6 +8,7 @@
 
 #include "errors.h"
 #include "service/blueprint.h"
+#include "unit/open_app.h"
 
 namespace piste::simulator {
 
@@ -17,10 +18,7 @@ using Settings = std::map<std::string, std::string>;
 // Does what App::Start does before the engine runs, for an app named "app".
 inline absl::StatusOr<engine::Plan> MakePlan(engine::Catalog& catalog, const Wire& wire,
                                              const Settings& settings = {}) {
-  struct OpenApp : App {
-    OpenApp() : App("app") {}
-    using App::blueprint;
-  } app;
+  test::OpenApp app("app");
   for (const auto& [key, value] : settings) {
     PISTE_RETURN_IF_ERROR(service::Apply(key, value, app.blueprint().settings));
   }

@@ -1,3 +1,7 @@
+# Processes and servers in memory.
+add_library(scene STATIC scene.cc)
+target_link_libraries(scene PUBLIC test_base)
+
 add_executable(unit_tests
   agenda_test.cc
   assignment_property_test.cc
@@ -21,7 +25,6 @@ add_executable(unit_tests
   on_error_test.cc
   restore_test.cc
   rocks_disk_test.cc
-  scene.cc
   settings_test.cc
   state_folder_test.cc
   sharing_test.cc
@@ -35,5 +38,5 @@ add_executable(unit_tests
   ../../examples/fraud/fraud_test.cc
   ../../examples/order_book/matcher_test.cc)
 target_compile_definitions(unit_tests PRIVATE PISTE_SAMPLES="${CMAKE_CURRENT_SOURCE_DIR}/samples")
-target_link_libraries(unit_tests PRIVATE test_base alerts_proto orders_proto GTest::gtest_main)
+target_link_libraries(unit_tests PRIVATE scene alerts_proto orders_proto GTest::gtest_main)
 gtest_discover_tests(unit_tests DISCOVERY_MODE PRE_TEST PROPERTIES LABELS unit)

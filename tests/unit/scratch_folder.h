@@ -5,10 +5,18 @@
 #include <cstdlib>
 #include <filesystem>
 #include <fstream>
+#include <sstream>
 #include <stdexcept>
 #include <string>
 
 namespace piste::test {
+
+// Empty if it cannot be read.
+inline std::string Contents(const std::filesystem::path& file) {
+  std::ostringstream text;
+  text << std::ifstream(file).rdbuf();
+  return text.str();
+}
 
 // A new folder, which is deleted with this object.
 class ScratchFolder {

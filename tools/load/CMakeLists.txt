@@ -1,7 +1,7 @@
 # These programs judge piste's results, so they share no code with it.
 find_package(CLI11 REQUIRED)
 
-add_library(load_client STATIC client.cc)
+add_library(load_client STATIC connection.cc reader.cc topics.cc writer.cc)
 target_include_directories(load_client PUBLIC ..)
 target_link_libraries(load_client PUBLIC piste::rdkafka absl::flat_hash_map absl::strings
                                          Threads::Threads)

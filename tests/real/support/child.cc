@@ -12,6 +12,7 @@
 #include <fstream>
 #include <iostream>
 
+#include "host/self_launch.h"
 #include "support/await.h"
 
 namespace piste::real {
@@ -21,8 +22,7 @@ Child::Child(const std::vector<std::string>& command, const Variables& variables
   std::vector<std::string> words{"/usr/bin/env"};
   for (const auto& [name, value] : variables) words.push_back(fmt::format("{}={}", name, value));
   words.insert(words.end(), command.begin(), command.end());
-  std::vector<char*> arguments(words.size() + 1);
-  for (size_t i = 0; i < words.size(); ++i) arguments[i] = words[i].data();
+  const std::vector<char*> arguments = host::ExecArray(words);
 
   pid_ = output_ >= 0 ? fork() : -1;
   if (pid_ < 0) throw std::runtime_error("cannot start " + command.front());

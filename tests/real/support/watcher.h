@@ -5,20 +5,15 @@
 
 #include <csignal>
 #include <filesystem>
-#include <fstream>
-#include <sstream>
 #include <string>
 
 #include "support/await.h"
 #include "support/child.h"
+#include "unit/scratch_folder.h"
 
 namespace piste::real {
 
-inline std::string Contents(const std::filesystem::path& path) {
-  std::ostringstream text;
-  text << std::ifstream(path).rdbuf();
-  return text.str();
-}
+using test::Contents;
 
 // One that has exited has no command line, even before it is reaped.
 inline bool Watches(const std::filesystem::path& process, pid_t watched) {
