@@ -50,6 +50,8 @@ TEST_F(RocksDisk, MemoryFollowsTheRowsAndNotTheWrites) {
     ASSERT_OK(database->Write({&change, 1}));
   }
   EXPECT_LT(tuning.block_cache->GetCapacity(), 4 * kMiB);
+  // Nobody has read a row, so no block is worth keeping.
+  EXPECT_LT(tuning.block_cache->GetUsage(), 32 << 10);
 }
 
 TEST_F(RocksDisk, ASuccessorTakesTheFreeCacheThatWasWrittenLast) {

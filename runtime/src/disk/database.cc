@@ -94,14 +94,14 @@ absl::Status Database::Check() {
 
 absl::StatusOr<Database::Partition> Database::Find(const std::string& partition) {
   std::string entry;
-  const absl::StatusOr<bool> found = Get(MarkKey(partition), entry);
+  const absl::StatusOr<bool> found = Read(tuning_.read_once, MarkKey(partition), entry);
   PISTE_RETURN_IF_ERROR(found.status());
   return Partition{partition, shelves_->Of(partition), *found ? entry.substr(kShelfBytes) : ""};
 }
 
 absl::Status Database::Wipe(const std::string& partition) {
   std::string entry;
-  const absl::StatusOr<bool> found = Get(MarkKey(partition), entry);
+  const absl::StatusOr<bool> found = Read(tuning_.read_once, MarkKey(partition), entry);
   if (!found.ok() || !*found) return found.status();
 
   const Shelf shelf = shelves_->Of(partition);
@@ -165,8 +165,12 @@ absl::StatusOr<bool> Database::Get(std::string_view key, std::string& value) {
   // Most blocks are not read again soon, and keeping one costs about as much as reading it. One
   // that is read often, as an index is, soon has its turn.
   const bool keep = merger_.CountGet() % kKeepEvery == 0;
-  const rocksdb::Status status =
-      db_->Get(keep ? tuning_.read_and_keep : tuning_.read_once, key, &value);
+  return Read(keep ? tuning_.read_and_keep : tuning_.read_once, key, value);
+}
+
+absl::StatusOr<bool> Database::Read(const rocksdb::ReadOptions& options, std::string_view key,
+                                    std::string& value) {
+  const rocksdb::Status status = db_->Get(options, key, &value);
   if (status.ok() || status.IsNotFound()) return status.ok();
   return ReadFailure(status);
 }

@@ -62,6 +62,8 @@ class Database {
 
   // Adds a run with the header, and with what `fill` puts after it. Gives its number of rows.
   absl::StatusOr<uint64_t> AddRun(Fill fill);
+  absl::StatusOr<bool> Read(const rocksdb::ReadOptions& options, std::string_view key,
+                            std::string& value);
   absl::Status GiveUp(const absl::Status& reason);
   absl::Status ReadFailure(const rocksdb::Status& status);
   absl::Status WriteFailure(const rocksdb::Status& status);

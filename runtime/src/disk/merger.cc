@@ -1,5 +1,6 @@
 #include "disk/merger.h"
 
+#include <rocksdb/cache.h>
 #include <rocksdb/convenience.h>
 #include <rocksdb/perf_level.h>
 
@@ -66,6 +67,8 @@ void Merger::Review(uint64_t rows_written) {
   reviewed_gets_ += gets;
   recent_gets_ = recent_gets_ * kDecay + static_cast<double>(gets);
   recent_rows_ = recent_rows_ * kDecay + static_cast<double>(rows_written);
+  // Each new file leaves blocks there, which outlive it.
+  if (recent_gets_ < 1) tuning_.block_cache->EraseUnRefEntries();
   changed_.notify_all();
 }
 

@@ -14,7 +14,7 @@ struct Tuning {
   explicit Tuning(size_t memory_bytes);
 
   // The blocks of files that have been merged away stay until they are pushed out. So the block
-  // cache is held to the size of the live files.
+  // cache is held to the size of the live files, and Merger empties it while nobody reads rows.
   void FitBlockCache(uint64_t live_bytes) const;
 
   size_t most_block_bytes;
