@@ -35,6 +35,14 @@ TEST(CommandLine, NamesTheMistakeAndExitsWithTwo) {
   }
 }
 
+TEST(CommandLine, TheLocalServersFailUnderItsName) {
+  const test::ScratchFolder folder;
+  folder.Write("file", "");
+  const Outcome outcome = RunPiste({"dev", "up", "--dir", folder / "file"});
+  EXPECT_EQ(outcome.status, 1);
+  EXPECT_THAT(outcome.err, ::testing::StartsWith("piste dev: "));
+}
+
 TEST(CommandLine, RepeatsNoArgumentThatMayBeASecret) {
   for (const char* stray : {"hunter2", "--password=hunter2"}) {
     const Outcome outcome = RunPiste({"tail", "t", stray});

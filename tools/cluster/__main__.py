@@ -43,6 +43,7 @@ def make_parser() -> ArgumentParser:
     output.add_argument("--json", action="store_true", help="print the result as JSON")
 
     parser = ArgumentParser(prog="cluster", description="Real Kafka and ZooKeeper on loopback.")
+    parser.add_argument("--called", default="cluster", metavar="NAME", help="its name in errors")
     add = parser.add_subparsers(dest="action", required=True, metavar="ACTION").add_parser
     run = add("run", parents=[shape], help="run a command against a temporary cluster")
     run.add_argument("command", nargs="+", metavar="COMMAND", help="put -- before it")
@@ -79,7 +80,8 @@ def dispatch(arguments: Namespace) -> int:
 
 if __name__ == "__main__":
     exit_on_signals()
+    given = make_parser().parse_args()
     try:
-        sys.exit(dispatch(make_parser().parse_args()))
+        sys.exit(dispatch(given))
     except (ClusterError, OSError) as error:
-        sys.exit(f"cluster: {error}")
+        sys.exit(f"{given.called}: {error}")

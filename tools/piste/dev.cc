@@ -25,7 +25,7 @@ class ClusterCommand : public Command {
     const absl::StatusOr<std::filesystem::path> program = Shipped("cluster/cluster");
     if (!program.ok()) return program.status();
     // -B, or Python would leave files among the package's.
-    words.insert(words.begin(), {"python3", "-B", *program});
+    words.insert(words.begin(), {"python3", "-B", *program, "--called=piste dev"});
     if (folder_) words.push_back("--dir=" + *folder_);
     if (console.json()) words.emplace_back("--json");
     std::vector<char*> arguments(words.size() + 1);
