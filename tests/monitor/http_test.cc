@@ -16,6 +16,7 @@
 #include "payments.pb.h"
 #include "support/child.h"
 #include "support/embedded.h"
+#include "support/proxy.h"
 
 namespace piste::real {
 namespace {
@@ -194,6 +195,18 @@ class Http : public Embedded {
   Barrier barrier_;
   std::list<Served> served_;
 };
+
+TEST_F(Http, AnIdleAppShowsThatKafkaIsAwayAndStaysAlive) {
+  Proxy proxy(Brokers());
+  const Served& served = Serve({"--brokers=" + proxy.address()});
+  proxy.Cut(true);
+  EXPECT_EQ(served.AwaitStatus("kafka_unreachable"), std::pair(200, 503));
+  EXPECT_EQ(served.Json("/status")["status"], "kafka_unreachable");
+  served.AwaitMetric("piste_kafka_reachable 0");
+  proxy.Cut(false);
+  EXPECT_EQ(served.AwaitStatus("ok"), std::pair(200, 200));
+  served_.clear();
+}
 
 TEST_F(Http, MetricsPassPromtoolAndAreObservedInCodeToo) {
   Served& served = Wire(Make({"--set=on_error=skip"}));

@@ -238,7 +238,8 @@ TEST_F(Watch, TheChartsGoOnWhileTheBrokersDoNotAnswer) {
     over.wait();
     return absl::UnavailableError("away");
   };
-  chronicler.emplace(board, records, measure, [](const Observation&) {});
+  chronicler.emplace(board, records, measure, engine::TopicPartition{"app.claims", 0},
+                     [](const Observation&) {});
   real::Await("a second's figures", [&] { return !board.history().empty(); });
 }
 

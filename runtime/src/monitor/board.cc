@@ -47,6 +47,7 @@ Picture Board::TakePicture() const {
   const std::shared_ptr<const Layout> known = layout();
   if (known->ownership == nullptr) return picture;
   picture.starting = false;
+  picture.kafka_reachable = kafka_reachable_;
   picture.fleet = known->ownership->fleet();
   picture.leased = picture.taken_at < known->ownership->lease_end();
   for (const auto& [name, processor] : known->processors) {

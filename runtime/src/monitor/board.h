@@ -2,6 +2,7 @@
 
 #include <absl/time/time.h>
 
+#include <atomic>
 #include <deque>
 #include <map>
 #include <memory>
@@ -60,11 +61,13 @@ class Board {
   // The newest first.
   std::deque<Incident> incidents() const;
 
+  void NoteKafka(bool reachable) { kafka_reachable_ = reachable; }
   void NoteSecond(const Moment& moment, std::map<PartitionId, int64_t> lags);
   std::deque<Moment> history() const;
 
  private:
   const Duration stuck_after_;
+  std::atomic<bool> kafka_reachable_ = true;
   mutable std::mutex mutex_;
   std::shared_ptr<const Layout> layout_ = std::make_shared<const Layout>();
   std::deque<Incident> incidents_;

@@ -44,10 +44,12 @@ std::optional<int64_t> LagOf(const PartitionStatus& status, const engine::Offset
 }  // namespace
 
 Chronicler::Chronicler(Board& board, const std::atomic<uint64_t>& records, MeasureTopic measure,
+                       engine::TopicPartition probed,
                        std::function<void(const Observation&)> observe)
     : board_(board),
       records_(records),
       measure_(std::move(measure)),
+      probed_(std::move(probed)),
       observe_(std::move(observe)) {}
 
 void Chronicler::Run(const std::stop_token& stop) {
@@ -76,7 +78,16 @@ void Chronicler::Run(const std::stop_token& stop) {
   }
 }
 
+// A measurement is tried for some seconds, which rides out a change of leader.
+bool Chronicler::ProbeKafka() const {
+  const bool reachable =
+      !engine::IsTransient(measure_(probed_.topic, {probed_.partition}).status());
+  board_.NoteKafka(reachable);
+  return reachable;
+}
+
 engine::Offsets Chronicler::MeasureEnds(const Picture& picture) const {
+  if (!ProbeKafka()) return {};
   std::map<std::string, std::set<int32_t>> wanted;
   for (const auto& [id, status] : picture.partitions) {
     if (KnownAtEnd(status)) continue;

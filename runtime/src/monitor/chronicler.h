@@ -20,20 +20,24 @@ using MeasureTopic = std::function<absl::StatusOr<std::map<int32_t, engine::Exte
     const std::string& topic, const std::vector<int32_t>& partitions)>;
 
 // Notes the lag and the throughput each second. It asks the brokers itself, on a thread of its own,
-// since a partition that is stopped, stuck or far behind hears nothing of its input's end.
+// since a partition that is stopped, stuck or far behind hears nothing of its input's end, and an
+// idle one nothing of an outage.
 class Chronicler {
  public:
+  // `probed` is measured just to see whether Kafka answers.
   Chronicler(Board& board, const std::atomic<uint64_t>& records, MeasureTopic measure,
-             std::function<void(const Observation&)> observe);
+             engine::TopicPartition probed, std::function<void(const Observation&)> observe);
 
  private:
   void Run(const std::stop_token& stop);
+  bool ProbeKafka() const;
   engine::Offsets MeasureEnds(const Picture& picture) const;
   std::map<PartitionId, int64_t> LagsIn(const Picture& picture, const engine::Offsets& ends) const;
 
   Board& board_;
   const std::atomic<uint64_t>& records_;
   const MeasureTopic measure_;
+  const engine::TopicPartition probed_;
   const std::function<void(const Observation&)> observe_;
   std::jthread thread_{[this](const std::stop_token& stop) { Run(stop); }};
 };

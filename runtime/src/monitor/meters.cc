@@ -67,6 +67,7 @@ void AddGauges(const Picture& picture, Registry& registry) {
   const Health health = picture.health();
   gauge("alive", "Whether /healthz succeeds.").Add({}).Set(health.alive ? 1 : 0);
   gauge("ready", "Whether /readyz succeeds.").Add({}).Set(health.ready ? 1 : 0);
+  gauge("kafka_reachable", "Whether Kafka answers.").Add({}).Set(picture.kafka_reachable ? 1 : 0);
   auto& condition = gauge("partition_condition", "1 for what this process does with a partition.");
   auto& lag = gauge("lag_records", "Offsets of the inputs that lie ahead of the partition.");
   auto& rows = gauge("state_rows", "Rows in this process's copy of the state.");

@@ -67,7 +67,7 @@ absl::Status Monitor::Attach(engine::Plan& plan, Surroundings surroundings) {
     return users(error);
   };
   if (!chronicler_) {
-    chronicler_.emplace(board_, records_, std::move(surroundings.measure),
+    chronicler_.emplace(board_, records_, std::move(surroundings.measure), plan.claims,
                         std::bind_front(&Monitor::Observe, this));
   }
   return absl::OkStatus();

@@ -10,6 +10,7 @@ Health Picture::health() const {
   if (worst >= Condition::kStopped) return {NameOf(worst), worst != Condition::kStuck, false};
   if (stopping) return {"stopping", true, false};
   if (starting) return {"starting", true, false};
+  if (!kafka_reachable) return {"kafka_unreachable", true, false};
   if (!leased) return {NameOf(Condition::kPaused), true, false};
   if (worst >= Condition::kRetrying) return {NameOf(worst), true, worst == Condition::kRetrying};
   return {"ok", true, true};

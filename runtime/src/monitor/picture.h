@@ -82,6 +82,7 @@ struct Picture {
   bool starting = true;
   bool stopping = false;
   bool leased = false;
+  bool kafka_reachable = true;
   bool worker_stuck = false;
 };
 

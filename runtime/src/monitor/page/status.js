@@ -5,7 +5,7 @@ const TONES = {
   ok: "good", running: "good", standby: "busy", warming: "busy", taking: "busy", restoring: "busy",
   starting: "busy", stopping: "wary", retrying: "wary", paused: "wary", blocked: "wary",
   retried: "wary", skipped: "wary", dead_lettered: "wary",
-  stopped: "bad", stuck: "bad", partition_stopped: "bad", app_stopped: "bad",
+  kafka_unreachable: "bad", stopped: "bad", stuck: "bad", partition_stopped: "bad", app_stopped: "bad",
 };
 const POLL_MS = 1000;
 const PATIENCE_MS = 15000;
@@ -148,6 +148,7 @@ function showStatus(status) {
   show(byId("app"), status.app);
   show(byId("process"), self ? `${self.host}, pid ${self.pid}` : "");
   show(byId("health"), pill(status.status));
+  byId("outage").hidden = status.status !== "kafka_unreachable";
   showTiles(status);
   showChart("throughput", "records a second, here", status.history.map(([time, rate]) => [time, rate]));
   showChart("lag", "records behind, here", status.history.map(([time, , lag]) => [time, lag]));
