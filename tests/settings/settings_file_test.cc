@@ -222,6 +222,39 @@ TEST_F(Sources, ASlipSuggestsTheNearestName) {
   EXPECT_ERROR(Configure({}), "unknown variable PISTE_THREAD. Did you mean PISTE_THREADS?");
 }
 
+struct Idle : ConcurrentProcessor<std::string> {
+  absl::Status Process(const std::string&, Context&) const override { return absl::OkStatus(); }
+};
+
+// The plan's streams "mail-out" and "audit".
+absl::StatusOr<engine::Plan> DraftTwo(const Lines& flags) {
+  struct OpenApp : App {
+    using App::App;
+    using App::blueprint;
+  } app("app", flags);
+  for (const char* name : {"mail-out", "audit"})
+    app.Stream<Idle>(name, {app.Register<std::string>("in")});
+  return service::Draft(app.blueprint());
+}
+
+TEST_F(Sources, AVariableMayBeForOneProcessor) {
+  folder.Write("bank.yaml", "concurrency.mail-out: 2\nconcurrency.audit: 3");
+  SetVariable("PISTE_CONCURRENCY_MAIL_OUT", "4");
+  SetVariable("PISTE_ON_ERROR_AUDIT", "skip");
+  const engine::Plan plan = DraftTwo({"-c", file, "--set=on_error=dead_letter"}).value();
+  EXPECT_EQ(plan.streams[0].concurrency, 4U);
+  EXPECT_EQ(plan.streams[1].concurrency, 3U);
+  EXPECT_EQ(plan.streams[0].wiring.on_error, ErrorPolicy::kDeadLetter);
+  EXPECT_EQ(plan.streams[1].wiring.on_error, ErrorPolicy::kSkip);
+  EXPECT_EQ(DraftTwo({"--set=concurrency.mail-out=5"})->streams[0].concurrency, 5U);
+  EXPECT_ERROR(DraftTwo({"--set=on_error.AUDIT=skip"}).status(), "names no processor");
+
+  SetVariable("PISTE_ON_ERROR_AUDITS", "skip");
+  EXPECT_ERROR(DraftTwo({}).status(), "PISTE_ON_ERROR_AUDITS names no processor of this app");
+  SetVariable("PISTE_CONCURRENCY_AUDIT", "many");
+  EXPECT_ERROR(DraftTwo({}).status(), "PISTE_CONCURRENCY_AUDIT: ");
+}
+
 TEST_F(Sources, APlatformsLinksToServicesAreNoSettings) {
   for (const std::string stem : {"PISTE", "PISTE_HTTP", "PISTE_KAFKA", "PISTE_KAFKA_HEADLESS",
                                  "PISTE_APP", "PISTE_REGISTRY", "PISTE_ZOOKEEPER"}) {

@@ -39,12 +39,8 @@ absl::StatusOr<engine::Stream> DraftStream(const Settings& settings,
     return absl::InvalidArgumentError(
         fmt::format("EventTime names {}, which is no input of \"{}\"", topic, wiring.name));
   }
-  size_t concurrency = 0;
-  for (const std::string& name : {std::string(), wiring.name}) {
-    if (settings.on_error.contains(name)) wiring.on_error = settings.on_error.at(name);
-    if (settings.concurrency.contains(name) && wiring.concurrent)
-      concurrency = settings.concurrency.at(name);
-  }
+  wiring.on_error = settings.on_error.ValueOf(wiring.name, wiring.on_error);
+  const size_t concurrency = wiring.concurrent ? settings.concurrency.ValueOf(wiring.name, 1) : 0;
 
   const absl::StatusOr<engine::Instance> spare = engine::MakeInstance(wiring);
   if (!spare.ok()) return spare.status();
@@ -78,6 +74,17 @@ absl::StatusOr<engine::Stream> DraftStream(const Settings& settings,
       .dead_letters = dead_letters,
       .stateful = !states.empty() || wiring.overrides_restore || wiring.overrides_flush,
       .concurrency = concurrency};
+}
+
+absl::Status CheckProcessorsNamed(const Settings& settings, const engine::Plan& plan) {
+  std::vector<std::string> all;
+  std::vector<std::string> concurrent;
+  for (const engine::Stream& stream : plan.streams) {
+    all.push_back(stream.wiring.name);
+    if (stream.wiring.concurrent) concurrent.push_back(stream.wiring.name);
+  }
+  PISTE_RETURN_IF_ERROR(settings.on_error.CheckNames("on_error", "processor", all));
+  return settings.concurrency.CheckNames("concurrency", "ConcurrentProcessor", concurrent);
 }
 
 absl::Status CheckTopics(const engine::Plan& plan) {
@@ -134,21 +141,7 @@ absl::StatusOr<engine::Plan> Draft(const Blueprint& blueprint) {
   }
   PISTE_RETURN_IF_ERROR(DraftJoins(plan));
   PISTE_RETURN_IF_ERROR(DraftEvents(blueprint, plan));
-  for (const auto& [name, policy] : settings.on_error) {
-    const auto& streams = blueprint.wiring.streams;
-    if (name.empty() || std::ranges::count(streams, name, &internal::StreamWiring::name) > 0)
-      continue;
-    return absl::InvalidArgumentError(
-        fmt::format("the setting on_error.{} names no processor of this app", name));
-  }
-  for (const auto& [name, calls] : settings.concurrency) {
-    const auto is_named = [&name = name](const engine::Stream& stream) {
-      return stream.wiring.name == name && stream.wiring.concurrent;
-    };
-    if (name.empty() || std::ranges::any_of(plan.streams, is_named)) continue;
-    return absl::InvalidArgumentError(
-        fmt::format("the setting concurrency.{} names no ConcurrentProcessor of this app", name));
-  }
+  PISTE_RETURN_IF_ERROR(CheckProcessorsNamed(settings, plan));
   PISTE_RETURN_IF_ERROR(CheckTopics(plan));
   PISTE_RETURN_IF_ERROR(ChooseProcessors(settings, plan));
   if (Replay::IsAskedBy(settings)) PISTE_RETURN_IF_ERROR(Replay::Draft(settings, plan));

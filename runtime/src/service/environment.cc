@@ -62,6 +62,16 @@ absl::Status ApplyVariable(const Variables::value_type& variable, const std::str
   return Within(variable.first, Apply(key, variable.second, settings));
 }
 
+template <class Value>
+absl::Status ApplyToProcessor(const Variables::value_type& variable, const std::string& key,
+                              PerProcessor<Value>& setting, Settings& settings) {
+  const std::string processor = variable.first.substr(kPrefix.size() + key.size() + 1);
+  PISTE_RETURN_IF_ERROR(
+      ApplyVariable(variable, key + "." + absl::AsciiStrToLower(processor), settings));
+  setting.own.back().variable = variable.first;
+  return absl::OkStatus();
+}
+
 // Other programs may use the prefix too, so only what looks like a slip is refused.
 absl::Status RefuseIfMisspelt(const std::string& name) {
   std::vector<std::string> known{"CONFIG", "ENVIRONMENT"};
@@ -79,14 +89,17 @@ absl::Status ApplyOpenEnded(const Variables::value_type& variable, Settings& set
   if (name.starts_with("KAFKA_"))
     return ApplyVariable(variable, "kafka." + absl::StrReplaceAll(rest, {{"_", "."}}), settings);
   if (name.starts_with("APP_")) return ApplyVariable(variable, "app." + rest, settings);
+  if (name.starts_with("ON_ERROR_"))
+    return ApplyToProcessor(variable, "on_error", settings.on_error, settings);
+  if (name.starts_with("CONCURRENCY_"))
+    return ApplyToProcessor(variable, "concurrency", settings.concurrency, settings);
   return RefuseIfMisspelt(name);
 }
 
 }  // namespace
 
 std::string VariableOf(const Setting& setting) {
-  return std::string(kPrefix) +
-         absl::StrReplaceAll(absl::AsciiStrToUpper(std::string(setting.key)), {{".", "_"}});
+  return std::string(kPrefix) + InCapitals(setting.key);
 }
 
 absl::Status ApplyEnvironment(Settings& settings) {

@@ -118,7 +118,7 @@ absl::Status DraftStream(const Blueprint& blueprint, StreamWiring& wiring, engin
   if (wiring.on_error != ErrorPolicy::kEvent) return absl::OkStatus();
   // The setting for the whole app may well cover processors that have no events.
   const auto& settings = blueprint.settings.on_error;
-  const bool by_default = settings.contains("") && !settings.contains(wiring.name) &&
+  const bool by_default = settings.for_all && !settings.OwnValueOf(wiring.name) &&
                           std::ranges::any_of(plan.streams, ReadsEvents, &engine::Stream::wiring);
   if (!ReadsEvents(wiring) && !by_default)
     return absl::InvalidArgumentError("on_error=event needs an input of events. Use dead_letter");

@@ -26,7 +26,7 @@ constexpr auto kSettings = std::to_array<Setting>({
      [](Text v, Settings& s) { return ParseCount(v, 1, 256, s.policy.workers); }, "--threads N"},
     {"concurrency", "16",
      "A ConcurrentProcessor's calls at once, in each thread. Also concurrency.<processor>.",
-     [](Text v, Settings& s) { return ParseConcurrency(v, s.concurrency[""]); }},
+     [](Text v, Settings& s) { return ParseConcurrency(v, s.concurrency.for_all.emplace()); }},
     {"standbys", "1", "How many other processes keep a warm copy of each partition.",
      [](Text v, Settings& s) { return ParseCount(v, 0, 16, s.policy.standbys); }},
     {"ownership", "zookeeper", "Through what processes share partitions: zookeeper or kafka.",
@@ -43,7 +43,7 @@ constexpr auto kSettings = std::to_array<Setting>({
      }},
     {"on_error", "",
      "For a failing record: stop (default), dead_letter, skip or event. Also on_error.<processor>.",
-     [](Text v, Settings& s) { return ParseErrorPolicy(v, s.on_error[""]); }},
+     [](Text v, Settings& s) { return ParseErrorPolicy(v, s.on_error.for_all.emplace()); }},
     {"skip", "", "Go past trouble at these places, as PROCESSOR:TOPIC:PARTITION:OFFSET,...",
      [](Text v, Settings& s) { return ParseSkips(v, s.policy.skips); }},
     {"partitioner", "murmur2", "How keys map to output partitions: murmur2, fnv1a or crc32.",
@@ -173,9 +173,10 @@ absl::Status Apply(const std::string& key, const std::string& value, Settings& s
   if (key.starts_with("app.")) return Assign(value, settings.app[after_prefix]);
   if (key.starts_with("events.")) return Assign(value, settings.events[after_prefix]);
   if (key.starts_with("on_error.") && !after_prefix.empty())
-    return Within("setting " + key, ParseErrorPolicy(value, settings.on_error[after_prefix]));
+    return Within("setting " + key, ParseErrorPolicy(value, settings.on_error.Add(after_prefix)));
   if (key.starts_with("concurrency.") && !after_prefix.empty())
-    return Within("setting " + key, ParseConcurrency(value, settings.concurrency[after_prefix]));
+    return Within("setting " + key,
+                  ParseConcurrency(value, settings.concurrency.Add(after_prefix)));
   if (key.starts_with("kafka.")) {
     settings.kafka.properties[after_prefix] = value;
     return Within("setting " + key, kafka::CheckProperty(after_prefix, value));

@@ -14,6 +14,7 @@
 #include "kafka/options.h"
 #include "monitor/options.h"
 #include "registry/remote_registry.h"
+#include "service/per_processor.h"
 #include "zookeeper/session.h"
 
 namespace piste::service {
@@ -60,9 +61,8 @@ struct Settings {
   zookeeper::Options zookeeper;
   registry::Options registry;
   engine::Policy policy;
-  // By processor, and under "" for all.
-  std::map<std::string, ErrorPolicy> on_error;
-  std::map<std::string, int32_t> concurrency;
+  PerProcessor<ErrorPolicy> on_error;
+  PerProcessor<int32_t> concurrency;
   bool buffer_given = false;
   size_t memory_bytes = 0;  // 0 for a share of what the process may use.
   bool cache = true;
