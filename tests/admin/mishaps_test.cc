@@ -66,6 +66,24 @@ TEST_F(Mishaps, NoSkipPassesARecordOfTheNextTopicOfThatName) {
   EXPECT_THAT(Status().at(0).cause, HasSubstr("offset 3: it is negative"));
 }
 
+TEST_F(Mishaps, TheSettingThatPassesToANewTopicWithdrawsTheOldOnesSkips) {
+  SkipAndMakeTopicAgain({10, -2, 100});
+  for (const Settings& settings : {Settings{{"skip", "texts:in:0:3"}}, Settings{}}) {
+    StopAll();
+    Begin(WithTexts(), settings);
+    EXPECT_THAT(Status().at(0).cause, HasSubstr("offset 1: it is negative"));
+  }
+}
+
+TEST_F(Mishaps, TheSettingLeavesTheSkipsThatAreMadeForTheNewTopic) {
+  SkipAndMakeTopicAgain({-2, 10, 100, -3});
+  StopAll();
+  Begin(WithTexts(), {{"skip", "texts:in:0:3"}});
+  ASSERT_OK(Do(Skipping({.offset = 0})));
+  EXPECT_THAT(Read(), ElementsAre("k=1", "k=2", "k=12", "k=112"));
+  EXPECT_THAT(Status().at(0).cause, HasSubstr("offset 3: it is negative"));
+}
+
 TEST_F(Mishaps, AResetWithdrawsSkips) {
   SkipAndMakeTopicAgain({10, -2});
   ASSERT_OK(Do(Resetting({Target::kStart}, ResetRequest::kKeep)));

@@ -4,6 +4,7 @@
 #include <array>
 #include <utility>
 
+#include "engine/claims.h"
 #include "engine/crew.h"
 #include "errors.h"
 
@@ -38,6 +39,7 @@ Feed::Feed(const World& world, const PartitionId& owner, stored::InputPosition p
       extent_(world.log.Measure(partition_)) {}
 
 absl::Status Feed::Advance() {
+  if (withdrawal_.asked()) return AwaitWithdrawal();
   if (extent_.ready()) PISTE_RETURN_IF_ERROR(TakeExtent());
   if (inbox_ != nullptr && !verified_) PISTE_RETURN_IF_ERROR(VerifyLastRecord());
   if (inbox_ != nullptr && verified_) witness_.Examine(inbox_->records);
@@ -143,6 +145,7 @@ absl::Status Feed::Open(const Extent& extent) {
   const bool begins = !placed() && position_.first_offset() == 0;
   if (position_.next_offset() > extent.end) {
     PISTE_RETURN_IF_ERROR(Recreated());
+    if (withdrawal_.asked()) return absl::OkStatus();
   } else if (placed() && position_.next_offset() < extent.begin) {
     PISTE_RETURN_IF_ERROR(StopOrSkip(fmt::format(
         "{} records (offsets {} to {}) were deleted before they were processed",
@@ -187,12 +190,32 @@ absl::Status Feed::VerifyLastRecord() {
 }
 
 absl::Status Feed::Recreated() {
+  const Place place = PlaceOf(position_.next_offset());
+  Write tombstones{world_.plan.claims};
+  for (const Place& skip : world_.crew.skips().OutdatedBy(place))
+    tombstones.records.Push({.key = SkipKey(skip)});
+  if (!tombstones.records.empty()) {
+    // The position stays meanwhile, so that no later owner has the new topic and the old skips.
+    withdrawal_ = world_.log.Append(std::move(tombstones));
+    verified_ = false;
+    return absl::OkStatus();
+  }
   PISTE_RETURN_IF_ERROR(StopOrSkip(fmt::format(
       "it no longer holds what was processed before offset {}, so the topic was deleted and made "
       "again, or truncated",
       position_.next_offset())));
   position_.set_first_offset(kInEarlierTopic);
+  world_.crew.skips().ForgetOutdatedBy(place);
   return absl::OkStatus();
+}
+
+// Then the input is opened again, and found to be new once more.
+absl::Status Feed::AwaitWithdrawal() {
+  if (!withdrawal_.ready()) return absl::OkStatus();
+  const absl::Status withdrawn = withdrawal_.Take().status();
+  if (withdrawn.ok()) world_.crew.skips().ForgetOutdatedBy(PlaceOf(position_.next_offset()));
+  extent_ = world_.log.Measure(partition_);
+  return IsTransient(withdrawn) ? absl::OkStatus() : withdrawn;
 }
 
 absl::Status Feed::StopOrSkip(const std::string& loss) {

@@ -66,6 +66,7 @@ class Feed {
   void Retry(const absl::Status& cause);
   absl::Status VerifyLastRecord();
   absl::Status Recreated();
+  absl::Status AwaitWithdrawal();
   absl::Status StopOrSkip(const std::string& loss);
 
   const World& world_;
@@ -75,6 +76,7 @@ class Feed {
   KeyWitness witness_;
 
   Reply<absl::StatusOr<Extent>> extent_;
+  Reply<absl::StatusOr<int64_t>> withdrawal_;  // Of the skips for an earlier topic of this name.
   std::unique_ptr<Inbox> inbox_;
   int64_t lent_until_ = 0;  // 0 if no record is lent.
   int64_t retried_at_ = 0;

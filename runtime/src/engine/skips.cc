@@ -13,13 +13,32 @@ bool Skips::Passes(const Obstacle& obstacle) const {
   const Place& place = obstacle.place;
   const std::lock_guard lock(mutex_);
   const auto allowed = allowed_.find({place.processor, place.partition.partition});
-  return plan_.policy.skips.contains(place) ||
+  return (plan_.policy.skips.contains(place) && (obstacle.loss || !spent_.contains(place))) ||
          (allowed != allowed_.end() && allowed->second.contains(obstacle));
 }
 
 void Skips::Allow(const RecordedSkips& recorded) {
   const std::lock_guard lock(mutex_);
   allowed_[recorded.partition] = recorded.obstacles;
+}
+
+std::vector<Place> Skips::OutdatedBy(const Place& loss) const {
+  const std::lock_guard lock(mutex_);
+  const auto allowed = allowed_.find({loss.processor, loss.partition.partition});
+  if (allowed == allowed_.end() || !plan_.policy.skips.contains(loss)) return {};
+  std::vector<Place> outdated;
+  for (const Obstacle& skip : allowed->second) {
+    if (!skip.loss && skip.place.partition == loss.partition) outdated.push_back(skip.place);
+  }
+  return outdated;
+}
+
+void Skips::ForgetOutdatedBy(const Place& loss) {
+  const std::vector<Place> outdated = OutdatedBy(loss);
+  const std::lock_guard lock(mutex_);
+  spent_.insert(loss);
+  for (const Place& place : outdated)
+    allowed_[{place.processor, place.partition.partition}].erase({place});
 }
 
 std::string Skips::OfferToPass(const Obstacle& obstacle) {

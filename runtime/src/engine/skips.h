@@ -7,6 +7,7 @@
 #include <optional>
 #include <set>
 #include <string>
+#include <vector>
 
 #include "engine/plan.h"
 
@@ -42,6 +43,12 @@ class Skips {
   // In place of the partition's earlier ones, which a command may have withdrawn.
   void Allow(const RecordedSkips& recorded);
 
+  // A topic that is made again has other records at the old offsets. `piste skip` withdraws their
+  // skips as it records the `loss`. These are left to withdraw if the setting passes it.
+  std::vector<Place> OutdatedBy(const Place& loss) const;
+  // Those, and the `loss` itself, pass over no record from now on.
+  void ForgetOutdatedBy(const Place& loss);
+
   // For the error with which a partition is to stop: how to pass over the place.
   std::string Offer(const Place& place) { return OfferToPass({place}); }
   std::string OfferLoss(const Place& place) { return OfferToPass({place, /*loss=*/true}); }
@@ -55,6 +62,7 @@ class Skips {
   const Plan& plan_;
   mutable std::mutex mutex_;
   std::map<PartitionId, std::set<Obstacle>> allowed_;
+  std::set<Place> spent_;  // Of the setting's places, those that have let a new topic in.
   std::map<PartitionId, Obstacle> offers_;
 };
 
