@@ -256,6 +256,41 @@ TEST_F(Replaying, FailsIfItLosesAPartition) {
   EXPECT_ERROR(replayer.result(), "p/0 was lost");
 }
 
+TEST_F(Replaying, KeepsALaterCommandWaitingWhileItsSeatsAreFree) {
+  RunOldCode();
+  Actor& replayer = *BeginReplay(With()).value();
+  replayer.frozen = true;
+  int waits = 0;
+  // Of two that come at once, this name would go first.
+  testing::MemoryServers servers(kafka, zookeeper, "A", [&]() -> absl::StatusOr<engine::Time> {
+    if (++waits == 100) EndCommand();
+    Run(milliseconds(10));
+    return now();
+  });
+  ASSERT_OK(servers.Wait());
+  const auto app = admin::Connection::Open(servers, "app").value();
+  EXPECT_OK(admin::Loan::Take(*app, {{{"p", 0}}}).status());
+  EXPECT_GT(waits, 100);
+  EXPECT_LT(waits, 150);
+}
+
+TEST_F(Replaying, LeavesAloneWhatALaterReplayHasCleared) {
+  RunOldCode();
+  Actor& first = *BeginReplay(With(), {.publish = true}).value();
+  first.frozen = true;
+  Actor& second = *BeginReplay(With(), {.to = To("1")}).value();
+  second.frozen = true;
+  first.frozen = false;
+  Run(seconds(3));
+  EXPECT_ERROR(first.result(), "another replay has begun");
+  Kill(first);
+  second.frozen = false;
+  Run(seconds(3));
+  EXPECT_OK(second.result());
+  EXPECT_EQ(calls, 1);
+  EXPECT_THAT(Read(), SizeIs(3));
+}
+
 TEST_F(Replaying, RefusesADatabaseProcessorAndAnAppThatHasNotRun) {
   simulator::MemoryDatabase database;
   const Wire wire = [&](App& app) {
@@ -443,9 +478,9 @@ TEST_F(ReplayingTime, ThePositionRecordHoldsTheMarkAndTheRedrive) {
   ASSERT_OK(BeginReplay(With<Timed>()).status());
   EXPECT_EQ(absl::BytesToHexString(*kafka.Committed({"app.p.journal", 0}).back().value),
             "0801120450312d3322040a02696e280142250a210a126170702e702e646561642d6c6574746572731001"
-            "1a091111b733e7aff52e9e10014a490a130a02696e10041a0b080311d1f701ac77f50b02123008987510"
+            "1a091111b733e7aff52e9e10014a4f0a130a02696e10041a0b080311d1f701ac77f50b02123008987510"
             "a08d061a06e807987598752a1f08904e120777696e646f77731a116b0000000000000000000000000000"
-            "4e201802");
+            "4e201802220443342d34");
 }
 
 template <bool kRunAgain>

@@ -20,12 +20,16 @@ class NoCalls final : public engine::CallPool {
   }
 } no_calls;
 
-// Of two commands that each hold some of the seats, one must give way.
+bool BorrowsAny(const engine::Member& member, const std::vector<PartitionId>& partitions) {
+  return std::ranges::any_of(partitions, [&](const PartitionId& partition) {
+    return member.borrowed.contains(partition);
+  });
+}
+
+// Of two commands that have come at once and each hold some of the seats, one must give way.
 bool MustYield(const engine::Fleet& fleet, const std::vector<PartitionId>& partitions) {
   return std::ranges::any_of(fleet.members, [&](const auto& member) {
-    return member.first < fleet.self && std::ranges::any_of(partitions, [&](const auto& partition) {
-             return member.second.borrowed.contains(partition);
-           });
+    return member.first < fleet.self && BorrowsAny(member.second, partitions);
   });
 }
 
@@ -43,6 +47,7 @@ Loan::~Loan() {
 absl::StatusOr<std::unique_ptr<Loan>> Loan::Take(Connection& app, const Terms& terms) {
   std::unique_ptr<Loan> loan(new Loan(app, terms.partitions));
   PISTE_RETURN_IF_ERROR(loan->Prepare(terms));
+  PISTE_RETURN_IF_ERROR(loan->AwaitEarlierLoans());
   PISTE_RETURN_IF_ERROR(loan->TakeSeats());
   PISTE_RETURN_IF_ERROR(loan->Claim());
   PISTE_RETURN_IF_ERROR(app.Refresh());
@@ -79,6 +84,17 @@ absl::Status Loan::Prepare(const Terms& terms) {
     if (engine::IsTransient(advanced)) return false;
     PISTE_RETURN_IF_ERROR(advanced);
     return writer_->ready();
+  });
+}
+
+// Free seats do not show that it is our turn, since a replay frees them for its workers.
+absl::Status Loan::AwaitEarlierLoans() {
+  PISTE_RETURN_IF_ERROR(app_.Look().status());
+  return app_.Await("another command or a replay to finish with these partitions", [&] {
+    const std::shared_ptr<const engine::Fleet> fleet = ownership_->fleet();
+    return std::ranges::none_of(fleet->members, [&](const auto& member) {
+      return member.first != fleet->self && BorrowsAny(member.second, partitions_);
+    });
   });
 }
 

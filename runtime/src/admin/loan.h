@@ -61,6 +61,7 @@ class Loan {
   Loan(Connection& app, std::vector<PartitionId> partitions);
 
   absl::Status Prepare(const Terms& terms);
+  absl::Status AwaitEarlierLoans();
   absl::Status TakeSeats();
   absl::Status Claim();
   absl::Status StartJournals();

@@ -25,7 +25,10 @@ std::string CommandOf(const Connection& app) { return app.app() + " replay"; }
 class Rewinding {
  public:
   Rewinding(Connection& app, const ReplayTerms& terms, const engine::Plan& plan)
-      : app_(app), terms_(terms), plan_(plan), order_{.publish = terms.publish} {}
+      : app_(app),
+        terms_(terms),
+        plan_(plan),
+        order_{.id = app.servers().UniqueId(), .publish = terms.publish} {}
 
   absl::Status AddAll(const Positions& positions);
   absl::Status CheckGaps() const;
@@ -91,6 +94,7 @@ absl::Status Rewinding::Add(const PartitionId& partition, const stored::Position
 
   ForgetState(app_, rewound);
   *rewound.mutable_replay() = mark;
+  rewound.mutable_replay()->set_id(order_.id);
   PISTE_ASSIGN_OR_RETURN(const int64_t letters_end, AlignRedrive(app_, partition, rewound));
   rewound.mutable_replay()->set_letters_end(letters_end);
   PISTE_RETURN_IF_ERROR(CheckLetters(partition, rewound));

@@ -30,6 +30,7 @@ namespace piste::engine {
 
 // What `APP replay` asks of its workers, besides --until-end.
 struct ReplayOrder {
+  std::string id;  // Its marks have it too.
   bool publish = false;
   // By processor: the offsets before which they stop.
   std::map<std::string, Offsets> ends;

@@ -33,6 +33,8 @@ Replayer::Replayer(const TaskParts& task)
 }
 
 absl::Status Replayer::Advance() {
+  if (const auto& order = task_.world.plan.policy.replay; order && order->id != mark_.id())
+    return absl::FailedPreconditionError("another replay has begun since this one");
   if (letters_) PISTE_RETURN_IF_ERROR(ReadLetters());
   if (letters_) return absl::OkStatus();
   if (!inputs_at_mark()) {
