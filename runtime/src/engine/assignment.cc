@@ -10,8 +10,6 @@
 namespace piste::engine {
 namespace {
 
-using Partition = Roster::Partition;
-
 bool Has(const std::vector<int>& members, int member) {
   return std::ranges::find(members, member) != members.end();
 }
@@ -47,6 +45,8 @@ class Planner {
   }
 
  private:
+  using Partition = Roster::Partition;
+
   void PlacePinned() {
     for (int index = 0; index < std::ssize(roster_.partitions); ++index) {
       const Partition& partition = roster_.partitions[index];
