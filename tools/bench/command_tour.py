@@ -18,6 +18,7 @@ from .workload import PARTITIONS, Backlog
 
 KCAT_READS = "kcat -C -J"
 KCAT_WRITES = "kcat -P"
+PRODUCE_LINES = "produce, stdin as JSON"
 PAYMENTS = ("--proto", PROTO, "--type", "Payment")
 FIRST_ACCOUNT = "acct00000000"
 
@@ -62,11 +63,14 @@ class _App:
         self._expect(KCAT_READS, self._count_lines(), self.records)
         self._time("tail", "tail", self.source, *PAYMENTS)
         lines = (self.job.folder / "printed").rename(self.job.folder / "payments.jsonl")
-        with temporary_topic(self.arena, PARTITIONS) as topic:
-            writing = ("-P", "-t", topic, "-z", "lz4", "-X", "enable.idempotence=true", "-l", lines)
-            self._note(KCAT_WRITES, self._run(*kcat, *writing))
-            self._expect(KCAT_WRITES, int(self.arena.payments("size", topic)), self.records)
-        self._time("produce", "produce", self.job.input, lines, *PAYMENTS)
+        for name, sender in {
+            KCAT_WRITES: (*kcat, "-P", "-z", "lz4", "-X", "enable.idempotence=true", "-t"),
+            PRODUCE_LINES: (self._program, "produce", "--values", "--format", "json"),
+        }.items():
+            with temporary_topic(self.arena, PARTITIONS) as topic:
+                self._note(name, self._run(*sender, topic, stdin=lines))
+                self._expect(name, int(self.arena.payments("size", topic)), self.records)
+        self._time("produce, a file to protobuf", "produce", self.job.input, lines, *PAYMENTS)
         self._catch_up()
 
     def read_the_state(self) -> None:
@@ -153,11 +157,16 @@ class _App:
         progress(f"{name}, {self.records:,} records: {cost}, {ending.peak_bytes >> 20} MiB")
 
     def _command(self, *arguments: object) -> Exit:
-        return self._run(self.piste.programs.resolve() / "piste", *arguments)
+        return self._run(self._program, *arguments)
 
-    def _run(self, *command: object) -> Exit:
+    @property
+    def _program(self) -> Path:
+        return self.piste.programs.resolve() / "piste"
+
+    def _run(self, *command: object, stdin: Path = Path(os.devnull)) -> Exit:
         """Runs it in the job's folder, and keeps its output there."""
-        shell = ("sh", "-c", 'cd "$0" && exec "$@" >printed', self.job.folder)
+        script = 'cd "$1" && exec <"$2" >printed && shift 2 && exec "$@"'
+        shell = ("sh", "-c", script, "sh", self.job.folder, stdin)
         with launch([*map(str, (*shell, *command))], self.piste.environment(self.job)) as child:
             return child.wait()
 

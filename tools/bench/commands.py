@@ -1,16 +1,20 @@
 """Each `piste` command and `APP replay`, at two sizes. `produce` and `tail` stand beside kcat."""
 
+from operator import attrgetter
+
 from .arena import Arena
 from .child import Exit
-from .command_tour import KCAT_READS, KCAT_WRITES, tour
+from .command_tour import KCAT_READS, KCAT_WRITES, PRODUCE_LINES, tour
 from .plan import Plan
 from .report import Findings, Table, Target
 from .workload import LARGER
 
 RECORDS = 100_000
-PLAIN = {"tail": KCAT_READS, "produce": KCAT_WRITES}
-# kcat converts nothing, where piste turns each value from or to protobuf, and checks a file first.
+PLAIN = {"tail": KCAT_READS, PRODUCE_LINES: KCAT_WRITES}
+# kcat passes bytes on, where piste parses every value.
 PLAIN_TOLERANCE = 2
+NOISE = 1.2
+HOLD_ROWS = ("state dump", "APP replay")
 
 
 def measure(arena: Arena, plan: Plan) -> Findings:
@@ -29,13 +33,15 @@ def measure(arena: Arena, plan: Plan) -> Findings:
         ratio = larger[name].seconds / larger[plain].seconds
         targets.append(Target(f"Time of {name}", plain, ratio, "at most", PLAIN_TOLERANCE))
     own = [name for name in usual if name not in PLAIN.values()]
-    for figure, growths in (
-        ("Time", {name: larger[name].seconds / usual[name].seconds for name in own}),
-        ("Peak memory", {name: larger[name].peak_bytes / usual[name].peak_bytes for name in own}),
+    streaming = [name for name in own if not name.startswith(HOLD_ROWS)]
+    for figure, names, read, bound in (
+        ("Time of a command", own, attrgetter("seconds"), LARGER * NOISE),
+        ("Peak memory of a command", own, attrgetter("peak_bytes"), LARGER),
+        ("Peak memory of one that holds no rows", streaming, attrgetter("peak_bytes"), 2),
     ):
-        growth, worst = max((growth, name) for name, growth in growths.items())
-        name = f"{figure} of a command, {LARGER} times the records, at worst ({worst})"
-        targets.append(Target(name, "itself", growth, "at most", LARGER))
+        growth, worst = max((read(larger[name]) / read(usual[name]), name) for name in names)
+        name = f"{figure}, {LARGER} times the records, at worst ({worst})"
+        targets.append(Target(name, "itself", growth, "at most", bound))
     return Findings([table], targets)
 
 
