@@ -367,5 +367,31 @@ TEST(Targets, AreReadAsUsersWriteThem) {
     EXPECT_ERROR(admin::ParseTarget(text).status(), "is no place");
 }
 
+class ReadLetters : public CommandScene {
+ protected:
+  void DropTheirWriter(const Settings& settings) {
+    const auto wire = [](App& app) {
+      WithTexts()(app);
+      WithTexts("mender", {"a"}, "app.texts.dead-letters")(app);
+    };
+    Begin(wire, settings);
+    Send("k", -1);
+    Pass(seconds(2));
+    StopAll();
+    kafka.group_offsets.clear();
+    ASSERT_OK(Do(Dropping({"texts"})));
+  }
+};
+
+TEST_F(ReadLetters, StayThoughTheReadersGroupHasExpired) {
+  DropTheirWriter({{"on_error", "dead_letter"}});
+  EXPECT_EQ(Read("app.texts.dead-letters"), Lines{"k=-1"});
+}
+
+TEST_F(ReadLetters, StayThoughTheReaderHasStoppedAtTheFirst) {
+  DropTheirWriter({{"on_error.texts", "dead_letter"}});
+  EXPECT_EQ(Read("app.texts.dead-letters"), Lines{"k=-1"});
+}
+
 }  // namespace
 }  // namespace piste::test

@@ -58,11 +58,7 @@ class Redrive final : public AppCommand {
       PISTE_ASSIGN_OR_RETURN(const std::string name, app.ChooseProcessor(processor_.value_or("")));
       return app.PartitionsOf(name, numbers_);
     }
-    std::vector<admin::PartitionId> all;
-    for (const auto& [name, count] : app.processors()) {
-      for (int32_t number = 0; number < count; ++number) all.push_back({name, number});
-    }
-    return all;
+    return app.AllPartitions();
   }
 
   std::optional<std::string> processor_;

@@ -56,13 +56,10 @@ class StateCommand : public AppCommand {
       PISTE_ASSIGN_OR_RETURN(const std::string only, app.ChooseProcessor(processor_.value_or("")));
       return app.PartitionsOf(only, numbers_);
     }
-    std::vector<engine::PartitionId> partitions;
-    for (const auto& [name, count] : app.processors()) {
-      for (int32_t number = 0; number < count; ++number) {
-        if (numbers_.empty() || std::ranges::count(numbers_, number) > 0)
-          partitions.push_back({name, number});
-      }
-    }
+    std::vector<engine::PartitionId> partitions = app.AllPartitions();
+    std::erase_if(partitions, [&](const engine::PartitionId& partition) {
+      return !numbers_.empty() && std::ranges::count(numbers_, partition.number) == 0;
+    });
     if (!partitions.empty() || numbers_.empty()) return partitions;
     return absl::NotFoundError(fmt::format("no processor has a partition {}", numbers_.front()));
   }

@@ -105,6 +105,14 @@ absl::StatusOr<std::vector<PartitionId>> Connection::PartitionsOf(
   return partitions;
 }
 
+std::vector<PartitionId> Connection::AllPartitions() const {
+  std::vector<PartitionId> partitions;
+  for (const auto& [name, count] : processors_) {
+    for (int32_t number = 0; number < count; ++number) partitions.push_back({name, number});
+  }
+  return partitions;
+}
+
 absl::StatusOr<int32_t> Connection::CountPartitions(const std::string& topic) {
   PISTE_ASSIGN_OR_RETURN(const engine::Topics topics, servers_.catalog().Describe({topic}));
   return topics.empty() ? 0 : topics.begin()->second.partitions;

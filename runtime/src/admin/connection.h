@@ -54,6 +54,8 @@ class Connection {
   // Of one of processors(): those with these numbers, or else all.
   absl::StatusOr<std::vector<PartitionId>> PartitionsOf(
       const std::string& processor, const std::vector<int32_t>& numbers = {}) const;
+  // Of all of them.
+  std::vector<PartitionId> AllPartitions() const;
 
   // 0 if the topic does not exist.
   absl::StatusOr<int32_t> CountPartitions(const std::string& topic);

@@ -21,10 +21,6 @@ constexpr int64_t kShowEvery = 16384;
 // At 17 bytes for each.
 constexpr uint64_t kRowsPerCount = 3'000'000;
 
-bool HasKind(const Record& record, JournalKey::Kind kind) {
-  return record.key.size() == 1 && record.key[0] == kind;
-}
-
 // Two unrelated hashes, so that no two keys can be expected to share both.
 std::pair<size_t, size_t> Digest(std::string_view key) {
   return {std::hash<std::string_view>()(key), absl::Hash<std::string_view>()(key)};
@@ -43,7 +39,7 @@ absl::StatusOr<stored::Position> ReadPosition(Connection& app, const PartitionId
     PISTE_ASSIGN_OR_RETURN(const engine::Extent now,
                            tail == kFirstTail ? extent : app.Measure(journal));
     PISTE_RETURN_IF_ERROR(app.Read(journal, {from, now.end}, [&](const Record& record) {
-      if (HasKind(record, JournalKey::kPosition)) last = record.value;
+      if (state::IsKeyOf(record.key, JournalKey::kPosition)) last = record.value;
       return absl::OkStatus();
     }));
   }
@@ -67,8 +63,8 @@ absl::Status ReadJournal(Connection& app, const PartitionId& partition, Connecti
   int64_t shown = 0;
   const auto show = [&](const Record& record) {
     if (record.offset >= whole.end && at_checkpoint) return absl::OkStatus();
-    if (!HasKind(record, JournalKey::kStart))
-      at_checkpoint = HasKind(record, JournalKey::kPosition);
+    if (!state::IsKeyOf(record.key, JournalKey::kStart))
+      at_checkpoint = state::IsKeyOf(record.key, JournalKey::kPosition);
     if (++shown % kShowEvery == 0)
       app.on_progress(work, record.offset - whole.begin, whole.end - whole.begin);
     return visit(record);

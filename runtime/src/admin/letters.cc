@@ -5,6 +5,8 @@
 #include <utility>
 
 #include "admin/journal.h"
+#include "admin/positions.h"
+#include "admin/rewrite.h"
 #include "engine/feed.h"
 
 namespace piste::admin {
@@ -36,21 +38,6 @@ absl::StatusOr<Letters> SurveyOne(Connection& app, const PartitionId& partition)
 }
 
 }  // namespace
-
-absl::StatusOr<bool> IsSameTopic(Connection& app, const TopicPartition& partition,
-                                 const stored::InputPosition& position) {
-  PISTE_ASSIGN_OR_RETURN(const engine::Extent extent, app.Measure(partition));
-  if (position.next_offset() > extent.end) return false;
-  const stored::Fingerprint& last = position.last_record();
-  if (!position.has_last_record() || last.offset() < extent.begin) return true;
-  bool same = true;
-  const auto compare = [&](const Record& record) {
-    same &= record.offset == last.offset() && engine::Fingerprint(record) == last.hash();
-    return absl::OkStatus();
-  };
-  PISTE_RETURN_IF_ERROR(app.Read(partition, {last.offset(), position.next_offset()}, compare));
-  return same;
-}
 
 absl::StatusOr<int64_t> AlignRedrive(Connection& app, const PartitionId& partition,
                                      stored::Position& position) {
@@ -84,6 +71,67 @@ absl::Status WriteOffLetters(Connection& app, const PartitionId& partition,
   });
 }
 
+absl::StatusOr<bool> HasWaitingLetter(Connection& app, const PartitionId& partition,
+                                      stored::Position position,
+                                      absl::FunctionRef<bool(const engine::Letter&)> matches) {
+  PISTE_ASSIGN_OR_RETURN(const int64_t end, AlignRedrive(app, partition, position));
+  const engine::Extent unread{position.redrive().letters().next_offset(), end};
+  bool found = false;
+  const absl::Status read = app.Read(LettersOf(app, partition), unread, [&](const Record& record) {
+    const std::optional<engine::Letter> letter = engine::OpenLetter(record);
+    found = letter && matches(*letter);
+    return found ? absl::CancelledError() : absl::OkStatus();
+  });
+  if (!found && !read.ok()) return read;
+  return found;
+}
+
+// The copies get other offsets, so it pauses at each that a redrive has noted, to translate it.
+absl::Status CopyLetters(Loan& loan, const PartitionId& from, const PartitionId& to) {
+  Connection& app = loan.app();
+  const TopicPartition source = LettersOf(app, from);
+  const TopicPartition copies = LettersOf(app, to);
+  PISTE_ASSIGN_OR_RETURN(const engine::Extent extent, app.Measure(source));
+  stored::Position twin = loan.positions().at(to);
+
+  engine::RecordQueue letters;
+  const auto commit = [&](int64_t copied_to) {
+    twin.mutable_unfinished()->set_letters_copied_to(copied_to);
+    engine::Transaction writes;
+    if (!letters.empty()) writes.push_back({copies, std::exchange(letters, {})});
+    return loan.Commit({{to, twin}}, std::move(writes));
+  };
+  const auto copy_until = [&](int64_t end) -> absl::StatusOr<int64_t> {
+    const int64_t begin = std::max(extent.begin, twin.unfinished().letters_copied_to());
+    PISTE_RETURN_IF_ERROR(
+        app.Read(source, {begin, std::min(end, extent.end)}, [&](const Record& letter) {
+          letters.Push(letter);
+          app.on_progress("copying the dead letters of " + from.ToString(),
+                          letter.offset - extent.begin, extent.end - extent.begin);
+          return letters.bytes() >= kTransactionBytes ? commit(letter.offset + 1)
+                                                      : absl::OkStatus();
+        }));
+    PISTE_RETURN_IF_ERROR(commit(std::max(begin, std::min(end, extent.end))));
+    PISTE_ASSIGN_OR_RETURN(const engine::Extent copied, app.Measure(copies));
+    return copied.end;
+  };
+
+  stored::Position original = loan.positions().at(from);
+  if (original.has_redrive()) PISTE_RETURN_IF_ERROR(AlignRedrive(app, from, original).status());
+  if (original.has_redrive() && !twin.has_redrive()) {
+    PISTE_ASSIGN_OR_RETURN(const int64_t next,
+                           copy_until(original.redrive().letters().next_offset()));
+    twin.mutable_redrive()->mutable_letters()->set_topic(copies.topic);
+    twin.mutable_redrive()->mutable_letters()->set_next_offset(next);
+  }
+  if (original.has_redrive() &&
+      twin.unfinished().letters_copied_to() <= original.redrive().end_offset()) {
+    PISTE_ASSIGN_OR_RETURN(const int64_t end, copy_until(original.redrive().end_offset()));
+    twin.mutable_redrive()->set_end_offset(end);
+  }
+  return copy_until(extent.end).status();
+}
+
 absl::StatusOr<Survey> SurveyLetters(Connection& app, const std::vector<PartitionId>& partitions) {
   Survey survey;
   for (const PartitionId& partition : partitions) {
@@ -99,7 +147,7 @@ absl::Status AskForRedrive(Connection& app, const Survey& survey) {
   }
   if (terms.partitions.empty()) return absl::OkStatus();
   PISTE_ASSIGN_OR_RETURN(const std::unique_ptr<Loan> loan, Loan::Take(app, terms));
-  PISTE_RETURN_IF_ERROR(loan->CheckFinished());
+  PISTE_RETURN_IF_ERROR(CheckFinishedBut(loan->positions(), ""));
   Positions positions = loan->positions();
   for (auto& [partition, position] : positions) {
     PISTE_ASSIGN_OR_RETURN(const int64_t end, AlignRedrive(app, partition, position));

@@ -1,4 +1,4 @@
-// A partition's dead letters, and asking its owner to process them.
+// A partition's dead letters: reading and copying them, and asking its owner to process them.
 #pragma once
 
 #include <absl/status/statusor.h>
@@ -8,13 +8,9 @@
 #include <vector>
 
 #include "admin/loan.h"
+#include "engine/dead_letter.h"
 
 namespace piste::admin {
-
-// Whether the partition still has the last record that the position has passed, as far as
-// retention and compaction let one tell.
-absl::StatusOr<bool> IsSameTopic(Connection& app, const TopicPartition& partition,
-                                 const stored::InputPosition& position);
 
 // Brings the position's redrive into line with the topic, which may have been trimmed or made
 // again. Gives the letters' end.
@@ -24,6 +20,14 @@ absl::StatusOr<int64_t> AlignRedrive(Connection& app, const PartitionId& partiti
 // For a state that is cleared: no letter so far is ever to be redriven.
 absl::Status WriteOffLetters(Connection& app, const PartitionId& partition,
                              stored::Position& position);
+
+// Whether any that has not been redriven `matches`.
+absl::StatusOr<bool> HasWaitingLetter(Connection& app, const PartitionId& partition,
+                                      stored::Position position,
+                                      absl::FunctionRef<bool(const engine::Letter&)> matches);
+
+// For a rename. The position of `to` notes how far it has got, and gets the redrive of `from`.
+absl::Status CopyLetters(Loan& loan, const PartitionId& from, const PartitionId& to);
 
 // A partition's letters that have not been redriven.
 struct Letters {

@@ -162,12 +162,6 @@ absl::Status Loan::StartJournals() {
   return absl::OkStatus();
 }
 
-absl::Status Loan::CheckFinished() const {
-  for (const auto& [partition, position] : positions_)
-    PISTE_RETURN_IF_ERROR(Within(partition.ToString(), engine::CheckFinished(position)));
-  return absl::OkStatus();
-}
-
 absl::Status Loan::Commit(Positions positions, engine::Transaction writes) {
   for (auto& [partition, position] : positions) {
     position.set_format(position.has_unfinished() ? engine::kUnfinishedFormat : state::kFormat);

@@ -43,8 +43,6 @@ class Loan {
   const Positions& positions() const { return positions_; }
   // The offset of its own start record.
   int64_t epoch(const PartitionId& partition) const { return epochs_.at(partition); }
-  // Refuses partitions that a command has left half done.
-  absl::Status CheckFinished() const;
 
   // One transaction: the writes, then these position records, whose format it fills in. Every
   // journal that gets rows needs one. It fails if anyone has taken a partition since.

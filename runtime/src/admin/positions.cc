@@ -4,7 +4,7 @@
 
 #include <piste/internal/database_host.h>
 #include "admin/journal.h"
-#include "admin/rewrite.h"
+#include "engine/feed.h"
 #include "engine/journal_marks.h"
 
 namespace piste::admin {
@@ -21,7 +21,7 @@ absl::StatusOr<Positions> ReadPositions(Connection& app,
 
 absl::Status CheckFinishedBut(const Positions& positions, const std::string& command) {
   for (const auto& [partition, position] : positions) {
-    if (!IsBegunBy(position, command))
+    if (command.empty() || position.unfinished().command() != command)
       PISTE_RETURN_IF_ERROR(Within(partition.ToString(), engine::CheckFinished(position)));
   }
   return absl::OkStatus();
@@ -78,6 +78,21 @@ void ForgetState(Connection& app, stored::Position& position) {
 
 bool IsOfDatabase(const stored::Position& position) {
   return FindState(position, internal::DatabaseParts::kProgressName) != nullptr;
+}
+
+absl::StatusOr<bool> IsSameTopic(Connection& app, const TopicPartition& partition,
+                                 const stored::InputPosition& position) {
+  PISTE_ASSIGN_OR_RETURN(const engine::Extent extent, app.Measure(partition));
+  if (position.next_offset() > extent.end) return false;
+  const stored::Fingerprint& last = position.last_record();
+  if (!position.has_last_record() || last.offset() < extent.begin) return true;
+  bool same = true;
+  const auto compare = [&](const Record& record) {
+    same &= record.offset == last.offset() && engine::Fingerprint(record) == last.hash();
+    return absl::OkStatus();
+  };
+  PISTE_RETURN_IF_ERROR(app.Read(partition, {last.offset(), position.next_offset()}, compare));
+  return same;
 }
 
 }  // namespace piste::admin

@@ -14,7 +14,8 @@ namespace piste::admin {
 // As they are now, with the owners still at work.
 absl::StatusOr<Positions> ReadPositions(Connection& app,
                                         const std::vector<PartitionId>& partitions);
-// Refuses those that another command than this one has left half done.
+// Refuses those that another command than this one, or with an empty one any command, has left half
+// done.
 absl::Status CheckFinishedBut(const Positions& positions, const std::string& command);
 
 // The inputs of the positions' processor, with their partition counts, which are 0 for deleted
@@ -29,5 +30,10 @@ void MoveInput(Connection& app, const std::string& topic, int64_t next_offset, i
 void ForgetState(Connection& app, stored::Position& position);
 
 bool IsOfDatabase(const stored::Position& position);
+
+// Whether the partition still has the last record that the position has passed, as far as
+// retention and compaction let one tell.
+absl::StatusOr<bool> IsSameTopic(Connection& app, const TopicPartition& partition,
+                                 const stored::InputPosition& position);
 
 }  // namespace piste::admin

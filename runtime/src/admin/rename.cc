@@ -104,7 +104,8 @@ class Rename {
       if (before.at(partition).has_unfinished())
         PISTE_RETURN_IF_ERROR(EraseRows(*loan, Twin(partition)));
       PISTE_RETURN_IF_ERROR(CopyRows(*loan, partition, Twin(partition)));
-      if (has_letters()) PISTE_RETURN_IF_ERROR(CopyLetters(*loan, partition));
+      if (has_letters() && partition.number < topics_.at(app_.DeadLettersOf(from_)).partitions)
+        PISTE_RETURN_IF_ERROR(CopyLetters(*loan, partition, Twin(partition)));
     }
     PISTE_RETURN_IF_ERROR(Finish(*loan, to_));
     PISTE_RETURN_IF_ERROR(loan->Publish());
@@ -146,53 +147,6 @@ class Rename {
       marked[Twin(partition)] = std::move(position);
     }
     return marked;
-  }
-
-  // The copies get other offsets, so it pauses at each that a redrive has noted, to translate it.
-  absl::Status CopyLetters(Loan& loan, const PartitionId& partition) const {
-    const TopicPartition source{app_.DeadLettersOf(from_), partition.number};
-    if (partition.number >= topics_.at(source.topic).partitions) return absl::OkStatus();
-    const TopicPartition copies{app_.DeadLettersOf(to_), partition.number};
-    PISTE_ASSIGN_OR_RETURN(const engine::Extent extent, app_.Measure(source));
-    stored::Position twin = loan.positions().at(Twin(partition));
-
-    engine::RecordQueue letters;
-    const auto commit = [&](int64_t copied_to) {
-      twin.mutable_unfinished()->set_letters_copied_to(copied_to);
-      engine::Transaction writes;
-      if (!letters.empty()) writes.push_back({copies, std::exchange(letters, {})});
-      return loan.Commit({{Twin(partition), twin}}, std::move(writes));
-    };
-    const auto copy_until = [&](int64_t end) -> absl::StatusOr<int64_t> {
-      const int64_t begin = std::max(extent.begin, twin.unfinished().letters_copied_to());
-      PISTE_RETURN_IF_ERROR(
-          app_.Read(source, {begin, std::min(end, extent.end)}, [&](const Record& letter) {
-            letters.Push(letter);
-            app_.on_progress("copying the dead letters of " + partition.ToString(),
-                             letter.offset - extent.begin, extent.end - extent.begin);
-            return letters.bytes() >= kTransactionBytes ? commit(letter.offset + 1)
-                                                        : absl::OkStatus();
-          }));
-      PISTE_RETURN_IF_ERROR(commit(std::max(begin, std::min(end, extent.end))));
-      PISTE_ASSIGN_OR_RETURN(const engine::Extent copied, app_.Measure(copies));
-      return copied.end;
-    };
-
-    stored::Position original = loan.positions().at(partition);
-    if (original.has_redrive())
-      PISTE_RETURN_IF_ERROR(AlignRedrive(app_, partition, original).status());
-    if (original.has_redrive() && !twin.has_redrive()) {
-      PISTE_ASSIGN_OR_RETURN(const int64_t next,
-                             copy_until(original.redrive().letters().next_offset()));
-      twin.mutable_redrive()->mutable_letters()->set_topic(copies.topic);
-      twin.mutable_redrive()->mutable_letters()->set_next_offset(next);
-    }
-    if (original.has_redrive() &&
-        twin.unfinished().letters_copied_to() <= original.redrive().end_offset()) {
-      PISTE_ASSIGN_OR_RETURN(const int64_t end, copy_until(original.redrive().end_offset()));
-      twin.mutable_redrive()->set_end_offset(end);
-    }
-    return copy_until(extent.end).status();
   }
 
   // Running it again ends at the old name's retirement, so all that the new name needs comes first.

@@ -120,7 +120,7 @@ class Reset {
     PISTE_ASSIGN_OR_RETURN(const std::unique_ptr<Loan> loan, Loan::Take(app_, {partitions_}));
     PISTE_ASSIGN_OR_RETURN(Positions after, Decide(loan->positions()));
     PISTE_RETURN_IF_ERROR(loan->Append(OutdatedSkips()));
-    PISTE_RETURN_IF_ERROR(clears() ? Clear(*loan, std::move(after))
+    PISTE_RETURN_IF_ERROR(clears() ? ClearState(*loan, std::move(after), Command())
                                    : Keep(*loan, std::move(after)));
     engine::RecordQueue stops;
     for (const PartitionId& partition : partitions_) {
@@ -130,16 +130,6 @@ class Reset {
     PISTE_RETURN_IF_ERROR(loan->Append(std::move(stops)));
     PISTE_RETURN_IF_ERROR(loan->Publish());
     return loan->GiveBack();
-  }
-
-  absl::Status Clear(Loan& loan, Positions after) const {
-    stored::Unfinished mark;
-    mark.set_command(Command());
-    mark.set_clearing(true);
-    PISTE_RETURN_IF_ERROR(Begin(loan, std::move(after), mark));
-    for (const PartitionId& partition : partitions_)
-      PISTE_RETURN_IF_ERROR(EraseRows(loan, partition));
-    return Finish(loan, request_.processor);
   }
 
   absl::Status Keep(Loan& loan, Positions after) const {

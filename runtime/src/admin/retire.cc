@@ -4,9 +4,12 @@
 
 #include <algorithm>
 #include <set>
+#include <utility>
 
 #include <piste/internal/database_host.h>
 #include "admin/journal.h"
+#include "admin/positions.h"
+#include "admin/rewrite.h"
 #include "engine/retirement.h"
 
 namespace piste::admin {
@@ -20,11 +23,26 @@ auto CountRunners(const engine::Fleet& fleet, const std::string& processor) {
   });
 }
 
-absl::StatusOr<bool> IsAnInput(Connection& app, const std::string& topic) {
-  for (const auto& [processor, partitions] : app.processors()) {
-    PISTE_ASSIGN_OR_RETURN(const engine::Offsets offsets,
-                           app.servers().GroupOffsets(app.GroupOf(processor)));
-    if (offsets.contains({topic, 0})) return true;
+// Its group alone cannot tell, as Kafka forgets an idle one's offsets. A journal that is damaged or
+// gone must not stand in the way.
+absl::StatusOr<bool> HasRead(Connection& app, const std::string& processor,
+                             const std::string& topic) {
+  PISTE_ASSIGN_OR_RETURN(const int32_t count, app.CountPartitions(app.JournalOf(processor)));
+  Positions positions{{{processor, 0}, {}}};
+  for (PartitionId partition{processor, 0}; partition.number < count; ++partition.number) {
+    const absl::StatusOr<stored::Position> position = ReadPosition(app, partition);
+    if (absl::IsDataLoss(position.status())) continue;
+    PISTE_ASSIGN_OR_RETURN(positions[partition], position);
+  }
+  PISTE_ASSIGN_OR_RETURN(const auto inputs, FindInputs(app, positions));
+  return inputs.contains(topic);
+}
+
+absl::StatusOr<bool> HasReaderOfLetters(Connection& app, const std::string& processor) {
+  for (const auto& [other, partitions] : app.processors()) {
+    if (other == processor) continue;
+    PISTE_ASSIGN_OR_RETURN(const bool read, HasRead(app, other, app.DeadLettersOf(processor)));
+    if (read) return true;
   }
   return false;
 }
@@ -71,6 +89,28 @@ absl::Status NoSuchPart(const Part& part, const Positions& positions) {
                   names.empty() ? "is none" : "are: " + absl::StrJoin(names, ", ")));
 }
 
+absl::StatusOr<Positions> Concerned(Positions positions, const Part& part,
+                                    const std::string& command) {
+  PISTE_RETURN_IF_ERROR(CheckFinishedBut(positions, command));
+  std::erase_if(positions, [&](const auto& entry) {
+    const stored::Position& position = entry.second;
+    return !position.has_unfinished() && FindState(position, part.table) == nullptr &&
+           FindInput(position, part.input) == nullptr;
+  });
+  return positions;
+}
+
+absl::Status Conclude(Loan& loan, const std::string& processor, engine::RecordQueue records) {
+  for (const auto& [partition, position] : loan.positions()) {
+    const stored::Stop* stop = loan.app().claims().StopOf(partition);
+    const bool stopped_by_mark = stop != nullptr && position.has_unfinished() && !stop->has_place();
+    if (stopped_by_mark) records.Push({.key = engine::StopKey(partition)});
+  }
+  PISTE_RETURN_IF_ERROR(loan.Append(std::move(records)));
+  PISTE_RETURN_IF_ERROR(Finish(loan, processor));
+  return loan.GiveBack();
+}
+
 std::string RenameCommand(const Connection& app, const std::string& from, const std::string& to) {
   return fmt::format("piste rename {} --processor {} --to {}", app.app(), from, to);
 }
@@ -106,7 +146,8 @@ absl::StatusOr<std::vector<std::string>> TopicsOf(Connection& app, const std::st
                          app.servers().catalog().Describe({app.JournalOf(processor), letters}));
   std::vector<std::string> topics;
   for (const auto& [topic, facts] : existing) {
-    PISTE_ASSIGN_OR_RETURN(const bool read, topic == letters ? IsAnInput(app, topic) : false);
+    PISTE_ASSIGN_OR_RETURN(const bool read,
+                           topic == letters ? HasReaderOfLetters(app, processor) : false);
     if (!read) topics.push_back(topic);
   }
   return topics;

@@ -19,6 +19,13 @@ absl::StatusOr<Part> ChoosePart(const Connection& app, Part part);
 // The error for a table or an input that no position has.
 absl::Status NoSuchPart(const Part& part, const Positions& positions);
 
+// Those that have the part, or that the command has marked.
+absl::StatusOr<Positions> Concerned(Positions positions, const Part& part,
+                                    const std::string& command);
+// Appends the `records` that retire a part while the marks still keep every build away. Then it
+// takes the marks off, and gives the loan back.
+absl::Status Conclude(Loan& loan, const std::string& processor, engine::RecordQueue records);
+
 // Of a processor, as its mark gives it.
 std::string RenameCommand(const Connection& app, const std::string& from, const std::string& to);
 

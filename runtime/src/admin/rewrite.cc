@@ -1,5 +1,6 @@
 #include "admin/rewrite.h"
 
+#include <set>
 #include <utility>
 
 #include "admin/journal.h"
@@ -37,13 +38,19 @@ absl::Status Rewrite(Loan& loan, const PartitionId& from, const PartitionId& to,
 
 }  // namespace
 
-bool IsBegunBy(const stored::Position& position, const std::string& command) {
-  return position.has_unfinished() && position.unfinished().command() == command;
-}
-
-absl::Status Begin(Loan& loan, Positions positions, const stored::Unfinished& mark) {
+absl::Status ClearState(Loan& loan, Positions positions, const std::string& command) {
+  stored::Unfinished mark;
+  mark.set_command(command);
+  mark.set_clearing(true);
   for (auto& [partition, position] : positions) *position.mutable_unfinished() = mark;
-  return loan.Commit(std::move(positions));
+  PISTE_RETURN_IF_ERROR(loan.Commit(positions));
+  std::set<std::string> processors;
+  for (const auto& [partition, position] : positions) {
+    PISTE_RETURN_IF_ERROR(EraseRows(loan, partition));
+    processors.insert(partition.processor);
+  }
+  for (const std::string& processor : processors) PISTE_RETURN_IF_ERROR(Finish(loan, processor));
+  return absl::OkStatus();
 }
 
 absl::Status Finish(Loan& loan, const std::string& processor) {

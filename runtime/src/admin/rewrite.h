@@ -1,4 +1,4 @@
-// Changing more rows than one transaction holds. Between Begin and Finish the position records are
+// Changing more rows than one transaction holds. Until Finish the position records are
 // marked as unfinished, so no app runs on them, and only the same command can go on.
 #pragma once
 
@@ -11,10 +11,8 @@
 
 namespace piste::admin {
 
-// Whether `command` has begun on the position, and not finished.
-bool IsBegunBy(const stored::Position& position, const std::string& command);
-// Commits the positions, as they are to be in the end, with the command's mark.
-absl::Status Begin(Loan& loan, Positions positions, const stored::Unfinished& mark);
+// Marks the positions, which are as they are to be in the end, erases all their rows, and finishes.
+absl::Status ClearState(Loan& loan, Positions positions, const std::string& command);
 // Takes the marks off the processor's partitions, all at once.
 absl::Status Finish(Loan& loan, const std::string& processor);
 

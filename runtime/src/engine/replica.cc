@@ -21,10 +21,6 @@ constexpr int64_t kColdBeyond = 2'000'000;
 constexpr size_t kFilledRowsPerLoadedRow = 8;
 constexpr std::chrono::seconds kShowProgressEvery(3);
 
-bool HasKind(const Record& record, JournalKey::Kind kind) {
-  return record.key.size() == 1 && record.key[0] == kind;
-}
-
 absl::Status Replaced() { return absl::DataLossError("it is not the one that was read before"); }
 
 }  // namespace
@@ -133,11 +129,11 @@ absl::StatusOr<bool> Replica::Read(Time now, int64_t own_offset) {
 void Replica::Load(std::span<const Record> records) {
   instance_.state->Load(records);
   for (const Record& record : records) {
-    const bool position = HasKind(record, JournalKey::kPosition);
+    const bool position = state::IsKeyOf(record.key, JournalKey::kPosition);
     if (!has_position_ && from_cache() && record.offset == latest_.offset())
       foreign_ |= !position || record.value != latest_.value();
     // A start record ends no checkpoint: compaction may have taken the position record before it.
-    if (!HasKind(record, JournalKey::kStart)) at_checkpoint_ = position;
+    if (!state::IsKeyOf(record.key, JournalKey::kStart)) at_checkpoint_ = position;
     if (!position) continue;
     latest_.set_offset(record.offset);
     latest_.set_value(std::string(record.value));

@@ -29,6 +29,10 @@ struct JournalKey {
 
 std::string EncodeKey(const JournalKey& key);
 std::optional<JournalKey> DecodeKey(std::string_view bytes);
+// For a start record or a position record, whose kind is all of its key.
+inline bool IsKeyOf(std::string_view bytes, JournalKey::Kind kind) {
+  return bytes.size() == 1 && bytes[0] == kind;
+}
 
 // Refuses what a later version of piste has stored.
 absl::Status CheckFormat(uint32_t format);
