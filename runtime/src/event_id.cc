@@ -1,7 +1,6 @@
 #include "event_id.h"
 
 #include <absl/numeric/int128.h>
-#include <fmt/compile.h>
 #include <unistd.h>
 
 #include <array>
@@ -15,10 +14,20 @@ namespace piste {
 namespace {
 
 // As RFC 9562 lays it out.
-std::string Uuid(uint64_t high, uint64_t low, int version) {
-  return fmt::format(FMT_COMPILE("{:08x}-{:04x}-{}{:03x}-{:04x}-{:012x}"), high >> 32,
-                     (high >> 16) & 0xFFFF, version, high & 0xFFF, 0x8000 | ((low >> 48) & 0x3FFF),
-                     low & 0xFFFF'FFFF'FFFF);
+std::string Uuid(uint64_t high, uint64_t low, uint64_t version) {
+  constexpr std::string_view kLayout = "xxxxxxxx-xxxx-xxxx-xxxx-xxxxxxxxxxxx";
+  constexpr uint64_t kVariant = uint64_t{2} << 62;
+  absl::uint128 bits =
+      absl::MakeUint128((high & ~uint64_t{0xF000}) | version << 12, (low << 2 >> 2) | kVariant);
+  std::string text(kLayout);
+  char* const digits = text.data();
+#pragma GCC unroll 36
+  for (size_t i = 0; i < kLayout.size(); ++i) {
+    if (kLayout[i] == '-') continue;
+    digits[i] = "0123456789abcdef"[absl::Uint128High64(bits) >> 60];
+    bits <<= 4;
+  }
+  return text;
 }
 
 }  // namespace

@@ -211,6 +211,38 @@ TEST(DropRepeats, NeedsEventsThatHaveIds) {
   EXPECT_ERROR(app.Drain(), "no input whose events have ids");
 }
 
+// Readers drop repeats by these ids, so they must be the same in every version.
+TEST(EventIds, AreTheReleasedOnesAndNothingIsLeftOfTheEventBefore) {
+  struct Twice : StreamProcessor<std::string> {
+    explicit Twice(Answers answers) : out(std::move(answers)) {}
+    absl::Status Process(const std::string&, Context& context) override {
+      context
+          .Publish(out, "k", Of<Charged>(1, {.correlation_id = "c"}),
+                   {{{"trace", std::nullopt}}, absl::FromUnixSeconds(5)})
+          .IgnoreError();
+      return context.Publish(out, "k", Charged());
+    }
+    Answers out;
+  };
+  TestApp app;
+  const auto in = app.Register<std::string>("in");
+  const Answers out = app.Register(Events<Charged, ChargeFailed>("out"));
+  app.Stream<Twice>("p", {in}, out);
+  app.Send(in, "k", "", {.timestamp = absl::FromUnixMillis(1234)});
+  ASSERT_OK(app.Drain());
+  const auto records = app.ReadRaw("out");
+  ASSERT_EQ(records.size(), 2U);
+  EXPECT_THAT(records[0].headers,
+              Contains(Header{"event.id", "c0be01ea-f76f-854e-a80f-2bcf9c609253"}));
+  EXPECT_THAT(records[1].headers,
+              ElementsAre(Header{"event.name", "charged"},
+                          Header{"event.id", "3a770bd5-babb-8a27-885d-4a03e7e973ba"},
+                          ::testing::Field(&Header::name, "event.time"),
+                          ::testing::Field(&Header::name, "event.source")));
+  EXPECT_EQ(records[1].value, "");
+  EXPECT_NE(records[1].timestamp, records[0].timestamp);
+}
+
 TEST(EventIds, DifferForEachEventAndSurviveACrash) {
   struct Chatter : StreamProcessor<std::string, Due<bool>> {
     explicit Chatter(EventTopic<Ping> out) : out(std::move(out)) {}

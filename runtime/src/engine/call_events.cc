@@ -1,8 +1,7 @@
 // The events that a Call publishes: plain ones, replies and error events.
-#include <fmt/compile.h>
+#include <fmt/format.h>
 
 #include <algorithm>
-#include <iterator>
 #include <utility>
 
 #include <piste/event.h>
@@ -20,11 +19,18 @@ const std::string& CorrelationOf(const EventMeta& request) {
   return request.correlation_id.empty() ? request.id : request.correlation_id;
 }
 
+// Several times quicker than fmt::format_to.
+void AddNumber(auto number, std::string& seed) {
+  const fmt::format_int digits(number);
+  seed.push_back(' ');
+  seed.append(digits.data(), digits.size());
+}
+
 // With the timestamp, since a topic that is made again has the same offsets.
 void Identify(std::string_view topic, const Record& record, std::string& seed) {
-  seed.clear();
-  fmt::format_to(std::back_inserter(seed), FMT_COMPILE("{} {} {}"), topic, record.offset,
-                 record.timestamp_ms);
+  seed = topic;
+  AddNumber(record.offset, seed);
+  AddNumber(record.timestamp_ms, seed);
 }
 
 }  // namespace
@@ -103,13 +109,12 @@ const internal::RegisteredTopic* Call::ReplyTopic(const EventMeta& request,
 std::string_view Call::NextEventSeed() {
   if (std::exchange(last_event_call_, calls_) != calls_) events_in_call_ = 0;
   Identify(topic_, *record_, seed_);
-  const auto end = std::back_inserter(seed_);
-  fmt::format_to(end, FMT_COMPILE(" {}"), events_in_call_++);
+  AddNumber(events_in_call_++, seed_);
   if (record_->offset != internal::kNoOffset) return seed_;
-  fmt::format_to(end, " {} {} {}", due_.state, record_->key, due_.row);
+  seed_ += fmt::format(" {} {} {}", due_.state, record_->key, due_.row);
   if (due_.inputs == nullptr) return seed_;
   // A row may fall due twice at one time, with records in between.
-  for (const auto& [input, offset] : due_.inputs->offsets()) fmt::format_to(end, " {}", offset);
+  for (const auto& [input, offset] : due_.inputs->offsets()) AddNumber(offset, seed_);
   return seed_;
 }
 
@@ -121,11 +126,12 @@ absl::Status Call::WriteEvent(const internal::RegisteredEvents& events,
   if (events.codec == nullptr)
     return Refuse(topic, absl::InvalidArgumentError("its events are not registered"));
   const std::string id = DerivedEventId({seed, instance_, event.name});
-  absl::StatusOr<internal::EventRecord> record = events.codec->Encode(
-      event, {id, options.timestamp.value_or(wall_clock()), world_.plan.app, instance_},
-      options.headers);
-  if (!record.ok()) return Refuse(topic, record.status());
-  return Send(topic, record->key, record->value, {std::move(record->headers), options.timestamp});
+  const absl::Time time = options.timestamp ? *options.timestamp : wall_clock();
+  internal::EventRecord& record = internal::EventRecord::OfThisThread();
+  const absl::Status status =
+      events.codec->Encode(event, {id, time, world_.plan.app, instance_}, options, record);
+  return status.ok() ? Send(topic, record.key, record.value, record.options)
+                     : Refuse(topic, status);
 }
 
 }  // namespace piste::engine

@@ -81,12 +81,11 @@ Producer::Encoded Producer::Encode(const internal::RegisteredEvents& events,
   const internal::RegisteredTopic* topic = events.topics[event.index].get();
   if (events.codec == nullptr) return {topic, {}, {}, &options, blueprint().mistake};
   static const std::string& host = *new std::string(host::HostName());
-  absl::StatusOr<internal::EventRecord> record = events.codec->Encode(
-      event, {internal::RandomEventId(), now(), blueprint().settings.name, host}, options.headers);
-  if (!record.ok()) return {topic, {}, {}, &options, record.status()};
-  Buffers& buffers = ThreadBuffers();
-  buffers = {std::move(record->value), {std::move(record->headers), options.timestamp}};
-  return {topic, record->key, buffers.value, &buffers.options};
+  internal::EventRecord& record = internal::EventRecord::OfThisThread();
+  absl::Status status = events.codec->Encode(
+      event, {internal::RandomEventId(), now(), blueprint().settings.name, host}, options, record);
+  if (!status.ok()) return {topic, {}, {}, &options, std::move(status)};
+  return {topic, record.key, record.value, &record.options};
 }
 
 absl::Status Producer::Address(const Encoded& encoded, engine::Outgoing& record) const {

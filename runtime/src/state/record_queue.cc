@@ -102,10 +102,10 @@ std::vector<Header> UnpackHeaders(std::string_view packed) {
 
 void UnpackHeaders(std::string_view packed, std::vector<Header>& headers) {
   size_t count = 0;
-  for (const char* in = packed.data(); in != packed.data() + packed.size(); ++count) {
+  for (; !packed.empty(); ++count) {
     Header& header = count < headers.size() ? headers[count] : headers.emplace_back();
-    header.name = TakeBytes(in, TakeFixed<uint32_t>(in));
-    const std::string_view value = TakeBytes(in, TakeFixed<uint32_t>(in));
+    const auto [name, value] = TakeHeader(packed);
+    header.name = name;
     if (IsNull(value)) {
       header.value.reset();
     } else {
@@ -115,12 +115,18 @@ void UnpackHeaders(std::string_view packed, std::vector<Header>& headers) {
   headers.resize(count);
 }
 
+std::pair<std::string_view, std::string_view> TakeHeader(std::string_view& packed) {
+  const char* in = packed.data();
+  const std::string_view name = TakeBytes(in, TakeFixed<uint32_t>(in));
+  const std::string_view value = TakeBytes(in, TakeFixed<uint32_t>(in));
+  packed.remove_prefix(in - packed.data());
+  return {name, value};
+}
+
 std::string_view LastHeader(std::string_view packed, std::string_view name) {
   std::string_view found;
-  for (const char* in = packed.data(); in != packed.data() + packed.size();) {
-    const bool matches = TakeBytes(in, TakeFixed<uint32_t>(in)) == name;
-    const std::string_view value = TakeBytes(in, TakeFixed<uint32_t>(in));
-    if (matches) found = value;
+  while (!packed.empty()) {
+    if (const auto header = TakeHeader(packed); header.first == name) found = header.second;
   }
   return found;
 }

@@ -10,12 +10,12 @@ namespace piste::testing {
 void TestApp::SendEvent(const internal::RegisteredEvents& events,
                         const internal::OutgoingEvent& event, SendOptions options) {
   if (events.codec == nullptr) return;  // The next run tells the mistake.
-  const absl::StatusOr<internal::EventRecord> record = events.codec->Encode(
+  internal::EventRecord record;
+  ThrowIfError(events.codec->Encode(
       event, {internal::RandomEventId(), options.timestamp.value_or(now()), "test", "test"},
-      std::move(options.headers));
-  ThrowIfError(record.status());
-  options.headers = record->headers;
-  SendRaw(events.topics[event.index]->name, record->key, record->value, options);
+      {std::move(options.headers)}, record));
+  options.headers = std::move(record.options.headers);
+  SendRaw(events.topics[event.index]->name, record.key, record.value, options);
 }
 
 void TestApp::ReadEvents(

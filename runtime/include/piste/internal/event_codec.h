@@ -76,9 +76,15 @@ struct EventOrigin {
 };
 
 struct EventRecord {
+  // It keeps its memory from one event to the next.
+  static EventRecord& OfThisThread() {
+    thread_local EventRecord record;
+    return record;
+  }
+
   std::string_view key;  // The event's key or its name.
   std::string value;
-  std::vector<Header> headers;
+  PublishOptions options;
 };
 
 // One declaration's events. Any number of threads may use it at once. Its errors are a
@@ -89,9 +95,10 @@ class EventCodec {
 
   // As Transcoder's, for each event. It also checks that the schemas have room for the metadata.
   virtual absl::Status PrepareToWrite() const = 0;
-  // The record for the declaration's TopicOf(event.name), with `headers` among its own.
-  virtual absl::StatusOr<EventRecord> Encode(const OutgoingEvent& event, const EventOrigin& origin,
-                                             std::vector<Header> headers) const = 0;
+  // Replaces `record` by one for the declaration's TopicOf(event.name). It has the `options`, and
+  // headers of its own.
+  virtual absl::Status Encode(const OutgoingEvent& event, const EventOrigin& origin,
+                              const PublishOptions& options, EventRecord& record) const = 0;
 
   // Replaces `meta`. It fails only if the name cannot be read, or if the registry is away.
   virtual absl::Status ReadMeta(std::string_view topic, const Record& record,

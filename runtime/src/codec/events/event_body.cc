@@ -81,12 +81,13 @@ absl::StatusOr<std::optional<std::string>> EventBody::Field(const internal::Reco
 
 absl::Status EventBody::Encode(const void* data, std::span<const internal::EnvelopeField> envelope,
                                internal::EventRecord& record) const {
-  if (!is_failure_) return transcoder_->Encode(data, envelope, &record.value, &record.headers);
+  if (!is_failure_)
+    return transcoder_->Encode(data, envelope, &record.value, &record.options.headers);
   stored::Failure message;
   // A cause may quote a record's bytes.
   const std::string& error = static_cast<const Failure*>(data)->error;
   message.set_error(simdjson::validate_utf8(error) ? error : absl::CHexEscape(error));
-  return transcoder_->Encode(&message, envelope, &record.value, &record.headers);
+  return transcoder_->Encode(&message, envelope, &record.value, &record.options.headers);
 }
 
 }  // namespace piste::codec

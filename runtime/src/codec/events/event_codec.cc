@@ -21,8 +21,10 @@ using internal::EventRecord;
 using internal::OutgoingEvent;
 using internal::Record;
 
-// Room for a small event with its metadata.
-constexpr size_t kUsualEnvelopeBytes = 320;
+struct MetaHeader {
+  const MetaPart* part;
+  std::string_view name;
+};
 
 // Leaves the strings their memory.
 void Clear(EventMeta& meta) {
@@ -60,9 +62,11 @@ class ConventionCodec final : public internal::EventCodec {
     for (const internal::EventType& event : declaration_.events)
       indexes_.emplace(event.name, indexes_.size());
     for (const MetaPart& part : kMetaParts) {
-      if ((convention().*part.where).kind != Where::kField) continue;
+      const Where& where = convention().*part.where;
+      if (where.kind == Where::kHeader) headers_.push_back({&part, where.name});
+      if (where.kind != Where::kField) continue;
       fields_.push_back(&part);
-      paths_.push_back((convention().*part.where).name);
+      paths_.push_back(where.name);
     }
   }
 
@@ -76,14 +80,14 @@ class ConventionCodec final : public internal::EventCodec {
     return absl::OkStatus();
   }
 
-  absl::StatusOr<EventRecord> Encode(const OutgoingEvent& event, const EventOrigin& origin,
-                                     std::vector<Header> headers) const override {
-    absl::StatusOr<EventRecord> record = Write(event, origin, std::move(headers));
-    if (record.ok() || absl::IsUnavailable(record.status())) return record;
+  absl::Status Encode(const OutgoingEvent& event, const EventOrigin& origin,
+                      const PublishOptions& options, EventRecord& record) const override {
+    absl::Status status = Write(event, origin, options, record);
+    if (status.ok() || absl::IsUnavailable(status)) return status;
     // The schemas of events that the app also reads are not checked at start. One that does not fit
     // is no fault of the record in hand, which must wait.
     const absl::Status fits = CheckEnvelopeFits(event.index);
-    return fits.ok() ? record.status() : absl::UnavailableError(fits.message());
+    return fits.ok() ? status : absl::UnavailableError(fits.message());
   }
 
   absl::Status ReadMeta(std::string_view topic, const Record& record,
@@ -92,11 +96,9 @@ class ConventionCodec final : public internal::EventCodec {
     const Where::Kind name_in = convention().name.kind;
     if (name_in == Where::kKey) meta.name = record.key;
     if (name_in == Where::kTopic) meta.name = topic.substr(declaration_.topic.size() + 1);
-    for (const MetaPart& part : kMetaParts) {
-      const Where& where = convention().*part.where;
-      if (where.kind != Where::kHeader) continue;
-      const std::string_view text = state::LastHeader(record.packed_headers, where.name);
-      if (!text.empty()) Take(part, text, meta);
+    for (std::string_view packed = record.packed_headers; !packed.empty();) {
+      const auto [name, text] = state::TakeHeader(packed);
+      if (const MetaPart* part = PartInHeader(name)) Take(*part, text, meta);
     }
     absl::Status status = ReadFields(record, meta);
     if (!meta.time && record.timestamp_ms >= 0)
@@ -119,31 +121,47 @@ class ConventionCodec final : public internal::EventCodec {
  private:
   const Convention& convention() const { return declaration_.convention; }
 
-  absl::StatusOr<EventRecord> Write(const OutgoingEvent& event, const EventOrigin& origin,
-                                    std::vector<Header> headers) const {
-    EventRecord record{.key = convention().name.kind == Where::kKey ? event.name : event.key,
-                       .value = {},
-                       .headers = std::move(headers)};
+  const MetaPart* PartInHeader(std::string_view name) const {
+    const auto found = std::ranges::find(headers_, name, &MetaHeader::name);
+    return found != headers_.end() ? found->part : nullptr;
+  }
+
+  absl::Status Write(const OutgoingEvent& event, const EventOrigin& origin,
+                     const PublishOptions& options, EventRecord& record) const {
+    record.key = convention().name.kind == Where::kKey ? event.name : event.key;
+    record.options.timestamp = options.timestamp;
+    WriteHeaders(event, origin, options.headers, record.options.headers);
     absl::InlinedVector<internal::EnvelopeField, kMetaParts.size()> envelope;
-    for (const MetaPart& part : kMetaParts) {
-      const Where& where = convention().*part.where;
-      if (where.kind != Where::kHeader && where.kind != Where::kField) continue;
-      const std::string_view text = TextOf(part, event, origin, convention());
-      if (where.kind == Where::kHeader) {
-        // One that was copied from an input is about another event.
-        std::erase_if(record.headers, [&](const Header& old) { return old.name == where.name; });
-        if (text.empty()) continue;
-        record.headers.reserve(kMetaParts.size());
-        record.headers.push_back({where.name, std::string(text)});
-      } else if (part.where == &Convention::time && convention().time_as == TimeAs::kMilliseconds) {
-        envelope.push_back({where.name, absl::ToUnixMillis(TimeOf(event, origin))});
-      } else if (!text.empty()) {
-        envelope.push_back({where.name, text});
+    for (size_t i = 0; i < fields_.size(); ++i) {
+      const MetaPart& part = *fields_[i];
+      if (part.where == &Convention::time && convention().time_as == TimeAs::kMilliseconds) {
+        envelope.push_back({paths_[i], absl::ToUnixMillis(TimeOf(event, origin))});
+      } else if (const auto text = TextOf(part, event, origin, convention()); !text.empty()) {
+        envelope.push_back({paths_[i], text});
       }
     }
-    if (!envelope.empty()) record.value.reserve(kUsualEnvelopeBytes);
-    PISTE_RETURN_IF_ERROR(bodies_[event.index].Encode(event.data, envelope, record));
-    return record;
+    return bodies_[event.index].Encode(event.data, envelope, record);
+  }
+
+  // Over those of the last event, whose strings mostly have the room.
+  void WriteHeaders(const OutgoingEvent& event, const EventOrigin& origin,
+                    const std::vector<Header>& given, std::vector<Header>& headers) const {
+    size_t count = 0;
+    const auto next = [&]() -> Header& {
+      return count++ < headers.size() ? headers[count - 1] : headers.emplace_back();
+    };
+    for (const Header& header : given) {
+      // Metadata that was copied from an input is about another event.
+      if (PartInHeader(header.name) == nullptr) next() = header;
+    }
+    for (const auto& [part, name] : headers_) {
+      const std::string_view text = TextOf(*part, event, origin, convention());
+      if (text.empty()) continue;
+      Header& header = next();
+      if (header.name != name) header.name = name;
+      if (header.value != text) header.value = text;
+    }
+    headers.resize(count);
   }
 
   absl::Status ReadFields(const Record& record, EventMeta& meta) const {
@@ -165,9 +183,9 @@ class ConventionCodec final : public internal::EventCodec {
     const internal::EventType& event = declaration_.events[index];
     const std::string id = internal::RandomEventId();
     const EventMeta meta{.version = "1", .correlation_id = id, .reply_to = declaration_.topic};
-    absl::Status status = Write({index, event.name, {}, event.blank, &meta},
-                                {id, absl::UnixEpoch(), "source", "instance"}, {})
-                              .status();
+    EventRecord record;
+    const absl::Status status = Write({index, event.name, {}, event.blank, &meta},
+                                      {id, absl::UnixEpoch(), "source", "instance"}, {}, record);
     const std::string cause = Cause(status);
     if (!cause.starts_with("the field ") ||
         cause.starts_with("the field " + convention().format.choices().path))
@@ -179,6 +197,7 @@ class ConventionCodec final : public internal::EventCodec {
   const internal::EventsDeclaration declaration_;
   const std::vector<EventBody> bodies_;
   std::map<std::string_view, size_t> indexes_;
+  std::vector<MetaHeader> headers_;
   // The parts that are in the envelope.
   std::vector<const MetaPart*> fields_;
   std::vector<std::string> paths_;
