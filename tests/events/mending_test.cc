@@ -2,7 +2,7 @@
 #include <nlohmann/json.hpp>
 
 #include "codec/events/event_codec.h"
-#include "registry/schemas.h"
+#include "codec/schemas/schemas.h"
 #include "replay/mending_scene.h"
 #include "testing/memory_registry.h"
 #include "till.h"

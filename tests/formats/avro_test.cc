@@ -1,9 +1,9 @@
 #include <thread>
 
+#include "codec/schemas/schema_files.h"
 #include "codec/wire.h"
 #include "formats/coder.h"
 #include "payments.pb.h"
-#include "registry/schema_files.h"
 #include "unit/scratch_folder.h"
 
 namespace piste::test {
@@ -75,6 +75,55 @@ TEST(Avro, ReadsByWhatTheMessageWants) {
                "has no value \"BLUE\"");
 }
 
+TEST(Avro, GivesAMessageWhatJsonWould) {
+  const std::string free = Record(Field("blob", "\"bytes\"") + "," + Field("n", "\"int\""), "F");
+  Coder<Everything> coder(
+      Avro(), Record(Field("free", free) + "," + Field("small", "\"string\"") + "," +
+                     Field("wide", "\"long\"") + "," + Field("span", "\"string\"") + "," +
+                     Field("boxed", R"(["null", "int"])") + "," + Field("mask", "\"string\"") +
+                     "," + Field("by_number", R"({"type": "map", "values": ["null", "F"]})")));
+  const std::string blob_and_n = Long(3) + "abc" + Long(1);
+  ASSERT_OK(coder.Decode(Framed(blob_and_n + Long(2) + "12" + Long(3) + Long(2) + "4s" + Long(1) +
+                                Long(5) + Long(1) + "m" + Long(1) + Long(1) + "6" + Long(1) +
+                                blob_and_n + Long(0))));
+  Coder<Everything> json(Json());
+  ASSERT_OK(json.Decode(R"({"free": {"blob": "YWJj", "n": 1}, "small": 12, "wide": 3, "span": "4s",
+                            "boxed": 5, "mask": "m", "by_number": {"6": {"blob": "YWJj"}}})"));
+  EXPECT_THAT(coder.value, IsMessage(json.value));
+
+  EXPECT_ERROR(Read("some_text", "\"string\"", Long(1) + "\xFF"), "not UTF-8");
+  EXPECT_ERROR(Read("by_word", R"({"type": "map", "values": "int"})",
+                    Long(1) + Long(1) + "\xFF" + Long(1) + Long(0)),
+               "its key is not UTF-8");
+  EXPECT_ERROR(Read("flag", "\"int\"", Long(1)), "field flag: expected true or false, not 1");
+}
+
+TEST(Avro, TakesNothingFromTheRecordBefore) {
+  Coder<Parcel> coder(Avro(), kParcelSchema);
+  const auto full = FromText<Parcel>(kFullParcel);
+  const auto bare = FromText<Parcel>("digest: 'xy'");
+  Parcel bulky = full;
+  bulky.set_photo(std::string(100'000, 'p'));
+  std::vector<std::pair<Parcel, std::string>> written;
+  for (const Parcel& parcel : {full, bare, bulky, bare, full}) {
+    ASSERT_OK(coder.Encode(parcel));
+    written.emplace_back(parcel, coder.bytes);
+  }
+  const std::string path = "id";
+  std::optional<std::string> id;
+  for (const auto& [parcel, bytes] : written) {
+    ASSERT_OK(coder.Decode(bytes));
+    EXPECT_THAT(coder.value, IsMessage(parcel));
+    // Nor from an envelope that was kept, whatever has been written since.
+    ASSERT_OK(coder.transcoder->ReadEnvelope({.value = bytes}, {&path, 1}, {&id, 1}));
+    ASSERT_OK(coder.Encode(FromText<Parcel>("id: 'other' digest: 'zz'")));
+    ASSERT_OK(coder.Decode(bytes));
+    EXPECT_THAT(coder.value, IsMessage(parcel));
+    ASSERT_OK(coder.transcoder->ReadEnvelope({.value = bytes}, {&path, 1}, {&id, 1}));
+    EXPECT_EQ(id, parcel.id());
+  }
+}
+
 TEST(Avro, BelievesNoLengthCountOrDepth) {
   const std::string nulls = R"({"type": "array", "items": "null"})";
   EXPECT_ERROR(Read("a", "\"string\"", Long(INT64_MAX)),
@@ -87,6 +136,11 @@ TEST(Avro, BelievesNoLengthCountOrDepth) {
   EXPECT_ERROR(Read("a", nulls, Long(INT64_MIN)), "out of range");
   EXPECT_ERROR(Read("a", R"(["null", "R"])", Repeat(Long(1), 1'000'000)), "nests deeper than 100");
   EXPECT_ERROR(Read("a", "\"int\"", Long(1) + "x"), "1 bytes are left over");
+  const std::string wordy = fmt::format(
+      R"({{"type": "array", "items": {{"type": "enum", "name": "E", "symbols": ["{}"]}}}})",
+      std::string(10'000, 'S'));
+  EXPECT_ERROR(Read("words", wordy, Long(10'000) + std::string(10'001, '\0')),
+               "its names and symbols take over");
   // Each of these nulls would be given the room of the other branch.
   const std::string roomy =
       R"({"type": "array", "items": ["null", {"type": "fixed", "name": "F", "size": 1000000}]})";

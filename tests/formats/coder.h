@@ -11,10 +11,10 @@
 
 #include <piste/context.h>
 
+#include "codec/schemas/schemas.h"
 #include "codec/transcoders.h"
 #include "errors.h"
 #include "everything.pb.h"
-#include "registry/schemas.h"
 #include "state/record_queue.h"
 #include "testing/memory_registry.h"
 #include "unit/assertions.h"

@@ -4,9 +4,9 @@
 #include <vector>
 
 #include "codec/avro/schema.h"
+#include "codec/schemas/schema_files.h"
 #include "errors.h"
 #include "frame/command.h"
-#include "registry/schema_files.h"
 
 namespace piste::command {
 namespace {

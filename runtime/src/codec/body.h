@@ -13,8 +13,8 @@
 #include <piste/format.h>
 #include <piste/internal/transcoder.h>
 
+#include "codec/schemas/schemas.h"
 #include "codec/wire.h"
-#include "registry/schemas.h"
 
 namespace piste::codec {
 

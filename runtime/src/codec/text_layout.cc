@@ -2,16 +2,15 @@
 #include <google/protobuf/descriptor.h>
 #include <google/protobuf/message.h>
 #include <google/protobuf/wire_format_lite.h>
-#include <simdjson.h>
 
 #include <algorithm>
-#include <cstring>
 #include <map>
 #include <mutex>
 #include <vector>
 
 #include <piste/internal/builtin_codecs.h>
 
+#include "codec/utf8.h"
 #include "codec/wire.h"
 
 namespace piste::internal {
@@ -34,8 +33,6 @@ using Wire = google::protobuf::internal::WireFormatLite;
 
 // Well within the parser's limit.
 constexpr int kSureDepth = 32;
-// From this size on, simdjson's set-up pays.
-constexpr size_t kLongText = 64;
 
 const TextLayout* LayoutOf(const Descriptor& type, std::map<const Descriptor*, TextLayout>& known) {
   const auto [entry, is_new] = known.try_emplace(&type);
@@ -51,18 +48,6 @@ const TextLayout* LayoutOf(const Descriptor& type, std::map<const Descriptor*, T
   }
   std::ranges::sort(layout.fields, {}, &TextLayout::Field::number);
   return &layout;
-}
-
-bool IsUtf8(std::string_view text) {
-  if (text.size() < kLongText) {
-    uint64_t bits = 0;
-    size_t at = 0;
-    for (uint64_t word = 0; at + sizeof(word) <= text.size(); at += sizeof(word), bits |= word)
-      std::memcpy(&word, text.data() + at, sizeof(word));
-    for (; at < text.size(); ++at) bits |= static_cast<uint8_t>(text[at]);
-    if ((bits & 0x8080808080808080) == 0) return true;
-  }
-  return simdjson::validate_utf8(text.data(), text.size());
 }
 
 // How many bytes follow a tag, after any varint, which it takes. Null for a group.
@@ -95,7 +80,7 @@ bool Walk(const TextLayout& layout, std::string_view in, int depth) {
     const auto field =
         std::ranges::lower_bound(layout.fields, number, {}, &TextLayout::Field::number);
     if (field == layout.fields.end() || field->number != number) continue;
-    if (!(field->message != nullptr ? Walk(*field->message, body, depth + 1) : IsUtf8(body)))
+    if (!(field->message != nullptr ? Walk(*field->message, body, depth + 1) : codec::IsUtf8(body)))
       return false;
   }
   return true;

@@ -12,8 +12,8 @@
 
 #include "codec/body.h"
 #include "codec/limits.h"
+#include "codec/schemas/schema_files.h"
 #include "errors.h"
-#include "registry/schema_files.h"
 #include "state/record_queue.h"
 
 namespace piste::codec {

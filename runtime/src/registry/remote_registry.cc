@@ -7,9 +7,9 @@
 #include <utility>
 
 #include "codec/json/document.h"
+#include "codec/schemas/schemas.h"
 #include "errors.h"
 #include "registry/http.h"
-#include "registry/schemas.h"
 
 namespace piste::registry {
 namespace {

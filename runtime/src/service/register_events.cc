@@ -6,8 +6,8 @@
 
 #include "codec/events/conventions.h"
 #include "codec/events/event_codec.h"
+#include "codec/schemas/schemas.h"
 #include "errors.h"
-#include "registry/schemas.h"
 #include "service/blueprint.h"
 #include "service/events.h"
 

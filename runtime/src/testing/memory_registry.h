@@ -6,8 +6,8 @@
 #include <string>
 #include <vector>
 
+#include "codec/schemas/registry.h"
 #include "errors.h"
-#include "registry/registry.h"
 
 namespace piste::testing {
 

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <stdexcept>
 
+#include "codec/schemas/schema_files.h"
 #include "errors.h"
-#include "registry/schema_files.h"
 #include "service/flags.h"
 #include "testing/crash_check.h"
 #include "testing/memory_registry.h"

@@ -7,8 +7,8 @@
 
 #include "codec/limits.h"
 #include "codec/proto_text.h"
+#include "codec/schemas/schema_files.h"
 #include "errors.h"
-#include "registry/schema_files.h"
 
 namespace piste::command {
 namespace {

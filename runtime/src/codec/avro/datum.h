@@ -1,71 +1,46 @@
-// Between Avro's bytes and JSON, which json::Mapping turns into the user's value.
 #pragma once
 
-#include <absl/status/status.h>
+#include <absl/status/statusor.h>
 #include <avro.h>
 
+#include <memory>
 #include <string>
 #include <string_view>
 
 #include "codec/avro/schema.h"
-#include "codec/json/shape.h"
 
 namespace piste::codec::avro {
 
-// Where a walk is in the user's message, if anywhere. JSON alone would not tell bytes from text, or
-// a time from a number.
-class Guide {
- public:
-  Guide() = default;
-  // `path` leads through the envelope to the message.
-  Guide(std::string_view path, const json::Shape* shape) : path_(path), shape_(shape) {}
-
-  Guide Member(std::string_view name) const {
-    if (std::string_view rest = path_; !rest.empty())
-      return json::TakeName(rest) == name ? Guide(rest, shape_) : Guide();
-    if (shape_ == nullptr || shape_->kind != json::Shape::kObject) return {};
-    return Guide(field_ != nullptr && field_->is_map ? &shape_->fields[1] : shape_->Find(name));
-  }
-
-  const json::Field* field() const { return field_; }
-  const json::Shape* shape() const { return path_.empty() ? shape_ : nullptr; }
-  bool is_timestamp() const { return shape() && shape_->kind == json::Shape::kTimestamp; }
-  bool is(json::FieldType type) const {
-    const bool wrapped = shape() && shape_->kind == json::Shape::kSoleField;
-    return wrapped ? shape_->fields[0].type == type : field_ != nullptr && field_->type == type;
-  }
-
- private:
-  explicit Guide(const json::Field* field)
-      : shape_(field != nullptr ? field->shape : nullptr), field_(field) {}
-
-  std::string_view path_;
-  const json::Shape* shape_ = nullptr;
-  const json::Field* field_ = nullptr;
-};
-
-// One of the library's values.
+// A record as a value of Apache's library, which reads and writes its bytes. Making one costs more
+// than either, so each thread keeps those of the schemas that it uses.
 class Datum {
  public:
-  explicit Datum(const Schema& schema)
-      : made_(avro_generic_value_new(schema.library_class, &value_) == 0) {}
+  // Valid until this thread's next call.
+  static absl::StatusOr<Datum*> OfThisThread(const Schema& schema);
+
+  explicit Datum(const Schema& schema);
   Datum(const Datum&) = delete;
   Datum& operator=(const Datum&) = delete;
-  ~Datum() {
-    if (made_) avro_value_decref(&value_);
-  }
+  ~Datum();
 
-  // Null if there was no memory for it.
-  avro_value_t* get() { return made_ ? &value_ : nullptr; }
+  // `root` is the schema's.
+  absl::Status Read(const Type& root, std::string_view bytes);
+  // For an envelope, whose data is read next. Until other bytes come, these are not read again.
+  absl::Status ReadAndKeep(const Type& root, std::string_view bytes);
+  const avro_value_t& value() const { return value_; }
+
+  // To fill, and then to Write, which appends.
+  avro_value_t* Blank();
+  absl::Status Write(std::string& out);
 
  private:
   avro_value_t value_{};
-  bool made_;
+  const bool made_;
+  const std::unique_ptr<avro_reader_t_, decltype(&avro_reader_free)> reader_;
+  const std::unique_ptr<avro_writer_t_, decltype(&avro_writer_free)> writer_;
+  bool is_spent_ = false;  // It is not to serve another record, as when it holds much memory.
+  bool kept_ = false;
+  std::string kept_bytes_;
 };
-
-// Both append.
-absl::Status AvroToJson(const Schema& schema, std::string_view bytes, Guide guide,
-                        std::string& out);
-absl::Status JsonToAvro(const Schema& schema, json::Element element, Guide guide, std::string& out);
 
 }  // namespace piste::codec::avro

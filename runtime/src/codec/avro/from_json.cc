@@ -1,8 +1,11 @@
+#include "codec/avro/from_json.h"
+
+#include <absl/container/inlined_vector.h>
+
 #include <algorithm>
-#include <memory>
 #include <utility>
 
-#include "codec/avro/datum.h"
+#include "codec/avro/guide.h"
 #include "codec/field_error.h"
 #include "codec/json/time_text.h"
 #include "codec/limits.h"
@@ -13,8 +16,8 @@ namespace {
 using json::As;
 using json::Element;
 
-// A time is rounded down to the schema's unit.
-std::optional<int64_t> Integer(const Type& type, Element element) {
+// From a real number, or from a time, which is rounded down to the schema's unit.
+std::optional<int64_t> Converted(const Type& type, Element element) {
   std::optional<json::Whole> number;
   if (element.is_number()) {
     number = json::WholeNumber(element);
@@ -24,9 +27,15 @@ std::optional<int64_t> Integer(const Type& type, Element element) {
                time->nanos / (json::kNanosPerSecond / type.ticks_per_second);
     }
   }
-  const int64_t most = type.kind == Type::kInt ? INT32_MAX : INT64_MAX;
-  if (!number || *number > most || *number < -most - 1) return std::nullopt;
+  if (!number || *number > INT64_MAX || *number < INT64_MIN) return std::nullopt;
   return static_cast<int64_t>(*number);
+}
+
+inline std::optional<int64_t> Integer(const Type& type, Element element) {
+  const std::optional<int64_t> number =
+      element.type() == json::Type::INT64 ? As<int64_t>(element) : Converted(type, element);
+  if (!number || (type.kind == Type::kInt && !std::in_range<int32_t>(*number))) return std::nullopt;
+  return *number;
 }
 
 std::optional<int> Symbol(const Type& type, Element element) {
@@ -48,17 +57,30 @@ std::optional<std::string> Latin1(Element element) {
   return bytes;
 }
 
-// A message's JSON has the names of its .proto file, and the schema may have the other spelling.
-std::string_view KeyOf(const Type::Field& field, const Guide& record) {
-  const json::Field* own = record.Member(field.name).field();
-  return own != nullptr ? own->name : field.name;
-}
+// A field of a record, and the member of an object that goes into it.
+struct Place {
+  Guide guide;
+  std::string_view key;
+  std::optional<Element> member;
+};
+using Places = absl::InlinedVector<Place, 8>;
 
-std::optional<std::string_view> KeyWithNoField(const Type& record, json::Object object,
-                                               const Guide& guide) {
+// Makes a place for each field. Gives the first key that has none.
+std::optional<std::string_view> Match(const Type& record, json::Object object, const Guide& guide,
+                                      Places& places) {
+  places.resize(record.fields.size());
+  for (size_t i = 0; i < places.size(); ++i) {
+    const std::string& name = record.fields[i].name;
+    const json::Field* own = (places[i].guide = guide.Member(name, i)).field();
+    // A message's JSON has its .proto file's names, and the schema may have the other spelling.
+    places[i].key = own != nullptr ? own->name : name;
+  }
+  auto next = places.begin();  // Members mostly come in order.
   for (const simdjson::dom::key_value_pair member : object) {
-    const auto takes = [&](const Type::Field& field) { return KeyOf(field, guide) == member.key; };
-    if (std::ranges::none_of(record.fields, takes)) return member.key;
+    if (next == places.end() || next->key != member.key)
+      next = std::ranges::find(places, member.key, &Place::key);
+    if (next == places.end()) return member.key;
+    next++->member = member.value;
   }
   return std::nullopt;
 }
@@ -76,45 +98,61 @@ class Filler {
   bool Fill(const Type& type, Element element, const Guide& guide, avro_value_t* value) {
     if (++values_ > kMaxAvroValues)
       return error_.Set(fmt::format("it holds more than {} values", kMaxAvroValues));
-    if (type.kind == Type::kUnion) return Branch(type, element, guide, value);
-    if (type.kind == Type::kRecord && element.is_object())
-      return Record(type, element, guide, value);
-    if (Suitability(type, element, guide) == 0)
-      return error_.Set(json::Expected(type.Describe(), element));
     switch (type.kind) {
-      case Type::kBoolean:
-        return Done(avro_value_set_boolean(value, *As<bool>(element) ? 1 : 0));
-      case Type::kInt:
-        return Done(avro_value_set_int(value, static_cast<int32_t>(*Integer(type, element))));
-      case Type::kLong:
-        return Done(avro_value_set_long(value, *Integer(type, element)));
-      case Type::kFloat:
-        return Done(avro_value_set_float(value, *json::NarrowRealNumber(element)));
-      case Type::kDouble:
-        return Done(avro_value_set_double(value, *json::RealNumber(element)));
-      case Type::kBytes:
-      case Type::kFixed: {
-        std::string bytes = *Bytes(element);
-        return Done(type.kind == Type::kBytes
-                        ? avro_value_set_bytes(value, bytes.data(), bytes.size())
-                        : avro_value_set_fixed(value, bytes.data(), bytes.size()));
-      }
-      case Type::kString: {
-        const std::string text(*As<std::string_view>(element));
-        return Done(avro_value_set_string_len(value, text.c_str(), text.size() + 1));
-      }
-      case Type::kEnum:
-        return Done(avro_value_set_enum(value, *Symbol(type, element)));
+      case Type::kUnion:
+        return Branch(type, element, guide, value);
+      case Type::kRecord:
+        if (const auto object = As<json::Object>(element))
+          return Record(type, *object, guide, value);
+        break;
       case Type::kArray:
-        return Items(type, *As<json::Array>(element), guide, value);
+        if (const auto array = As<json::Array>(element)) return Items(type, *array, guide, value);
+        break;
       case Type::kMap:
-        return Entries(type, *As<json::Object>(element), guide, value);
+        if (const auto object = As<json::Object>(element))
+          return Entries(type, *object, guide, value);
+        break;
+      case Type::kInt:
+      case Type::kLong:
+        if (const auto number = Integer(type, element)) {
+          return Done(type.kind == Type::kLong
+                          ? avro_value_set_long(value, *number)
+                          : avro_value_set_int(value, static_cast<int32_t>(*number)));
+        }
+        break;
       default:
-        return true;
+        if (Suitability(type, element, guide) > 0) return Done(Set(type, element, value));
     }
+    return error_.Set(json::Expected(type.Describe(), element));
   }
 
  private:
+  // The element suits the type, which holds no other.
+  int Set(const Type& type, Element element, avro_value_t* value) const {
+    switch (type.kind) {
+      case Type::kBoolean:
+        return avro_value_set_boolean(value, *As<bool>(element) ? 1 : 0);
+      case Type::kFloat:
+        return avro_value_set_float(value, *json::NarrowRealNumber(element));
+      case Type::kDouble:
+        return avro_value_set_double(value, *json::RealNumber(element));
+      case Type::kBytes:
+      case Type::kFixed: {
+        std::string bytes = *Bytes(element);
+        return type.kind == Type::kBytes ? avro_value_set_bytes(value, bytes.data(), bytes.size())
+                                         : avro_value_set_fixed(value, bytes.data(), bytes.size());
+      }
+      case Type::kString:
+        // The library counts the zero byte that ends it.
+        return avro_value_set_string_len(value, element.get_c_str().value_unsafe(),
+                                         element.get_string_length().value_unsafe() + 1);
+      case Type::kEnum:
+        return avro_value_set_enum(value, *Symbol(type, element));
+      default:
+        return 0;
+    }
+  }
+
   // 0 if the type cannot hold the element. Of a union's branches, the first with the most is taken.
   int Suitability(const Type& type, Element element, const Guide& guide) const {
     const auto score = [](bool can_hold, bool is_natural = true) {
@@ -146,10 +184,11 @@ class Filler {
         return score(element.is_array());
       case Type::kMap:
         return score(element.is_object(), guide.field() != nullptr && guide.field()->is_map);
-      default:
-        return score(
-            element.is_object() && !KeyWithNoField(type, *As<json::Object>(element), guide),
-            !guide.shape() || guide.shape()->descriptor->name() == type.short_name());
+      default: {
+        Places places;
+        return score(element.is_object() && !Match(type, *As<json::Object>(element), guide, places),
+                     !guide.shape() || guide.shape()->descriptor->name() == type.short_name());
+      }
     }
   }
 
@@ -169,13 +208,13 @@ class Filler {
            ((*best)->kind == Type::kNull || Fill(**best, element, guide, &branch));
   }
 
-  bool Record(const Type& type, Element element, const Guide& guide, avro_value_t* value) {
-    if (const auto key = KeyWithNoField(type, *As<json::Object>(element), guide))
+  bool Record(const Type& type, json::Object object, const Guide& guide, avro_value_t* value) {
+    Places places;
+    if (const auto key = Match(type, object, guide, places))
       return error_.Set("the schema has no place for it") || error_.InField(*key);
     for (size_t i = 0; i < type.fields.size(); ++i) {
       const Type::Field& field = type.fields[i];
-      const Guide inner = guide.Member(field.name);
-      const std::optional<Element> member = json::Member(element, KeyOf(field, guide));
+      const auto& [inner, key, member] = places[i];
       avro_value_t child;
       if (!Done(avro_value_get_by_index(value, i, &child, nullptr)) ||
           !(member ? Fill(*field.type, *member, inner, &child) : Absent(field, inner, &child))) {
@@ -234,20 +273,10 @@ class Filler {
 
 }  // namespace
 
-absl::Status JsonToAvro(const Schema& schema, Element element, Guide guide, std::string& out) {
-  Datum datum(schema);
-  if (datum.get() == nullptr) return absl::UnavailableError("no memory to write Avro");
-  if (Filler filler; !filler.Fill(*schema.root, element, guide, datum.get())) return filler.error();
-  size_t size = 0;
-  if (avro_value_sizeof(datum.get(), &size) == 0) {
-    const size_t start = out.size();
-    out.resize(start + size);
-    const std::unique_ptr<avro_writer_t_, decltype(&avro_writer_free)> writer(
-        avro_writer_memory(out.data() + start, static_cast<int64_t>(size)), avro_writer_free);
-    if (writer != nullptr && avro_value_write(writer.get(), datum.get()) == 0)
-      return absl::OkStatus();
-  }
-  return absl::InvalidArgumentError("Apache's Avro library cannot write it");
+absl::Status FillFromJson(const Type& root, Element element, const Guide& guide,
+                          avro_value_t* value) {
+  Filler filler;
+  return filler.Fill(root, element, guide, value) ? absl::OkStatus() : filler.error();
 }
 
 }  // namespace piste::codec::avro

@@ -13,7 +13,7 @@
 #include <vector>
 
 #include "codec/json/document.h"
-#include "registry/schemas.h"
+#include "codec/schemas/schemas.h"
 
 struct avro_value_iface;
 

@@ -25,12 +25,6 @@ std::optional<Number> FromText(std::string_view text) {
   return number;
 }
 
-std::optional<Whole> IfWhole(double number) {
-  if (std::abs(number) < kFirstInexact && number == std::trunc(number))
-    return static_cast<int64_t>(number);
-  return std::nullopt;
-}
-
 // simdjson refuses an integer beyond 64 bits, which is how JavaScript writes 1e20. With a fraction
 // it is read as a double.
 std::string WithWideIntegersAsReals(std::string_view text) {
@@ -148,37 +142,30 @@ std::optional<Element> Find(Element root, std::string_view path) {
 std::optional<Whole> WholeNumber(std::string_view text) {
   if (const auto number = FromText<int64_t>(text)) return *number;
   if (const auto number = FromText<uint64_t>(text)) return *number;
-  if (const auto number = FromText<double>(text)) return IfWhole(*number);
+  if (const auto number = FromText<double>(text)) return WholeNumber(*number);
   return std::nullopt;
 }
 
-std::optional<Whole> WholeNumber(Element element) {
-  switch (element.type()) {
-    case Type::INT64:
-      return element.get_int64().value_unsafe();
-    case Type::UINT64:
-      return element.get_uint64().value_unsafe();
-    case Type::DOUBLE:
-      return IfWhole(element.get_double().value_unsafe());
-    case Type::STRING:
-      return WholeNumber(element.get_string().value_unsafe());
-    default:
-      return std::nullopt;
-  }
+std::optional<Whole> WholeNumber(double number) {
+  if (std::abs(number) < kFirstInexact && number == std::trunc(number))
+    return static_cast<int64_t>(number);
+  return std::nullopt;
+}
+
+std::optional<double> RealNumber(std::string_view text) {
+  if (text == "NaN") return std::numeric_limits<double>::quiet_NaN();
+  if (text == "Infinity") return HUGE_VAL;
+  if (text == "-Infinity") return -HUGE_VAL;
+  const auto number = FromText<double>(text);
+  return number && std::isfinite(*number) ? number : std::nullopt;
 }
 
 std::optional<double> RealNumber(Element element) {
   const auto text = As<std::string_view>(element);
-  if (!text) return As<double>(element);
-  if (*text == "NaN") return std::numeric_limits<double>::quiet_NaN();
-  if (*text == "Infinity") return HUGE_VAL;
-  if (*text == "-Infinity") return -HUGE_VAL;
-  const auto number = FromText<double>(*text);
-  return number && std::isfinite(*number) ? number : std::nullopt;
+  return text ? RealNumber(*text) : As<double>(element);
 }
 
-std::optional<float> NarrowRealNumber(Element element) {
-  const std::optional<double> wide = RealNumber(element);
+std::optional<float> Narrowed(std::optional<double> wide) {
   if (!wide) return std::nullopt;
   const auto narrow = static_cast<float>(*wide);
   if (std::isinf(narrow) != std::isinf(*wide) || (narrow == 0) != (*wide == 0)) return std::nullopt;

@@ -75,10 +75,21 @@ std::optional<Element> Find(Element root, std::string_view path);
 
 // Numbers may be quoted. 1.0 and 1e3 are whole, as far as a double holds them exactly.
 std::optional<Whole> WholeNumber(std::string_view text);
-std::optional<Whole> WholeNumber(Element element);
+std::optional<Whole> WholeNumber(double number);
+inline std::optional<Whole> WholeNumber(Element element) {
+  if (const auto number = As<int64_t>(element)) return *number;
+  if (const auto number = As<uint64_t>(element)) return *number;
+  if (const auto number = As<double>(element)) return WholeNumber(*number);
+  return WholeNumber(As<std::string_view>(element).value_or(""));
+}
 // Also "NaN", "Infinity" and "-Infinity".
+std::optional<double> RealNumber(std::string_view text);
 std::optional<double> RealNumber(Element element);
-std::optional<float> NarrowRealNumber(Element element);
+// Unless it would become infinite, or zero.
+std::optional<float> Narrowed(std::optional<double> wide);
+inline std::optional<float> NarrowRealNumber(Element element) {
+  return Narrowed(RealNumber(element));
+}
 // Either alphabet, with or without padding.
 std::optional<std::string> Base64(Element element);
 

@@ -34,7 +34,7 @@ std::string_view TakeBytes(std::string_view& in, size_t size) {
   return bytes;
 }
 
-Item TakeItem(uint32_t tag, std::string_view& in) {
+inline Item TakeItem(uint32_t tag, std::string_view& in) {
   const uint32_t type = tag & kAnyType;
   if (type == kVarint) return {.bits = TakeVarint(in).value_or(0)};
   if (type == kDelimited) return {.bytes = TakeBytes(in, TakeVarint(in).value_or(0))};
@@ -46,7 +46,7 @@ Item TakeItem(uint32_t tag, std::string_view& in) {
 }
 
 // The next value, if it has this tag.
-std::optional<Item> Take(uint32_t tag, std::string_view& in) {
+inline std::optional<Item> Take(uint32_t tag, std::string_view& in) {
   std::string_view rest = in;
   if (TakeVarint(rest) != tag) return std::nullopt;
   in = rest;
@@ -212,8 +212,7 @@ class Printer {
   }
 
   bool Delegate(const Shape& shape, std::string_view in) {
-    const std::unique_ptr<pb::Message> message(
-        pb::MessageFactory::generated_factory()->GetPrototype(shape.descriptor)->New());
+    const std::unique_ptr<pb::Message> message = shape.NewMessage();
     if (!message->ParseFromArray(in.data(), static_cast<int>(in.size())))
       return error_.Set("it holds a string that is not UTF-8");
     std::string text;

@@ -122,7 +122,8 @@ class JsonBody final : public Body {
   absl::Status ReadEnvelope(const Frame& frame, std::span<const std::string> paths,
                             std::span<std::optional<std::string>> texts) const override {
     PISTE_RETURN_IF_ERROR(CheckBare(frame));
-    return json::ReadEnvelope(frame.payload, paths, texts);
+    const absl::StatusOr<Element> root = json::Parser::OfThisThread().ParseAndKeep(frame.payload);
+    return root.ok() ? json::ReadEnvelope(json::Source(*root), paths, texts) : root.status();
   }
 
   std::optional<registry::Bundle> OwnSchema() const override {

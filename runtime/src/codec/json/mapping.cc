@@ -16,12 +16,6 @@ namespace {
 
 namespace pb = google::protobuf;
 
-std::string& EmptyWire() {
-  thread_local std::string wire;
-  wire.clear();
-  return wire;
-}
-
 // With maps in order of key, so that equal messages give equal records.
 bool SerializeInOrder(const internal::Message& message, std::string& wire) {
   pb::io::StringOutputStream stream(&wire);
@@ -105,19 +99,18 @@ absl::StatusOr<Mapping> Mapping::For(const ValueType& type, const Format::Choice
 absl::Status Mapping::Read(std::string_view text, void* value) const {
   if (shape_ == nullptr && format_.path.empty()) return type_.decode(text, value);
   const absl::StatusOr<Element> root = Parser::OfThisThread().Parse(text);
-  if (!root.ok()) return root.status();
-  if (format_.path.empty()) return ReadMessage(*root, *type_.as_message(value));
-
-  const std::optional<Element> inner = Find(*root, format_.path);
-  if (!inner) return absl::InvalidArgumentError(fmt::format("it has no field {}", format_.path));
-  return Within(format_.path, shape_ != nullptr ? ReadMessage(*inner, *type_.as_message(value))
-                                                : type_.decode(Text(*inner), value));
+  return root.ok() ? ReadFrom(Source(*root), value) : root.status();
 }
 
-absl::Status Mapping::ReadMessage(Element element, internal::Message& message) const {
-  std::string& wire = EmptyWire();
-  PISTE_RETURN_IF_ERROR(JsonToWire(*shape_, element, wire));
-  return internal::DecodeMessage(wire, &message);
+std::string& Mapping::Scratch() {
+  thread_local std::string bytes;
+  bytes.clear();
+  return bytes;
+}
+
+absl::Status Mapping::Decode(std::string_view bytes, void* value) const {
+  return shape_ != nullptr ? internal::DecodeMessage(bytes, type_.as_message(value))
+                           : type_.decode(bytes, value);
 }
 
 absl::Status Mapping::Print(const void* value, std::span<const EnvelopeField> envelope,
@@ -131,11 +124,10 @@ absl::Status Mapping::Print(const void* value, std::span<const EnvelopeField> en
 }
 
 absl::Status Mapping::PrintValue(const void* value, std::string& out) const {
-  std::string& wire = EmptyWire();
+  std::string& wire = Scratch();
   if (shape_ == nullptr) {
-    std::string text;
-    PISTE_RETURN_IF_ERROR(type_.encode(value, &text));
-    out += text;
+    PISTE_RETURN_IF_ERROR(type_.encode(value, &wire));
+    out += wire;
     return absl::OkStatus();
   }
   const internal::Message& message = *type_.as_message(const_cast<void*>(value));
@@ -148,21 +140,8 @@ absl::Status Mapping::PrintValue(const void* value, std::string& out) const {
       fmt::format("its JSON has {} bytes, and the limit is {}", out.size(), kMaxValueBytes));
 }
 
-absl::Status ReadEnvelope(std::string_view text, std::span<const std::string> paths,
-                          std::span<std::optional<std::string>> texts) {
-  const absl::StatusOr<Element> root = Parser::OfThisThread().ParseAndKeep(text);
-  if (!root.ok()) return root.status();
-  for (size_t i = 0; i < paths.size(); ++i) {
-    const std::optional<Element> field = Find(*root, paths[i]);
-    if (!field || field->is_null()) {
-      texts[i].reset();
-    } else if (const auto string = As<std::string_view>(*field)) {
-      texts[i] = *string;
-    } else {
-      texts[i] = Text(*field);
-    }
-  }
-  return absl::OkStatus();
+absl::Status JsonToWire(const Shape& shape, Element element, std::string& wire) {
+  return WireWriter::Write(shape, Source(element), wire);
 }
 
 }  // namespace piste::codec::json

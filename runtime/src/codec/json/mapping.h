@@ -1,5 +1,4 @@
-// Between a value and JSON. Avro goes through this too, so that names, numbers and envelopes have
-// one set of rules.
+// Between a value and JSON. Avro keeps to the same rules for names, numbers and envelopes.
 #pragma once
 
 #include <absl/status/statusor.h>
@@ -12,6 +11,8 @@
 #include "codec/body.h"
 #include "codec/json/document.h"
 #include "codec/json/shape.h"
+#include "codec/json/wire_writer.h"
+#include "errors.h"
 
 namespace piste::codec::json {
 
@@ -20,6 +21,16 @@ class Mapping {
   static absl::StatusOr<Mapping> For(const ValueType& type, const Format::Choices& format);
 
   absl::Status Read(std::string_view text, void* value) const;
+  // `root` is the whole record, as a json::Source or an avro::Source.
+  absl::Status ReadFrom(const auto& root, void* value) const {
+    const auto source = root.Find(format_.path);
+    if (!source) return absl::InvalidArgumentError(fmt::format("it has no field {}", format_.path));
+    std::string& bytes = Scratch();
+    absl::Status status =
+        shape_ != nullptr ? WireWriter::Write(*shape_, *source, bytes) : source->AppendJson(bytes);
+    if (status.ok()) status = Decode(bytes, value);
+    return format_.path.empty() ? status : Within(format_.path, status);
+  }
   // Appends to `out`.
   absl::Status Print(const void* value, std::span<const EnvelopeField> envelope,
                      std::string& out) const;
@@ -33,7 +44,10 @@ class Mapping {
   Mapping(ValueType type, Format::Choices format)
       : type_(std::move(type)), format_(std::move(format)) {}
 
-  absl::Status ReadMessage(Element element, internal::Message& message) const;
+  // Empty, and this thread's.
+  static std::string& Scratch();
+  // From protobuf's bytes, or from JSON for a type with no schema.
+  absl::Status Decode(std::string_view bytes, void* value) const;
   absl::Status PrintValue(const void* value, std::string& out) const;
 
   ValueType type_;
@@ -42,12 +56,27 @@ class Mapping {
   bool has_maps_ = false;
 };
 
-// As Transcoder::ReadEnvelope.
-absl::Status ReadEnvelope(std::string_view text, std::span<const std::string> paths,
-                          std::span<std::optional<std::string>> texts);
+// As Transcoder::ReadEnvelope. `root` is as for Mapping::ReadFrom.
+absl::Status ReadEnvelope(const auto& root, std::span<const std::string> paths,
+                          std::span<std::optional<std::string>> texts) {
+  for (size_t i = 0; i < paths.size(); ++i) {
+    const auto field = root.Find(paths[i]);
+    if (!field || field->is_null()) {
+      texts[i].reset();
+    } else if (const auto text = field->is_string() ? field->Text() : std::nullopt) {
+      texts[i] = *text;
+    } else {
+      const absl::StatusOr<Element> element = field->AsJson();
+      if (!element.ok()) return Within(paths[i], element.status());
+      // Avro's bytes, for one, are a string only as JSON.
+      texts[i] =
+          element->is_string() ? std::string(*As<std::string_view>(*element)) : Text(*element);
+    }
+  }
+  return absl::OkStatus();
+}
 
-// A message is turned to and from JSON as protobuf's bytes, since its generated code parses and
-// serialises many times faster than reflection sets and gets. Both append.
+// Both append. WireWriter says why a message goes by way of protobuf's bytes.
 absl::Status JsonToWire(const Shape& shape, Element element, std::string& wire);
 absl::Status WireToJson(const Shape& shape, std::string_view wire, const Format::Choices& format,
                         std::string& out);

@@ -5,8 +5,7 @@
 #include <algorithm>
 #include <map>
 #include <mutex>
-
-#include "codec/json/document.h"
+#include <utility>
 
 namespace piste::codec::json {
 namespace {
@@ -27,6 +26,27 @@ Shape::Kind KindOf(const Descriptor& type) {
   return is_wrapper || name == "Struct" || name == "ListValue" ? Shape::kSoleField : Shape::kObject;
 }
 
+bool IsOpen(const google::protobuf::EnumDescriptor& type) {
+#if GOOGLE_PROTOBUF_VERSION >= 4022000
+  return !type.is_closed();
+#else
+  return type.file()->syntax() == google::protobuf::FileDescriptor::SYNTAX_PROTO3;
+#endif
+}
+
+std::pair<int64_t, uint64_t> RangeOf(const FieldDescriptor& field) {
+  switch (field.cpp_type()) {
+    case FieldDescriptor::CPPTYPE_INT64:
+      return {INT64_MIN, INT64_MAX};
+    case FieldDescriptor::CPPTYPE_UINT64:
+      return {0, UINT64_MAX};
+    case FieldDescriptor::CPPTYPE_UINT32:
+      return {0, UINT32_MAX};
+    default:
+      return {INT32_MIN, INT32_MAX};
+  }
+}
+
 const Shape& Build(const Descriptor& type, Shapes& shapes);
 
 Field BuildField(const FieldDescriptor& field, Shapes& shapes) {
@@ -36,14 +56,18 @@ Field BuildField(const FieldDescriptor& field, Shapes& shapes) {
   const auto* oneof = field.containing_oneof();
   const auto wire_type =
       WireFormatLite::WireTypeForFieldType(static_cast<WireFormatLite::FieldType>(field.type()));
+  const auto [least, most] = RangeOf(field);
   return {.descriptor = &field,
           .type = field.type(),
           .tag = WireFormatLite::MakeTag(field.number(), wire_type),
           .repeated = field.is_repeated(),
           .is_map = field.is_map(),
           .has_presence = field.has_presence(),
+          .is_open_enum = field.enum_type() && IsOpen(*field.enum_type()),
           .is_null_value = is_null_value,
           .takes_null = is_null_value || (shape != nullptr && shape->kind == Shape::kValue),
+          .least = least,
+          .most = most,
           .slot = static_cast<size_t>(oneof != nullptr ? oneof->field(0)->index() : field.index()),
           .shape = shape,
           .name = std::string(field.name()),
@@ -66,6 +90,11 @@ const Shape& Build(const Descriptor& type, Shapes& shapes) {
 }
 
 }  // namespace
+
+std::unique_ptr<google::protobuf::Message> Shape::NewMessage() const {
+  return std::unique_ptr<google::protobuf::Message>(
+      google::protobuf::MessageFactory::generated_factory()->GetPrototype(descriptor)->New());
+}
 
 const Shape& ShapeOf(const Descriptor& descriptor) {
   static std::mutex mutex;

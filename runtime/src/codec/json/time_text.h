@@ -14,6 +14,7 @@ namespace piste::codec::json {
 using google::protobuf::util::TimeUtil;
 
 inline constexpr int32_t kNanosPerSecond = 1'000'000'000;
+inline constexpr std::string_view kSomeTimestamp = "a time such as \"2025-01-31T12:00:00Z\"";
 
 struct Seconds {
   int64_t whole = 0;

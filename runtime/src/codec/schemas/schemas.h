@@ -12,7 +12,7 @@
 #include <string>
 #include <vector>
 
-#include "registry/registry.h"
+#include "codec/schemas/registry.h"
 
 namespace piste {
 class Lane;

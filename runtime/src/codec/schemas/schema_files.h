@@ -9,7 +9,7 @@
 
 #include <string>
 
-#include "registry/schemas.h"
+#include "codec/schemas/schemas.h"
 
 namespace piste::registry {
 
@@ -22,7 +22,7 @@ absl::StatusOr<Bundle> ReadSchemaFile(const std::string& path);
 // Every schema in the folder and below.
 absl::StatusOr<Bundle> ReadSchemaFolder(const std::string& path);
 
-// An Avro draft as one schema with no references.
+// An Avro draft as one schema with no references. It is in avro_names.cc.
 absl::StatusOr<std::string> InlineAvro(const Bundle& bundle, const Draft& draft);
 
 }  // namespace piste::registry

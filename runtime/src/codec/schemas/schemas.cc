@@ -1,4 +1,4 @@
-#include "registry/schemas.h"
+#include "codec/schemas/schemas.h"
 
 #include <absl/strings/escaping.h>
 
