@@ -58,7 +58,7 @@ class AvroBody final : public Body {
     PISTE_RETURN_IF_ERROR(mapping_.Print(value, envelope, text));
     const absl::StatusOr<json::Element> root = json::Parser::OfThisThread().Parse(text);
     if (!root.ok()) return root.status();
-    PISTE_ASSIGN_OR_RETURN(avro::Datum * datum, avro::Datum::OfThisThread(*for_writing_));
+    PISTE_ASSIGN_OR_RETURN(auto* datum, avro::Datum::OfThisThread(*for_writing_));
     const avro::Guide guide(mapping_.format().path, mapping_.shape());
     PISTE_RETURN_IF_ERROR(avro::FillFromJson(*for_writing_->root, *root, guide, datum->Blank()));
     return datum->Write(*bytes);
@@ -72,7 +72,7 @@ class AvroBody final : public Body {
     const bool framed = mapping_.format().framed;
     PISTE_ASSIGN_OR_RETURN(const avro::Schema* schema,
                            framed ? WritersSchema(frame.id) : from_file_.get());
-    PISTE_ASSIGN_OR_RETURN(avro::Datum * datum, avro::Datum::OfThisThread(*schema));
+    PISTE_ASSIGN_OR_RETURN(auto* datum, avro::Datum::OfThisThread(*schema));
     const absl::Status status = (datum->*read)(*schema->root, frame.payload);
     if (status.ok()) return use(avro::Source(*schema->root, datum->value()));
     return Within(!framed && LooksFramed(frame.payload)
