@@ -38,6 +38,10 @@ absl::StatusOr<std::unique_ptr<Producer>> Producer::Open(Site& site, const engin
                                                          const std::string& transactional_id) {
   std::unique_ptr<Producer> producer(new Producer(site, topics));
   Client::Role role = ProducerRole(topics, transactional_id);
+  // Records go in rounds, each ended by a flush. While one that has outwaited the linger stands
+  // behind a request in flight, librdkafka's thread spins.
+  role.defaults["linger.ms"] = "1000";
+  role.defaults["batch.num.messages"] = role.defaults["queue.buffering.max.messages"];
   role.on_delivery = [self = producer.get()](const auto& message) { self->OnDelivery(message); };
   role.on_request = [self = producer.get()](int16_t api_key) {
     if (api_key == kEndTxnApiKey) ++self->end_requests_;
@@ -151,7 +155,6 @@ absl::Status Producer::Send(engine::Write& write, int64_t* last_offset) {
     }
     PISTE_RETURN_IF_ERROR(SendBatches(topic));
     write.records.Pop(records);
-    client_->Serve();
   }
   return absl::OkStatus();
 }
@@ -187,8 +190,7 @@ absl::Status Producer::SendWithOptions(rd_kafka_topic_t* topic, int32_t partitio
 
 absl::Status Producer::AwaitRoom(rd_kafka_resp_err_t refusal) {
   if (refusal != RD_KAFKA_RESP_ERR__QUEUE_FULL || site_.closing()) return ToStatus(refusal);
-  client_->Serve(kPollMs);
-  return delivery_;
+  return AwaitDeliveries();
 }
 
 absl::Status Producer::AwaitDeliveries() {
