@@ -55,6 +55,23 @@ TEST_P(DiskContract, ANewCacheIsEmpty) {
   EXPECT_THAT(Scan(*cache_), IsEmpty());
 }
 
+TEST_P(DiskContract, AnswersManyQueriesAtOnceButLeavesLargeRows) {
+  Changes changes{{"large", std::string(state::RowQuery::kMostBytes + 1, 'x')}};
+  std::vector<state::RowQuery> queries{{"large"}};
+  for (int i = 0; i < 200; ++i) {
+    if (i % 3 != 0) changes[std::to_string(i)] = std::string(i - 1, 'v');
+    queries.push_back({std::to_string(i)});
+  }
+  ASSERT_OK(Write(changes));
+  cache_->Answer(queries);
+
+  EXPECT_EQ(queries[0].found, std::nullopt);
+  for (int i = 0; i < 200; ++i) {
+    EXPECT_EQ(queries[i + 1].found, i % 3 != 0) << i;
+    EXPECT_EQ(queries[i + 1].value, changes[std::to_string(i)].value_or("")) << i;
+  }
+}
+
 TEST_P(DiskContract, PutsOverwritesAndErases) {
   ASSERT_OK(Write({{"a", "1"}, {"b", "2"}, {"c", "3"}}));
   ASSERT_OK(Write({{"a", "4"}, {"b", std::nullopt}, {"empty", ""}, {"never", std::nullopt}}));

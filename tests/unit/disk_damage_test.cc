@@ -57,10 +57,12 @@ class DiskDamage : public ::testing::Test {
       status = scanned.status();
       EXPECT_TRUE(!scanned.ok() || *scanned == rows);
     }
-    for (int i = 0; i < 300 && !by_scan; ++i) {
-      const auto row = rows.find(std::to_string(i));
-      std::string value;
-      const absl::StatusOr<bool> found = cache.Get(std::to_string(i), value);
+    std::vector<state::RowQuery> queries(by_scan ? 0 : 300);
+    for (size_t i = 0; i < queries.size(); ++i) queries[i].key = std::to_string(i);
+    cache.Answer(std::span(queries).first(queries.size() / 2));
+    for (auto& [key, answer, value] : queries) {
+      const auto row = rows.find(key);
+      const absl::StatusOr<bool> found = answer ? *answer : cache.Get(key, value);
       status.Update(found.status());
       EXPECT_TRUE(!found.ok() || (row == rows.end() ? !*found : *found && value == row->second));
     }

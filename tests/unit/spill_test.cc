@@ -218,6 +218,27 @@ TEST_F(Spill, AStandbyThatWaitedForTheDiskReadsOnUnprompted) {
   EXPECT_TRUE(again);
 }
 
+TEST_F(Spill, TheRowsOfABatchAreReadTogetherAndOnce) {
+  LaunchSmall();
+  OrderAtRandom(4000, {kPut});
+  ExpectTheModelsAnswers();
+  files.gets = files.gets_ahead = 0;
+  OrderAtRandom(2000, {kFind});
+  ExpectTheModelsAnswers();
+  EXPECT_GT(files.gets_ahead, 1500);
+  EXPECT_LE(files.gets, 2100);
+}
+
+TEST_F(Spill, NothingIsReadAheadForRecordsThatSeldomUseTheTable) {
+  LaunchSmall();
+  OrderAtRandom(4000, {kPut});
+  ExpectTheModelsAnswers();
+  files.gets_ahead = 0;
+  OrderAtRandom(2000, {kFind, kSize, kSize, kSize, kSize, kSize, kSize, kSize});
+  ExpectTheModelsAnswers();
+  EXPECT_LT(files.gets_ahead, 100);
+}
+
 TEST_F(Spill, RowsThatAreUsedOftenStayInMemory) {
   LaunchSmall();
   OrderAtRandom(4000, {kPut});

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <system_error>
 #include <utility>
+#include <vector>
 
 #include "disk/disk_errors.h"
 #include "disk/sorted_rows.h"
@@ -161,11 +162,30 @@ absl::StatusOr<uint64_t> Database::AddRun(Fill fill) {
   return written.num_entries;
 }
 
+// Most blocks are not read again soon, and keeping one costs about as much as reading it. One that
+// is read often, as an index is, soon has its turn.
+const rocksdb::ReadOptions& Database::OptionsFor(size_t gets) {
+  merger_.CountGets(gets);
+  return ++reads_ % kKeepEvery == 0 ? tuning_.read_and_keep : tuning_.read_once;
+}
+
+void Database::Answer(Shelf shelf, std::span<state::RowQuery> queries) {
+  const size_t count = queries.size();
+  std::vector<std::string> keys(count, PrefixOf(shelf));
+  for (size_t i = 0; i < count; ++i) keys[i] += queries[i].key;
+  const std::vector<rocksdb::Slice> slices(keys.begin(), keys.end());
+  std::vector<rocksdb::PinnableSlice> rows(count);
+  std::vector<rocksdb::Status> statuses(count);
+  db_->MultiGet(OptionsFor(count), db_->DefaultColumnFamily(), count, slices.data(), rows.data(),
+                statuses.data());
+  for (size_t i = 0; i < count; ++i) {
+    if (statuses[i].ok()) queries[i].Give(rows[i].ToStringView());
+    if (statuses[i].IsNotFound()) queries[i].found = false;
+  }
+}
+
 absl::StatusOr<bool> Database::Get(std::string_view key, std::string& value) {
-  // Most blocks are not read again soon, and keeping one costs about as much as reading it. One
-  // that is read often, as an index is, soon has its turn.
-  const bool keep = merger_.CountGet() % kKeepEvery == 0;
-  return Read(keep ? tuning_.read_and_keep : tuning_.read_once, key, value);
+  return Read(OptionsFor(1), key, value);
 }
 
 absl::StatusOr<bool> Database::Read(const rocksdb::ReadOptions& options, std::string_view key,

@@ -5,6 +5,7 @@
 #include <rocksdb/db.h>
 #include <rocksdb/sst_file_writer.h>
 
+#include <atomic>
 #include <filesystem>
 #include <functional>
 #include <memory>
@@ -50,6 +51,7 @@ class Database {
   // All of them, or none. Their partitions differ.
   absl::Status Write(std::span<Change> changes);
 
+  void Answer(Shelf shelf, std::span<state::RowQuery> queries);
   // These keys begin with their shelf's prefix. The keys that are visited do not.
   absl::StatusOr<bool> Get(std::string_view key, std::string& value);
   absl::Status Scan(std::string_view from, std::string_view end, state::RowSource::Visit visit);
@@ -64,6 +66,7 @@ class Database {
   absl::StatusOr<uint64_t> AddRun(Fill fill);
   absl::StatusOr<bool> Read(const rocksdb::ReadOptions& options, std::string_view key,
                             std::string& value);
+  const rocksdb::ReadOptions& OptionsFor(size_t gets);
   absl::Status GiveUp(const absl::Status& reason);
   absl::Status ReadFailure(const rocksdb::Status& status);
   absl::Status WriteFailure(const rocksdb::Status& status);
@@ -72,6 +75,7 @@ class Database {
   const Tuning tuning_;
   const std::shared_ptr<Shelves> shelves_;
   const std::unique_ptr<rocksdb::DB> db_;
+  std::atomic<uint64_t> reads_ = 0;
   std::mutex mutex_;
   absl::Status given_up_;
   Merger merger_;

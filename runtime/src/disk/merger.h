@@ -31,8 +31,7 @@ class Merger {
   Merger(rocksdb::DB& db, Shelves& shelves, const Tuning& tuning, OnFailure on_failure);
   ~Merger() { Stop(); }
 
-  // Gives how many there have been.
-  uint64_t CountGet() { return gets_.fetch_add(1, std::memory_order_relaxed) + 1; }
+  void CountGets(uint64_t gets) { gets_.fetch_add(gets, std::memory_order_relaxed); }
   // Blocks until there is a level for another run. Gives false if it has been stopped.
   bool AwaitRoom();
   // After a write or a wipe.

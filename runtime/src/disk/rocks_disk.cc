@@ -33,6 +33,12 @@ class RocksDisk::RocksCache final : public engine::Cache {
     return database_->Get(key_.append(key), value);
   }
 
+  void Answer(std::span<state::RowQuery> queries) override {
+    disk_.readers_.Share(queries, [&](std::span<state::RowQuery> some) {
+      database_->Answer(partition_.shelf, some);
+    });
+  }
+
   absl::Status Scan(std::string_view from, Visit visit) override {
     return database_->Scan(PrefixOf(partition_.shelf).append(from), PrefixOf(partition_.shelf + 1),
                            visit);

@@ -6,6 +6,7 @@
 #include <memory>
 #include <stop_token>
 
+#include "disk/readers.h"
 #include "engine/disk.h"
 #include "engine/plan.h"
 #include "lane.h"
@@ -40,6 +41,7 @@ class RocksDisk : public engine::Disk {
   // Only the lane uses it.
   const std::unique_ptr<Store> store_;
   const std::unique_ptr<Gathering<PendingWrite>> writes_;
+  Readers readers_;
   Lane lane_;
 };
 

@@ -26,7 +26,7 @@ void JournaledState::Load(std::span<const Record> records) {
   }
   // A checkpoint lists one table after another, so a batch is mostly of one.
   if (const JournaledRows* first = keys[0] ? Named(keys[0]->state) : nullptr) {
-    first->rows().arena().Prefetch(std::span(rows).first(records.size()));
+    first->rows().ExpectRows(std::span(rows).first(records.size()));
   }
   for (size_t i = 0; i < records.size(); ++i) {
     JournaledRows* member = keys[i] ? Named(keys[i]->state) : nullptr;
@@ -64,7 +64,7 @@ void JournaledState::Prefetch(std::span<const Record> records) const {
   std::array<std::string_view, kBatchSize> keys;
   std::ranges::transform(records, keys.begin(), &Record::key);
   for (const JournaledRows& member : members_)
-    member.rows().Prefetch(std::span(keys).first(records.size()));
+    member.rows().ExpectRecords(std::span(keys).first(records.size()));
 }
 
 size_t JournaledState::changed_bytes() const {

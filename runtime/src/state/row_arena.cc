@@ -68,12 +68,11 @@ void RowArena::Remove(RowId id) {
   free_.push_back(id);
 }
 
-void RowArena::Prefetch(std::span<const std::string_view> keys, std::string_view suffix) const {
+void RowArena::Prefetch(std::span<const std::string_view> keys) const {
   if (end_ < kPrefetchFromRows) return;
   std::array<uint32_t, kBatchSize> hashes;
-  std::string joined;
   for (size_t i = 0; i < keys.size(); ++i) {
-    hashes[i] = Hash(suffix.empty() ? keys[i] : joined.assign(keys[i]).append(suffix));
+    hashes[i] = Hash(keys[i]);
     index_.Prefetch(hashes[i]);
   }
   std::array<RowId, kBatchSize> likely;

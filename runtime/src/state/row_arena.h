@@ -17,7 +17,7 @@
 namespace piste::state {
 
 // How many records are looked at together, so that their cache misses overlap.
-inline constexpr size_t kBatchSize = 32;
+inline constexpr size_t kBatchSize = 64;
 
 struct RowFlags {
   bool taken : 1 = false;    // The place holds a value.
@@ -64,8 +64,8 @@ class RowArena {
   RowId end() const { return end_; }
   size_t size() const { return end_ - free_.size(); }
 
-  // Starts to fetch the rows of up to kBatchSize keys, each followed by `suffix`, from memory.
-  void Prefetch(std::span<const std::string_view> keys, std::string_view suffix = {}) const;
+  // Starts to fetch the rows of up to kBatchSize keys from memory.
+  void Prefetch(std::span<const std::string_view> keys) const;
   // GCC drops a call to a function that only prefetches, as having no effect.
   [[gnu::always_inline]] void PrefetchRow(RowId id) const {
     const auto* start = static_cast<const std::byte*>(ValueOf(At(id)));

@@ -1,5 +1,6 @@
 #include "state/row_backing.h"
 
+#include <array>
 #include <bit>
 #include <utility>
 
@@ -15,8 +16,17 @@ void RowBacking::Attach(RowSource& source, std::string prefix, size_t rows) {
   partial_ = rows > 0;
 }
 
+void RowBacking::Expect(const RowArena& arena, std::span<const std::string_view> keys) {
+  std::array<std::string_view, kBatchSize> absent;
+  size_t count = 0;
+  for (const std::string_view key : keys) {
+    if (arena.Find(key, RowArena::Hash(key)) == kNoRow) absent[count++] = key;
+  }
+  ahead_.Expect(*source_, KeyOf(""), std::span(absent).first(count));
+}
+
 RowId RowBacking::Fetch(RowArena& arena, std::string_view key, uint32_t hash, bool to_replace) {
-  const absl::StatusOr<bool> found = source_->Get(KeyOf(key), value_);
+  const absl::StatusOr<bool> found = ahead_.Get(*source_, KeyOf(key), value_);
   failure_.Update(found.status());
   if (!found.value_or(false)) return kNoRow;
   return Admit(arena, key, hash, to_replace ? std::string_view() : value_);
@@ -35,6 +45,7 @@ void RowBacking::Fill(RowArena& arena, size_t rows, size_t bytes) {
     return !more;
   });
   partial_ = more || !failure_.ok();
+  if (!partial_) ahead_.Forget();
 }
 
 void RowBacking::ScanAbsent(const RowArena& arena, std::string_view from, RowSource::Visit visit) {
@@ -93,6 +104,7 @@ absl::StatusOr<bool> RowBacking::Sweep(RowArena& arena, size_t bytes, RecordQueu
 }
 
 void RowBacking::Evict(RowArena& arena, size_t bytes) {
+  ahead_.Forget();
   for (size_t looks = 2 * size_t{arena.end()}; looks > 0 && arena.bytes() > bytes; --looks) {
     clock_hand_ = clock_hand_ + 1 < arena.end() ? clock_hand_ + 1 : 0;
     Row& row = arena.At(clock_hand_);

@@ -3,10 +3,12 @@
 #include <absl/status/status.h>
 
 #include <cstdint>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
 
+#include "state/read_ahead.h"
 #include "state/record_queue.h"
 #include "state/row_arena.h"
 #include "state/row_source.h"
@@ -24,9 +26,12 @@ class RowBacking {
   bool partial() const { return partial_; }
   size_t cached_rows() const { return cached_rows_; }
   size_t dirty_rows() const { return dirty_rows_; }
+  size_t bytes() const { return ahead_.bytes(); }
   // After the cache has failed to give a row, nothing that the table says can be trusted.
   const absl::Status& failure() const { return failure_; }
 
+  // Up to kBatchSize rows with these keys are likely to be asked for next.
+  void Expect(const RowArena& arena, std::span<const std::string_view> keys);
   // Brings in a row that is not in memory, or gives kNoRow. It is not decoded if it is only
   // `to_replace`.
   RowId Fetch(RowArena& arena, std::string_view key, uint32_t hash, bool to_replace);
@@ -61,6 +66,7 @@ class RowBacking {
   size_t prefix_bytes_ = 0;
   std::string key_;  // The prefix, and the last row's key.
   std::string value_;
+  ReadAhead ahead_;
   bool partial_ = false;
   std::string fill_from_;
   size_t cached_rows_ = 0;

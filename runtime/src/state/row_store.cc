@@ -1,5 +1,6 @@
 #include "state/row_store.h"
 
+#include <array>
 #include <memory>
 #include <stdexcept>
 #include <utility>
@@ -98,8 +99,17 @@ std::vector<std::string> RowStore::KeysStartingWith(std::string_view prefix) {
   return keys;
 }
 
-void RowStore::Prefetch(std::span<const std::string_view> keys) const {
-  arena_.Prefetch(keys, span_);
+void RowStore::ExpectRecords(std::span<const std::string_view> keys) {
+  if (span_.empty()) return ExpectRows(keys);
+  spanned_keys_.resize(kBatchSize);
+  std::array<std::string_view, kBatchSize> rows;
+  for (size_t i = 0; i < keys.size(); ++i) rows[i] = spanned_keys_[i].assign(keys[i]).append(span_);
+  ExpectRows(std::span(rows).first(keys.size()));
+}
+
+void RowStore::ExpectRows(std::span<const std::string_view> keys) {
+  arena_.Prefetch(keys);
+  if (backing_.partial()) backing_.Expect(arena_, keys);
 }
 
 void RowStore::Advance(Cursor& cursor) {

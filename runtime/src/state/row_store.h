@@ -39,10 +39,11 @@ class RowStore final : public internal::Rows {
   const RowArena& arena() const { return arena_; }
   size_t changed_rows() const { return changed_.size(); }
   size_t memory_bytes() const {
-    return arena_.bytes() + (timetable_ != nullptr ? timetable_->bytes() : 0);
+    return arena_.bytes() + backing_.bytes() + (timetable_ != nullptr ? timetable_->bytes() : 0);
   }
-  // Expects up to kBatchSize records with these keys.
-  void Prefetch(std::span<const std::string_view> keys) const;
+  // Expects up to kBatchSize records with these keys, or else the rows with just these keys.
+  void ExpectRecords(std::span<const std::string_view> keys);
+  void ExpectRows(std::span<const std::string_view> keys);
 
   // RowUndo explains these.
   void StartNoting(size_t limit) { undo_.set_limit(limit); }
@@ -96,6 +97,7 @@ class RowStore final : public internal::Rows {
   Timetable* timetable_ = nullptr;
   // The span of the window that was opened last, which the next records are likely to be in.
   std::string span_;
+  std::vector<std::string> spanned_keys_;
 };
 
 // The state that a processor's members have declared.

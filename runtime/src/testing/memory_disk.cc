@@ -42,6 +42,15 @@ class MemoryDisk::MemoryCache final : public engine::Cache {
     return true;
   }
 
+  void Answer(std::span<state::RowQuery> queries) override {
+    disk_.files_.gets_ahead += std::ssize(queries);
+    for (std::string row; state::RowQuery & query : queries) {
+      const absl::StatusOr<bool> found = Get(query.key, row);
+      if (found.ok() && *found) query.Give(row);
+      if (found.ok() && !*found) query.found = false;
+    }
+  }
+
   absl::Status Scan(std::string_view from, Visit visit) override {
     if (stored().damaged) return Damage();
     const auto& rows = stored().rows;

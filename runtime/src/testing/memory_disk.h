@@ -27,6 +27,7 @@ struct MemoryFiles {
   bool unopenable = false;
 
   int64_t gets = 0;
+  int64_t gets_ahead = 0;  // A part of those.
   int64_t scanned_rows = 0;
 };
 

@@ -1,0 +1,36 @@
+#pragma once
+
+#include <cstddef>
+#include <span>
+#include <string_view>
+#include <vector>
+
+#include "state/row_source.h"
+
+namespace piste::state {
+
+// Reads the rows that a batch of records is expected to ask for all at once, so that their waits
+// for the disk overlap. It does so only while most expectations come true: a table may have other
+// keys than the records, or be used by few of them.
+class ReadAhead {
+ public:
+  // Replaces the expectations. Each key has `prefix` put before it.
+  void Expect(RowSource& source, std::string_view prefix, std::span<const std::string_view> keys);
+  // As RowSource::Get. What was read ahead is given only once.
+  absl::StatusOr<bool> Get(RowSource& source, std::string_view key, std::string& value);
+  // For when the source may have newer rows than were read.
+  void Forget() {
+    queries_.clear();
+    bytes_ = 0;
+  }
+
+  size_t bytes() const { return bytes_; }
+
+ private:
+  std::vector<RowQuery> queries_;  // Those that have been fulfilled have no key.
+  size_t bytes_ = 0;
+  size_t fulfilled_ = 0;
+  bool pays_ = false;
+};
+
+}  // namespace piste::state
