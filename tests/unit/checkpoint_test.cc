@@ -23,6 +23,19 @@ TEST_F(Checkpoints, OutputsWaitForTheLingerWhenTheInputIsCaughtUp) {
   EXPECT_EQ(Read(), (Lines{"first=1", "x=1", "x=3"}));
 }
 
+TEST_F(Checkpoints, AFewHundredLargeRecordsAreABacklog) {
+  Actor& a = Start("A", WithSums(), {{"checkpoint.linger", "20ms"}});
+  Send("first", 1);
+  Run(milliseconds(1));
+  a.records_per_fetch = 1;
+  a.on_round = [&] { a.records_per_fetch = a.records() < 10 ? 1 : 0; };
+  const std::string key(20'000, 'k');
+  for (int i = 0; i < 200; ++i) Send(key, 1);
+  Run(milliseconds(100));
+  ASSERT_EQ(a.records(), 10U);
+  EXPECT_EQ(Read(), Lines{"first=1"});
+}
+
 TEST_F(Checkpoints, RestoredRowsCountTowardsTheBufferAtTheirRealSize) {
   const auto key = [](int number) { return std::string(30'000, 'k') + std::to_string(number); };
   for (int i = 0; i < 10; ++i) Send(key(i), 1);

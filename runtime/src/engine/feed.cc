@@ -13,6 +13,9 @@ namespace {
 
 // Markers and open transactions keep a busy partition's end a little out of reach.
 constexpr int64_t kCaughtUpWithin = 1000;
+// A thousand large records are a backlog, though.
+constexpr int64_t kCaughtUpWithinBytes = 1 << 20;
+constexpr int64_t kAlwaysCaughtUpWithin = 16;
 constexpr int kRetriesBeforeWarning = 3;
 constexpr size_t kFingerprintedBytes = 64;
 
@@ -117,6 +120,7 @@ void Feed::Return(const Record& record) {
 }
 
 void Feed::MovePast(const Record& record) {
+  last_bytes_ = std::ssize(record.key) + std::ssize(record.value);
   position_.set_next_offset(record.offset + 1);
   position_.mutable_last_record()->set_offset(record.offset);
   position_.mutable_last_record()->set_hash(Fingerprint(record));
@@ -133,8 +137,10 @@ bool Feed::at_end() const {
 }
 
 bool Feed::caught_up() const {
+  const int64_t within =
+      std::clamp(kCaughtUpWithinBytes / (last_bytes_ + 1), kAlwaysCaughtUpWithin, kCaughtUpWithin);
   return reached_goal() ||
-         (inbox_ != nullptr && inbox_->records.empty() && inbox_->unread <= kCaughtUpWithin);
+         (inbox_ != nullptr && inbox_->records.empty() && inbox_->unread <= within);
 }
 
 bool Feed::reached_goal() const {

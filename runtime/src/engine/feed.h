@@ -79,6 +79,7 @@ class Feed {
   Reply<absl::StatusOr<int64_t>> withdrawal_;  // Of the skips for an earlier topic of this name.
   std::unique_ptr<Inbox> inbox_;
   int64_t lent_until_ = 0;  // 0 if no record is lent.
+  int64_t last_bytes_ = 0;  // Of the record before the position.
   int64_t retried_at_ = 0;
   int retries_ = 0;
   bool verified_ = false;
