@@ -54,21 +54,6 @@ class Timed : public StreamProcessor<int64_t, Due<int64_t>> {
   Timers<int64_t> alarms_{this, "alarms", kWallClock};
 };
 
-class Slow : public ConcurrentProcessor<int64_t> {
- public:
-  Slow(Topic<int64_t> output, Sums::Hook hook)
-      : output_(std::move(output)), hook_(std::move(hook)) {}
-
-  absl::Status Process(const int64_t& number, Context& context) const override {
-    context.Publish(output_, context.key(), number).IgnoreError();
-    return hook_(number, context);
-  }
-
- private:
-  Topic<int64_t> output_;
-  Sums::Hook hook_;
-};
-
 class MendingScene : public Scene {
  protected:
   // The processor "p", which fails on the numbers in `bad`.

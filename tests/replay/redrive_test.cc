@@ -208,11 +208,11 @@ TEST_F(Redriving, AConcurrentProcessorTakesManyAtOnceAndCommitsThemInOrder) {
   bad = {1, 2};
   Send("a", 1);
   Send("b", 2);
-  EXPECT_OK(Serve(With<Slow>()));
+  EXPECT_OK(Serve(With<SlowCopy>()));
   bad.clear();
   Send("a", 3);
   Redrive();
-  Actor& actor = Hire(With<Slow>());
+  Actor& actor = Hire(With<SlowCopy>());
   actor.process->calls.holds_calls = true;
   Run(seconds(2));
   ASSERT_EQ(actor.process->calls.waiting(), 2U);
@@ -220,7 +220,7 @@ TEST_F(Redriving, AConcurrentProcessorTakesManyAtOnceAndCommitsThemInOrder) {
   Run(seconds(2));
   EXPECT_THAT(Read(), IsEmpty());
   Kill(actor);
-  EXPECT_OK(Serve(With<Slow>()));
+  EXPECT_OK(Serve(With<SlowCopy>()));
   EXPECT_THAT(Read(), ElementsAre("a=1", "b=2", "a=3"));
 }
 
@@ -325,7 +325,7 @@ struct CrashingDatabaseRedrive : RedrivingADatabase {
 };
 
 TEST(RedriveCrashes, OfAStreamProcessor) { CrashAtEveryStep<CrashingRedrive<Sums>>(); }
-TEST(RedriveCrashes, OfAConcurrentProcessor) { CrashAtEveryStep<CrashingRedrive<Slow>>(); }
+TEST(RedriveCrashes, OfAConcurrentProcessor) { CrashAtEveryStep<CrashingRedrive<SlowCopy>>(); }
 TEST(RedriveCrashes, OfADatabaseProcessor) { CrashAtEveryStep<CrashingDatabaseRedrive>(); }
 
 }  // namespace

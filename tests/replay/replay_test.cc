@@ -125,12 +125,12 @@ TEST_F(Replaying, PublishesOnlyAsFarAsItIsAsked) {
 TEST_F(Replaying, AProcessorWithNoStateIsCalledOnlyToPublish) {
   bad = {10};
   SendAll({1, 10, 100, 1000});
-  EXPECT_OK(Serve(With<Slow>()));
+  EXPECT_OK(Serve(With<SlowCopy>()));
   bad.clear();
   calls = 0;
-  EXPECT_ERROR(Replay(With<Slow>()), "add --publish");
-  EXPECT_OK(Replay(With<Slow>(), {.to = To("3"), .publish = true}));
-  Probe(With<Slow>());
+  EXPECT_ERROR(Replay(With<SlowCopy>()), "add --publish");
+  EXPECT_OK(Replay(With<SlowCopy>(), {.to = To("3"), .publish = true}));
+  Probe(With<SlowCopy>());
   EXPECT_THAT(Read(), ElementsAre("a=1", "a=100", "a=1000", "a=1", "a=100", "a=0"));
   EXPECT_EQ(calls, 3);
 }

@@ -14,21 +14,6 @@ namespace {
 
 using ::testing::ElementsAre;
 
-class SlowCopy : public ConcurrentProcessor<int64_t> {
- public:
-  SlowCopy(Topic<int64_t> output, Sums::Hook hook)
-      : output_(std::move(output)), hook_(std::move(hook)) {}
-
-  absl::Status Process(const int64_t& amount, Context& context) const override {
-    context.Publish(output_, context.key(), amount).IgnoreError();
-    return hook_(amount, context);
-  }
-
- private:
-  Topic<int64_t> output_;
-  Sums::Hook hook_;
-};
-
 class Concurrent : public Scene {
  protected:
   Actor& StartHolding(const std::string& name, const Settings& settings = {}) {

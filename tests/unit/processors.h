@@ -83,4 +83,20 @@ class Copy : public StreamProcessor<int64_t> {
   Topic<int64_t> output_;
 };
 
+// The same, with many calls at once. The hook gives their results.
+class SlowCopy : public ConcurrentProcessor<int64_t> {
+ public:
+  SlowCopy(Topic<int64_t> output, Sums::Hook hook)
+      : output_(std::move(output)), hook_(std::move(hook)) {}
+
+  absl::Status Process(const int64_t& amount, Context& context) const override {
+    context.Publish(output_, context.key(), amount).IgnoreError();
+    return hook_(amount, context);
+  }
+
+ private:
+  Topic<int64_t> output_;
+  Sums::Hook hook_;
+};
+
 }  // namespace piste::test

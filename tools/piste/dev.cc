@@ -4,6 +4,7 @@
 #include <cerrno>
 
 #include "frame/command.h"
+#include "host/self_launch.h"
 #include "shipped_files.h"
 
 namespace piste::command {
@@ -28,9 +29,7 @@ class ClusterCommand : public Command {
     words.insert(words.begin(), {"python3", "-B", *program, "--called=piste dev"});
     if (folder_) words.push_back("--dir=" + *folder_);
     if (console.json()) words.emplace_back("--json");
-    std::vector<char*> arguments(words.size() + 1);
-    for (size_t i = 0; i < words.size(); ++i) arguments[i] = words[i].data();
-    execvp(arguments.front(), arguments.data());
+    execvp(words.front().c_str(), host::ExecArray(words).data());
     return absl::ErrnoToStatus(errno, "the local servers need python3, which cannot be run");
   }
 

@@ -102,10 +102,7 @@ void Monitor::Observe(const Observation& observation) {
   if (observation.kind == Observation::kProcessed) records_ += observation.count;
   if (!options_.observer || abandoned_) return;
   const std::lock_guard lock(observing_);
-  const absl::Status shown = Guarded([&] {
-    options_.observer(observation);
-    return absl::OkStatus();
-  });
+  const absl::Status shown = Guarded([&] { options_.observer(observation); });
   if (!shown.ok() && !std::exchange(observer_threw_, true))
     report_(Severity::kWarning, "the observer given to Observe: " + Cause(shown));
 }

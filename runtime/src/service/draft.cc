@@ -112,7 +112,6 @@ auto OneAtATime(const std::function<void(const Error&)>& observer) {
     const std::lock_guard lock(*mutex);
     return Guarded([&] {
       if (observer) observer(error);
-      return absl::OkStatus();
     });
   };
 }
