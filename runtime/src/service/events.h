@@ -21,7 +21,7 @@ absl::Status AddUndeclaredInputs(engine::Catalog& catalog, engine::Plan& plan);
 // Those that it would add. None if Kafka does not answer.
 std::set<std::string> UndeclaredInputs(engine::Catalog& catalog, const engine::Plan& plan);
 
-// As PrepareToWrite, for the events that no processor reads.
+// As PrepareToWrite, for events.
 absl::Status PrepareToWriteEvents(const engine::Plan& plan);
 
 }  // namespace piste::service
