@@ -70,6 +70,21 @@ TEST_F(Replaying, RebuildsRetypedStateMutedAndLeavesNewRecordsToTheApp) {
   EXPECT_THAT(Read(), ElementsAre("a=1", "a=11", "a=111", "a=2222"));
 }
 
+TEST_F(Replaying, ARecordThatWasSkippedForItsOutputIsSkippedAgain) {
+  const Wire wire = [](App& app) {
+    const Topic<std::string> texts = app.Register<std::string>("texts");
+    app.Stream<Sums>("p", {app.Register<int64_t>("in")}, app.Register<int64_t>("out"),
+                     [texts](int64_t number, Context& context) {
+                       return context.Publish(texts, "k", std::string(number, 'x'));
+                     });
+  };
+  const Settings skipping{{"on_error", "skip"}};
+  SendAll({1, 5'000'000, 10});
+  EXPECT_OK(Serve(wire, skipping));
+  EXPECT_OK(Replay(wire, {}, skipping));
+  EXPECT_EQ(Probe(wire), "a=11");
+}
+
 TEST_F(Replaying, RunningOwnersStandAsideUntilItIsOver) {
   Send("gone", 5);
   RunOldCode();

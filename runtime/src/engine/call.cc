@@ -75,7 +75,6 @@ absl::Status Call::Send(const internal::RegisteredTopic& topic, std::string_view
     return Refuse(topic,
                   absl::InvalidArgumentError("it was not registered with this App before Start"));
   }
-  if (muted_) return absl::OkStatus();
   Output& output = outputs_[topic.index];
   Record record{.key = key, .value = value};
   if (options.timestamp || !options.headers.empty()) {
@@ -84,6 +83,8 @@ absl::Status Call::Send(const internal::RegisteredTopic& topic, std::string_view
   }
   const size_t bytes = key.size() + value.size() + record.packed_headers.size();
   if (!output.rules.Allow(key, bytes)) return Refuse(topic, output.rules.Objection(bytes));
+  // Only now, or a call that was skipped for its output would count in a replay.
+  if (muted_) return absl::OkStatus();
   const size_t before = output.records.bytes();
   if (std::exchange(output.last_call, calls_) != calls_) output.bytes_before = before;
   output.records.Push(record);
@@ -100,7 +101,7 @@ absl::Status Call::Refuse(const internal::RegisteredTopic& topic, const absl::St
 
 absl::Status Call::ApplyOptions(const PublishOptions& options, const TopicRules& rules,
                                 Record& record) {
-  if (options.timestamp) {
+  if (options.timestamp && !muted_) {
     record.timestamp_ms = absl::ToUnixMillis(*options.timestamp);
     PISTE_RETURN_IF_ERROR(rules.CheckTimestamp(record.timestamp_ms, world_.wall_clock));
   }

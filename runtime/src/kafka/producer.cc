@@ -40,7 +40,7 @@ absl::StatusOr<std::unique_ptr<Producer>> Producer::Open(Site& site, const engin
   Client::Role role = ProducerRole(topics, transactional_id);
   // Records go in rounds, each ended by a flush. While one that has outwaited the linger stands
   // behind a request in flight, librdkafka's thread spins.
-  role.defaults["linger.ms"] = "1000";
+  role.defaults["linger.ms"] = "100";
   role.defaults["batch.num.messages"] = role.defaults["queue.buffering.max.messages"];
   role.on_delivery = [self = producer.get()](const auto& message) { self->OnDelivery(message); };
   role.on_request = [self = producer.get()](int16_t api_key) {
