@@ -44,6 +44,11 @@ absl::Status PrepareToWrite(const engine::Plan& plan);
 // The checks that need no server. Gives the plan without its topics and partition counts.
 absl::StatusOr<engine::Plan> Draft(const Blueprint& blueprint);
 
+// For a topic that the app uses without App::Register. One that is known keeps its type.
+std::shared_ptr<const internal::RegisteredTopic> RegisterIfNew(const std::string& topic,
+                                                               std::string_view type,
+                                                               engine::Plan& plan);
+
 // Moves the processors that this process is not to run out of the plan's streams.
 absl::Status ChooseProcessors(const Settings& settings, engine::Plan& plan);
 

@@ -118,6 +118,16 @@ auto OneAtATime(const std::function<void(const Error&)>& observer) {
 
 }  // namespace
 
+std::shared_ptr<const internal::RegisteredTopic> RegisterIfNew(const std::string& topic,
+                                                               std::string_view type,
+                                                               engine::Plan& plan) {
+  auto& topics = plan.registered;
+  const auto known = std::ranges::find(topics, topic, &internal::RegisteredTopic::name);
+  if (known != topics.end()) return *known;
+  return topics.emplace_back(std::make_shared<const internal::RegisteredTopic>(
+      internal::RegisteredTopic{topic, std::string(type), topics.size()}));
+}
+
 absl::StatusOr<engine::Plan> Draft(const Blueprint& blueprint) {
   PISTE_RETURN_IF_ERROR(CheckDeclarations(blueprint));
   const Settings& settings = blueprint.settings;

@@ -1,16 +1,14 @@
 #include "service/events.h"
 
 #include <algorithm>
-#include <map>
 #include <utility>
 
 #include <piste/event.h>
 
 #include "codec/events/event_codec.h"
-#include "engine/inputs.h"
 #include "engine/instance.h"
-#include "engine/topic_names.h"
 #include "errors.h"
+#include "service/undeclared_inputs.h"
 
 namespace piste::service {
 namespace {
@@ -18,18 +16,9 @@ namespace {
 using internal::InputWiring;
 using internal::StreamWiring;
 
-// Of any app, or Kafka's or the registry's.
-bool IsInternal(std::string_view topic) {
-  return topic.starts_with('_') || engine::HasOwnSuffix(topic);
-}
-
 bool ReadsEvents(const StreamWiring& wiring) {
   return std::ranges::any_of(wiring.inputs,
                              [](const InputWiring& in) { return in.events != nullptr; });
-}
-
-bool IsOpenEnded(const InputWiring& input) {
-  return input.events != nullptr && input.events->declaration.open_ended;
 }
 
 bool Carries(const InputWiring& input, const internal::ListedEvent& listed) {
@@ -37,15 +26,6 @@ bool Carries(const InputWiring& input, const internal::ListedEvent& listed) {
          std::ranges::any_of(
              input.events->declaration.events,
              [&](const internal::EventType& event) { return *event.identity == *listed.identity; });
-}
-
-const std::shared_ptr<const internal::RegisteredTopic>& Register(const std::string& topic,
-                                                                 engine::Plan& plan) {
-  auto& topics = plan.registered;
-  const auto known = std::ranges::find(topics, topic, &internal::RegisteredTopic::name);
-  if (known != topics.end()) return *known;
-  return topics.emplace_back(std::make_shared<const internal::RegisteredTopic>(
-      internal::RegisteredTopic{topic, std::string(internal::kEventsType), topics.size()}));
 }
 
 absl::Status CheckListedEvents(const StreamWiring& wiring) {
@@ -82,7 +62,7 @@ absl::Status DraftReplyTopics(const StreamWiring& wiring, engine::Plan& plan) {
       return absl::InvalidArgumentError(
           fmt::format("{} has the name of an internal topic, so no reply may go there", topic));
     }
-    Register(topic, plan);
+    RegisterIfNew(topic, internal::kEventsType, plan);
   }
   return absl::OkStatus();
 }
@@ -100,8 +80,8 @@ absl::Status DraftErrorEvents(const Blueprint& blueprint, StreamWiring& wiring,
     for (const internal::ListedEvent& listed : wiring.listed_events) {
       if (!Carries(input, listed) || listed.name.starts_with(internal::kErrorPrefix.view()))
         continue;
-      Register(errors.TopicOf(fmt::format("{}{}", internal::kErrorPrefix.view(), listed.name)),
-               plan);
+      RegisterIfNew(errors.TopicOf(fmt::format("{}{}", internal::kErrorPrefix.view(), listed.name)),
+                    internal::kEventsType, plan);
     }
     input.errors = plan.events.emplace_back(std::make_shared<const internal::RegisteredEvents>(
         internal::RegisteredEvents{std::move(errors), *std::move(codec), {}}));
@@ -125,35 +105,6 @@ absl::Status DraftStream(const Blueprint& blueprint, StreamWiring& wiring, engin
   return DraftErrorEvents(blueprint, wiring, plan);
 }
 
-// The topics that the stream's open-ended inputs cover and it does not read, each with that input.
-std::map<std::string, InputWiring> Undeclared(const std::vector<std::string>& topics,
-                                              const engine::Stream& stream,
-                                              const engine::Plan& plan) {
-  std::map<std::string, InputWiring> found;
-  for (const std::string& topic : topics) {
-    const auto holds_other = [&](const auto& registered) {
-      return registered->name == topic && registered->type != internal::kEventsType;
-    };
-    if (!engine::IsFoundElsewhere(stream, topic) || IsInternal(topic) ||
-        std::ranges::any_of(plan.registered, holds_other))
-      continue;
-    for (const InputWiring& input : stream.wiring.inputs) {
-      if (IsOpenEnded(input) && input.events->declaration.Covers(topic))
-        found.emplace(topic, input);
-    }
-  }
-  return found;
-}
-
-// Asks the cluster only if the plan has a use for them.
-absl::StatusOr<std::vector<std::string>> ListTopics(engine::Catalog& catalog,
-                                                    const engine::Plan& plan) {
-  for (const engine::Stream& stream : plan.streams) {
-    if (std::ranges::any_of(stream.wiring.inputs, IsOpenEnded)) return catalog.List();
-  }
-  return std::vector<std::string>();
-}
-
 // As far as the wiring tells. An event that the app takes may well be another's to write.
 bool IsWritten(const engine::Plan& plan,
                const std::shared_ptr<const internal::RegisteredEvents>& events,
@@ -171,31 +122,6 @@ bool IsWritten(const engine::Plan& plan,
 }
 
 }  // namespace
-
-absl::Status AddUndeclaredInputs(engine::Catalog& catalog, engine::Plan& plan) {
-  const absl::StatusOr<std::vector<std::string>> topics = ListTopics(catalog, plan);
-  if (!topics.ok()) return topics.status();
-  for (engine::Stream& stream : plan.streams) {
-    auto& event_times = stream.wiring.event_times;
-    for (auto& [topic, input] : Undeclared(*topics, stream, plan)) {
-      if (event_times.contains(input.topic)) event_times[topic] = event_times.at(input.topic);
-      input.topic = topic;
-      input.registered = Register(topic, plan);
-      stream.wiring.inputs.push_back(std::move(input));
-    }
-  }
-  return absl::OkStatus();
-}
-
-std::set<std::string> UndeclaredInputs(engine::Catalog& catalog, const engine::Plan& plan) {
-  const absl::StatusOr<std::vector<std::string>> topics = ListTopics(catalog, plan);
-  if (!topics.ok()) return {};
-  std::set<std::string> found;
-  for (const engine::Stream& stream : plan.streams) {
-    for (const auto& [topic, input] : Undeclared(*topics, stream, plan)) found.insert(topic);
-  }
-  return found;
-}
 
 absl::Status DraftEvents(const Blueprint& blueprint, engine::Plan& plan) {
   plan.events = blueprint.wiring.events;

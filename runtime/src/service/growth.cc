@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "service/blueprint.h"
-#include "service/events.h"
+#include "service/undeclared_inputs.h"
 
 namespace piste::service {
 namespace {

@@ -7,6 +7,7 @@
 #include "engine/instance.h"
 #include "errors.h"
 #include "kafka/options.h"
+#include "service/blueprint.h"
 
 namespace piste::service {
 namespace {
@@ -18,19 +19,14 @@ int32_t PartitionOf(std::string_view key, int32_t partitions) {
 
 absl::StatusOr<engine::ViewPlan> DraftView(const internal::ViewLink& link, engine::Plan& plan) {
   const std::string type = link.type->row.name();
-  auto& topics = plan.registered;
-  auto topic = std::ranges::find(topics, link.topic, &internal::RegisteredTopic::name);
-  if (topic == topics.end()) {
-    topic = topics.insert(topic, std::make_shared<const internal::RegisteredTopic>(
-                                     internal::RegisteredTopic{link.topic, type, topics.size()}));
-  }
-  const auto& transcoder = (*topic)->transcoder;
-  if ((*topic)->type != type || (transcoder && transcoder->identity() != link.type->identity)) {
+  const auto topic = RegisterIfNew(link.topic, type, plan);
+  const auto& transcoder = topic->transcoder;
+  if (topic->type != type || (transcoder && transcoder->identity() != link.type->identity)) {
     return absl::InvalidArgumentError(
         fmt::format("the topic {} is viewed as {}, and elsewhere registered or viewed as {}",
-                    link.topic, type, (*topic)->type));
+                    link.topic, type, topic->type));
   }
-  return engine::ViewPlan{*topic, link.global, link.type};
+  return engine::ViewPlan{topic, link.global, link.type};
 }
 
 // Views of one topic may share their rows, for which equal names of codecs are not enough.

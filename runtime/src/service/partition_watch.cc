@@ -6,8 +6,8 @@
 #include "errors.h"
 #include "kafka/admin.h"
 #include "service/brokers.h"
-#include "service/events.h"
 #include "service/supervisor.h"
+#include "service/undeclared_inputs.h"
 
 namespace piste::service {
 namespace {

@@ -7,8 +7,8 @@
 #include "errors.h"
 #include "service/blueprint.h"
 #include "service/declarations.h"
-#include "service/events.h"
 #include "service/joins.h"
+#include "service/undeclared_inputs.h"
 #include "state/journal_keys.h"
 
 namespace piste::service {
