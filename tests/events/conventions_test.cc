@@ -248,26 +248,6 @@ TEST(Conventions, MistakesAreToldAtStart) {
   EXPECT_ERROR(plain.app.Drain(), "both as named events and as");
 }
 
-TEST(Conventions, OnATopicThatIsReadTooTheEventsThatNobodyTakesAreCheckedAtStart) {
-  const auto start = [](bool with_schema) {
-    TestApp app;
-    if (with_schema) app.AddSchema("shop-charged", SCHEMAS "/enveloped/charged.avsc");
-    using Shop = EventTopic<Charge, Charged>;
-    struct Replier : StreamProcessor<Charge> {
-      explicit Replier(Shop shop) : shop(std::move(shop)) {}
-      absl::Status Process(const Charge& charge, Context& context) override {
-        return context.Reply(shop, Charged{charge.data});
-      }
-      Shop shop;
-    };
-    const Shop shop = app.Register(Events<Charge, Charged>("shop", MetaAndData(Avro())));
-    app.Stream<Replier>("replier", {shop}, shop);
-    return app.Drain();
-  };
-  EXPECT_OK(start(true));
-  EXPECT_ERROR(start(false), "the event charged: the subject shop-charged");
-}
-
 TEST(EventTime, IsReadInEachUsualSpelling) {
   for (const char* text :
        {"2019-03-05T12:00:00Z", "2019-03-05T13:00:00.000+01:00", "2019-03-05 12:00:00.000000Z",

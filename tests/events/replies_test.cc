@@ -65,7 +65,7 @@ TEST(Reply, WaitsIfTheSchemaOfATopicThatIsAlsoReadHasNoRoomForTheMetadata) {
   TestApp app({"--set=on_error=dead_letter", "--set=events.bus.version=field:meta.v"});
   const auto bus =
       app.Register(Events<Charge, Charged>("bus", NameAsKey(Avro(SCHEMAS "/keyed/{event}.avsc"))));
-  app.Stream<Echo>("p", {bus}, std::cref(bus));  // Which hides it from the check at start.
+  app.Stream<Echo>("p", {bus}, bus);
   app.Send(bus, "k", Charge{});
   EXPECT_ERROR(app.Drain(), "its metadata does not fit the schema: the field meta.v");
   EXPECT_THAT(app.DeadLetters("p"), IsEmpty());

@@ -124,20 +124,6 @@ TEST_F(Topics, HaveTheirMistakesFoundAtStart) {
   EXPECT_ERROR(app.Drain(), "registered with two formats");
 }
 
-TEST_F(Topics, ThatAreReadAreCheckedAtStartIfAProcessorIsGivenThemToo) {
-  const auto start = [](const std::string& given) {
-    TestApp app;
-    const auto between = app.Register<Balance>("between", Avro());
-    const auto out = app.Register<Balance>("out");
-    app.Stream<Relay<Balance>>("first", {app.Register<Balance>("in")},
-                               given == "between" ? between : out);
-    app.Stream<Relay<Balance>>("second", {between}, out);
-    return app.Drain();
-  };
-  EXPECT_OK(start("out"));
-  EXPECT_ERROR(start("between"), "cannot write to between: the subject between-value");
-}
-
 TEST(Framing, NamesAMessageByItsPlaceInTheRegisteredFile) {
   const auto frame = [](const std::string& messages) {
     Coder<Parcel::Label> coder(Protobuf().Framed(),

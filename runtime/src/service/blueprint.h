@@ -33,12 +33,8 @@ std::shared_ptr<const internal::Transcoder> TranscoderFor(Blueprint& blueprint,
                                                           const internal::ValueType& type,
                                                           const Format& format);
 
-// Whether the constructor of a processor that runs here gets this RegisteredTopic or these
-// RegisteredEvents.
-bool IsGiven(const engine::Plan& plan, const void* registered);
-
-// Finds and checks the schemas of the topics that the app is seen to write: those that are given
-// to a processor, or not read. Any other topic's is left to its first Publish.
+// Finds and checks the schemas of the topics that the app does not read, and so writes. Any other
+// topic's is left to its first Publish.
 absl::Status PrepareToWrite(const engine::Plan& plan);
 
 // The checks that need no server. Gives the plan without its topics and partition counts.

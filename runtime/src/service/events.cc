@@ -105,22 +105,6 @@ absl::Status DraftStream(const Blueprint& blueprint, StreamWiring& wiring, engin
   return DraftErrorEvents(blueprint, wiring, plan);
 }
 
-// As far as the wiring tells. An event that the app takes may well be another's to write.
-bool IsWritten(const engine::Plan& plan,
-               const std::shared_ptr<const internal::RegisteredEvents>& events,
-               const internal::EventType& event) {
-  const auto is_event = [&](const internal::ListedEvent& listed) {
-    return *listed.identity == *event.identity;
-  };
-  const bool given = IsGiven(plan, events.get());
-  const auto rules_out = [&](const engine::Stream& stream) {
-    return std::ranges::count(stream.wiring.inputs, events, &InputWiring::events) > 0 &&
-           (!given || std::ranges::any_of(stream.wiring.listed_events, is_event));
-  };
-  return std::ranges::none_of(plan.streams, rules_out) &&
-         std::ranges::none_of(plan.elsewhere, rules_out);
-}
-
 }  // namespace
 
 absl::Status DraftEvents(const Blueprint& blueprint, engine::Plan& plan) {
@@ -134,13 +118,13 @@ absl::Status DraftEvents(const Blueprint& blueprint, engine::Plan& plan) {
 
 absl::Status PrepareToWriteEvents(const engine::Plan& plan) {
   for (const auto& events : plan.events) {
-    const internal::EventsDeclaration& declaration = events->declaration;
-    for (size_t i = 0; i < declaration.events.size(); ++i) {
-      if (!IsWritten(plan, events, declaration.events[i])) continue;
-      PISTE_RETURN_IF_ERROR(Within(fmt::format("cannot write to {}: the event {}",
-                                               declaration.topic, declaration.events[i].name),
-                                   events->codec->PrepareToWrite(i)));
-    }
+    const auto reads = [&](const engine::Stream& stream) {
+      return std::ranges::count(stream.wiring.inputs, events, &InputWiring::events) > 0;
+    };
+    if (std::ranges::any_of(plan.streams, reads) || std::ranges::any_of(plan.elsewhere, reads))
+      continue;
+    PISTE_RETURN_IF_ERROR(
+        Within("cannot write to " + events->declaration.topic, events->codec->PrepareToWrite()));
   }
   return absl::OkStatus();
 }

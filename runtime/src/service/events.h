@@ -13,7 +13,7 @@ absl::Status CheckEventSettings(const Blueprint& blueprint);
 // Checks how the plan's processors use events, and adds what replies and error events need.
 absl::Status DraftEvents(const Blueprint& blueprint, engine::Plan& plan);
 
-// As PrepareToWrite, for events.
+// As PrepareToWrite, for the events that no processor reads.
 absl::Status PrepareToWriteEvents(const engine::Plan& plan);
 
 }  // namespace piste::service

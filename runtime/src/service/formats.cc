@@ -30,16 +30,9 @@ std::shared_ptr<const internal::Transcoder> TranscoderFor(Blueprint& blueprint,
   return std::move(transcoder).value_or(nullptr);
 }
 
-bool IsGiven(const engine::Plan& plan, const void* registered) {
-  return std::ranges::any_of(plan.streams, [&](const engine::Stream& stream) {
-    return std::ranges::count(stream.wiring.given_topics, registered) > 0;
-  });
-}
-
 absl::Status PrepareToWrite(const engine::Plan& plan) {
   for (const auto& topic : plan.registered) {
-    const bool written = IsGiven(plan, topic.get()) || !IsRead(plan, topic->name);
-    if (topic->transcoder == nullptr || !written) continue;
+    if (topic->transcoder == nullptr || IsRead(plan, topic->name)) continue;
     PISTE_RETURN_IF_ERROR(
         Within("cannot write to " + topic->name, topic->transcoder->PrepareToWrite()));
   }

@@ -93,8 +93,8 @@ class EventCodec {
  public:
   virtual ~EventCodec() = default;
 
-  // As Transcoder's, for one event. It also checks that the schema has room for the metadata.
-  virtual absl::Status PrepareToWrite(size_t index) const = 0;
+  // As Transcoder's, for each event. It also checks that the schemas have room for the metadata.
+  virtual absl::Status PrepareToWrite() const = 0;
   // Replaces `record` by one for the declaration's TopicOf(event.name). It has the `options`, and
   // headers of its own.
   virtual absl::Status Encode(const OutgoingEvent& event, const EventOrigin& origin,

@@ -147,19 +147,6 @@ void ListEvents(const ConcurrentProcessor<Messages...>* /*type*/,
 }
 inline void ListEvents(const void* /*type*/, std::vector<ListedEvent>& /*events*/) {}
 
-template <class T>
-const void* TopicIn(const Topic<T>& argument) {
-  return argument.registered().get();
-}
-template <class... Es>
-const void* TopicIn(const EventTopic<Es...>& argument) {
-  return argument.registered().get();
-}
-template <class Other>
-const void* TopicIn(const Other& /*argument*/) {
-  return nullptr;
-}
-
 using EventTimeOf = std::function<absl::Time(const void* message)>;
 
 struct DatabaseParts;
@@ -185,8 +172,6 @@ struct StreamWiring {
   std::vector<ListedEvent> listed_events{};
   std::set<std::string> reply_topics{};
   std::shared_ptr<const RegisteredEvents> errors_to{};
-  // For each of its constructor's arguments: its RegisteredTopic, its RegisteredEvents or null.
-  std::vector<const void*> given_topics{};
 };
 
 struct Wiring {
@@ -214,7 +199,6 @@ StreamWiring& WireStream(StreamWiring& stream, const std::vector<InputFor<P>>& i
   // With no state, a ConcurrentProcessor has nothing that a Restore or a Flush could keep.
   constexpr bool kConcurrent = std::derived_from<P, StatelessProcessor>;
   for (const InputTopics& input : inputs) input.AddTo(stream);
-  stream.given_topics = {internal::TopicIn(arguments)...};
   stream.make_processor = [... kept = std::move(arguments)] {
     return std::make_unique<P>(kept...);
   };

@@ -70,16 +70,21 @@ class ConventionCodec final : public internal::EventCodec {
     }
   }
 
-  absl::Status PrepareToWrite(size_t index) const override {
-    PISTE_RETURN_IF_ERROR(bodies_[index].transcoder().PrepareToWrite());
-    return CheckEnvelopeFits(index);
+  absl::Status PrepareToWrite() const override {
+    for (size_t i = 0; i < bodies_.size(); ++i) {
+      absl::Status status = bodies_[i].transcoder().PrepareToWrite();
+      if (status.ok()) status = CheckEnvelopeFits(i);
+      PISTE_RETURN_IF_ERROR(
+          Within(fmt::format("the event {}", declaration_.events[i].name), status));
+    }
+    return absl::OkStatus();
   }
 
   absl::Status Encode(const OutgoingEvent& event, const EventOrigin& origin,
                       const PublishOptions& options, EventRecord& record) const override {
     absl::Status status = Write(event, origin, options, record);
     if (status.ok() || absl::IsUnavailable(status)) return status;
-    // The schemas of events that the app also takes are not checked at start. One that does not fit
+    // The schemas of events that the app also reads are not checked at start. One that does not fit
     // is no fault of the record in hand, which must wait.
     const absl::Status fits = CheckEnvelopeFits(event.index);
     return fits.ok() ? status : absl::UnavailableError(fits.message());
