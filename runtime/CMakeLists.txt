@@ -25,7 +25,7 @@ include(GNUInstallDirs)
 target_compile_features(piste PUBLIC cxx_std_20)
 set_target_properties(piste PROPERTIES POSITION_INDEPENDENT_CODE ON)
 target_compile_options(piste PRIVATE -fno-semantic-interposition)
-set_source_files_properties(src/service/flags.cc PROPERTIES
+set_source_files_properties(src/service/settings/flags.cc PROPERTIES
   COMPILE_DEFINITIONS PISTE_VERSION="${PROJECT_VERSION}")
 target_include_directories(piste
   PUBLIC "$<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>"

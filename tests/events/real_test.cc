@@ -6,8 +6,8 @@
 #include <csignal>
 #include <optional>
 
-#include "service/blueprint.h"
-#include "service/partition_watch.h"
+#include "service/planning/blueprint.h"
+#include "service/process/partition_watch.h"
 #include "support/child.h"
 #include "support/embedded.h"
 #include "unit/open_app.h"

@@ -3,8 +3,8 @@
 
 #include <piste/app.h>
 
-#include "service/blueprint.h"
 #include "service/logging.h"
+#include "service/planning/blueprint.h"
 #include "unit/assertions.h"
 #include "unit/open_app.h"
 #include "unit/scratch_folder.h"

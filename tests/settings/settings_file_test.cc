@@ -8,9 +8,9 @@
 
 #include "errors.h"
 #include "host/memory_limit.h"
-#include "service/blueprint.h"
-#include "service/flags.h"
-#include "service/supervisor.h"
+#include "service/planning/blueprint.h"
+#include "service/process/supervisor.h"
+#include "service/settings/flags.h"
 #include "unit/assertions.h"
 #include "unit/scratch_folder.h"
 

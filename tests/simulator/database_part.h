@@ -8,7 +8,7 @@
 
 #include <piste/app.h>
 
-#include "engine/ownership.h"
+#include "engine/ports/ownership.h"
 #include "simulator/memory_database.h"
 
 namespace piste::simulator {

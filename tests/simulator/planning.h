@@ -7,7 +7,7 @@
 #include <piste/app.h>
 
 #include "errors.h"
-#include "service/blueprint.h"
+#include "service/planning/blueprint.h"
 #include "unit/open_app.h"
 
 namespace piste::simulator {

@@ -6,7 +6,7 @@
 #include <map>
 #include <string>
 
-#include "engine/assignment.h"
+#include "engine/sharing/assignment.h"
 #include "unit/fleet_model.h"
 
 namespace piste::engine {

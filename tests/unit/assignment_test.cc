@@ -1,4 +1,4 @@
-#include "engine/assignment.h"
+#include "engine/sharing/assignment.h"
 
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>

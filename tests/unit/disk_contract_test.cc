@@ -1,4 +1,4 @@
-// What engine/disk.h promises, on RocksDB and in memory.
+// What engine/ports/disk.h promises, on RocksDB and in memory.
 #include <random>
 #include <vector>
 

@@ -11,7 +11,7 @@
 #include <optional>
 #include <string>
 
-#include "engine/disk.h"
+#include "engine/ports/disk.h"
 #include "testing/memory_disk.h"
 #include "unit/assertions.h"
 

@@ -4,7 +4,7 @@
 #include <map>
 #include <string>
 
-#include "engine/assignment.h"
+#include "engine/sharing/assignment.h"
 #include "simulator/dice.h"
 
 namespace piste::engine {

@@ -4,7 +4,7 @@
 
 #include <piste/app.h>
 
-#include "service/blueprint.h"
+#include "service/planning/blueprint.h"
 
 namespace piste::test {
 

@@ -1,5 +1,5 @@
 // What a new owner finds in the journal, and the journals that it refuses.
-#include "engine/claims.h"
+#include "engine/takeover/claims.h"
 #include "piste_journal.pb.h"
 #include "state/journal_keys.h"
 #include "unit/scene.h"

@@ -3,7 +3,7 @@
 
 #include <piste/testing.h>
 
-#include "service/flags.h"
+#include "service/settings/flags.h"
 #include "unit/scene.h"
 
 namespace piste::test {

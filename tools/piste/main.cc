@@ -11,7 +11,7 @@
 #include "errors.h"
 #include "frame/command.h"
 #include "nearest.h"
-#include "service/flags.h"
+#include "service/settings/flags.h"
 
 namespace piste::command {
 namespace {

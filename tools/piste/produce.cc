@@ -16,7 +16,7 @@
 #include "records/receipts.h"
 #include "records/record_line.h"
 #include "servers.h"
-#include "service/signals.h"
+#include "service/process/signals.h"
 
 namespace piste::command {
 namespace {

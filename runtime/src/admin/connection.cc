@@ -6,7 +6,7 @@
 #include <set>
 #include <utility>
 
-#include "engine/scan.h"
+#include "engine/takeover/scan.h"
 #include "engine/topic_names.h"
 
 namespace piste::admin {

@@ -10,7 +10,7 @@
 #include <vector>
 
 #include "admin/servers.h"
-#include "engine/claims.h"
+#include "engine/takeover/claims.h"
 #include "engine/topic_names.h"
 #include "errors.h"
 

@@ -5,7 +5,7 @@
 
 #include "admin/journal.h"
 #include "admin/retire.h"
-#include "engine/journal_marks.h"
+#include "engine/takeover/journal_marks.h"
 
 namespace piste::admin {
 namespace {

@@ -6,7 +6,7 @@
 #include "admin/positions.h"
 #include "admin/retire.h"
 #include "admin/rewrite.h"
-#include "engine/retirement.h"
+#include "engine/takeover/retirement.h"
 
 namespace piste::admin {
 namespace {

@@ -7,7 +7,7 @@
 #include "admin/journal.h"
 #include "admin/positions.h"
 #include "admin/rewrite.h"
-#include "engine/feed.h"
+#include "engine/task/feed.h"
 
 namespace piste::admin {
 namespace {

@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "admin/loan.h"
-#include "engine/dead_letter.h"
+#include "engine/task/dead_letter.h"
 
 namespace piste::admin {
 

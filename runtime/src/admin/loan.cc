@@ -4,9 +4,9 @@
 #include <utility>
 
 #include "admin/journal.h"
-#include "engine/call_pool.h"
-#include "engine/journal_marks.h"
-#include "engine/takeover.h"
+#include "engine/ports/call_pool.h"
+#include "engine/takeover/journal_marks.h"
+#include "engine/takeover/takeover.h"
 
 namespace piste::admin {
 namespace {

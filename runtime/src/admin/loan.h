@@ -9,8 +9,8 @@
 #include <vector>
 
 #include "admin/connection.h"
-#include "engine/crew.h"
-#include "engine/writer.h"
+#include "engine/sharing/crew.h"
+#include "engine/takeover/writer.h"
 #include "piste_journal.pb.h"
 
 namespace piste::admin {

@@ -4,8 +4,8 @@
 
 #include <piste/internal/database_host.h>
 #include "admin/journal.h"
-#include "engine/feed.h"
-#include "engine/journal_marks.h"
+#include "engine/takeover/journal_marks.h"
+#include "engine/task/feed.h"
 
 namespace piste::admin {
 

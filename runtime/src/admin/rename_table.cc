@@ -7,7 +7,7 @@
 #include "admin/positions.h"
 #include "admin/retire.h"
 #include "admin/rewrite.h"
-#include "engine/retirement.h"
+#include "engine/takeover/retirement.h"
 #include "engine/topic_names.h"
 
 namespace piste::admin {

@@ -7,7 +7,7 @@
 #include "admin/letters.h"
 #include "admin/positions.h"
 #include "admin/rewrite.h"
-#include "engine/journal_marks.h"
+#include "engine/takeover/journal_marks.h"
 #include "piste_database.pb.h"
 
 namespace piste::admin {

@@ -10,7 +10,7 @@
 #include "admin/journal.h"
 #include "admin/positions.h"
 #include "admin/rewrite.h"
-#include "engine/retirement.h"
+#include "engine/takeover/retirement.h"
 
 namespace piste::admin {
 namespace {

@@ -7,8 +7,8 @@
 
 #include "admin/letters.h"
 #include "admin/positions.h"
-#include "engine/feed.h"
-#include "engine/inputs.h"
+#include "engine/task/feed.h"
+#include "engine/task/inputs.h"
 
 namespace piste::admin {
 namespace {

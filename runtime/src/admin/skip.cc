@@ -5,7 +5,7 @@
 
 #include "admin/change.h"
 #include "admin/loan.h"
-#include "engine/skips.h"
+#include "engine/task/skips.h"
 
 namespace piste::admin {
 namespace {

@@ -2,7 +2,7 @@
 
 #include "admin/journal.h"
 #include "admin/positions.h"
-#include "engine/journal_marks.h"
+#include "engine/takeover/journal_marks.h"
 
 namespace piste::admin {
 namespace {

@@ -7,8 +7,8 @@
 #include <stop_token>
 
 #include "disk/readers.h"
-#include "engine/disk.h"
 #include "engine/plan.h"
+#include "engine/ports/disk.h"
 #include "lane.h"
 
 namespace piste::disk {

@@ -4,7 +4,7 @@
 #include <set>
 #include <string>
 
-#include "engine/plan.h"
+#include "engine/world.h"
 
 namespace piste::engine {
 

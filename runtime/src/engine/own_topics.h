@@ -6,7 +6,7 @@
 #include <string>
 #include <utility>
 
-#include "engine/catalog.h"
+#include "engine/ports/catalog.h"
 #include "engine/topic_names.h"
 
 namespace piste::engine {

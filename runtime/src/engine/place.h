@@ -5,7 +5,7 @@
 #include <cstdint>
 #include <string>
 #include <string_view>
-#include "engine/log.h"
+#include "engine/ports/log.h"
 
 namespace piste::engine {
 

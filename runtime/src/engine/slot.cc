@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "engine/claims.h"
+#include "engine/takeover/claims.h"
 #include "errors.h"
 
 namespace piste::engine {

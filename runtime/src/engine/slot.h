@@ -7,13 +7,13 @@
 #include <optional>
 #include <string>
 
-#include "engine/crew.h"
-#include "engine/local_copy.h"
 #include "engine/offset_copier.h"
-#include "engine/plan.h"
-#include "engine/takeover.h"
-#include "engine/task.h"
-#include "engine/views.h"
+#include "engine/replica/local_copy.h"
+#include "engine/sharing/crew.h"
+#include "engine/takeover/takeover.h"
+#include "engine/task/task.h"
+#include "engine/views/views.h"
+#include "engine/world.h"
 
 namespace piste::engine {
 

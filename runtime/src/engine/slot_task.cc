@@ -2,9 +2,9 @@
 #include <algorithm>
 #include <utility>
 
-#include "engine/claims.h"
-#include "engine/journal_marks.h"
 #include "engine/slot.h"
+#include "engine/takeover/claims.h"
+#include "engine/takeover/journal_marks.h"
 #include "errors.h"
 
 namespace piste::engine {

@@ -8,13 +8,13 @@
 #include <string>
 #include <vector>
 
-#include "engine/end_watch.h"
-#include "engine/global_views.h"
 #include "engine/offset_copier.h"
-#include "engine/plan.h"
+#include "engine/sharing/end_watch.h"
 #include "engine/slot.h"
-#include "engine/takeover.h"
-#include "engine/writer.h"
+#include "engine/takeover/takeover.h"
+#include "engine/takeover/writer.h"
+#include "engine/views/global_views.h"
+#include "engine/world.h"
 
 namespace piste::engine {
 

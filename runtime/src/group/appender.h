@@ -7,7 +7,7 @@
 #include <string>
 #include <utility>
 
-#include "engine/log.h"
+#include "engine/ports/log.h"
 #include "kafka/producer.h"
 
 namespace piste::group {

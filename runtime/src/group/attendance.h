@@ -11,8 +11,8 @@
 #include <string>
 #include <utility>
 
-#include "engine/log.h"
-#include "engine/ownership.h"
+#include "engine/ports/log.h"
+#include "engine/ports/ownership.h"
 #include "group/board.h"
 #include "group/roll.h"
 

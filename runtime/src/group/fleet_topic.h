@@ -8,8 +8,8 @@
 #include <string>
 
 #include "alarm.h"
-#include "engine/catalog.h"
-#include "engine/log.h"
+#include "engine/ports/catalog.h"
+#include "engine/ports/log.h"
 #include "group/appender.h"
 #include "kafka/reader.h"
 #include "lane.h"

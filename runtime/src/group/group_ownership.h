@@ -13,9 +13,9 @@
 #include <thread>
 
 #include "alarm.h"
-#include "engine/catalog.h"
-#include "engine/ownership.h"
 #include "engine/plan.h"
+#include "engine/ports/catalog.h"
+#include "engine/ports/ownership.h"
 #include "group/attendance.h"
 #include "group/fleet_topic.h"
 #include "group/membership.h"

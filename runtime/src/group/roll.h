@@ -4,7 +4,7 @@
 #include <set>
 #include <string>
 
-#include "engine/ownership.h"
+#include "engine/ports/ownership.h"
 
 namespace piste::group {
 

@@ -5,7 +5,7 @@
 #include <memory>
 #include <string>
 
-#include "engine/log.h"
+#include "engine/ports/log.h"
 #include "kafka/client.h"
 
 namespace piste::kafka {

@@ -5,7 +5,7 @@
 #include <mutex>
 #include <utility>
 
-#include "engine/ownership.h"
+#include "engine/ports/ownership.h"
 
 namespace piste::kafka {
 

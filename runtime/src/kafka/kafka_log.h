@@ -8,8 +8,8 @@
 #include <string>
 #include <utility>
 
-#include "engine/log.h"
 #include "engine/plan.h"
+#include "engine/ports/log.h"
 #include "kafka/admin.h"
 #include "kafka/consumer_group.h"
 #include "kafka/producer.h"

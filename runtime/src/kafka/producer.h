@@ -10,8 +10,8 @@
 #include <string>
 #include <vector>
 
-#include "engine/catalog.h"
-#include "engine/log.h"
+#include "engine/ports/catalog.h"
+#include "engine/ports/log.h"
 #include "kafka/client.h"
 
 namespace piste::kafka {

@@ -3,8 +3,8 @@
 
 #include <string>
 
-#include "engine/catalog.h"
-#include "engine/outlet.h"
+#include "engine/ports/catalog.h"
+#include "engine/ports/outlet.h"
 #include "kafka/client.h"
 
 namespace piste::kafka {

@@ -8,7 +8,7 @@
 #include <string>
 #include <utility>
 
-#include "engine/log.h"
+#include "engine/ports/log.h"
 #include "kafka/client.h"
 #include "kafka/contact.h"
 

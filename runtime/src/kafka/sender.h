@@ -11,8 +11,8 @@
 #include <string>
 #include <thread>
 
-#include "engine/catalog.h"
-#include "engine/outlet.h"
+#include "engine/ports/catalog.h"
+#include "engine/ports/outlet.h"
 #include "kafka/client.h"
 #include "kafka/tickets.h"
 

@@ -2,7 +2,7 @@
 
 #include <utility>
 
-#include "engine/instance.h"
+#include "engine/replica/instance.h"
 #include "errors.h"
 #include "host/names.h"
 

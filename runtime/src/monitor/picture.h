@@ -9,8 +9,8 @@
 #include <string>
 #include <string_view>
 
-#include "engine/log.h"
-#include "engine/ownership.h"
+#include "engine/ports/log.h"
+#include "engine/ports/ownership.h"
 
 namespace piste::monitor {
 

@@ -6,7 +6,7 @@
 
 #include <piste/observation.h>
 
-#include "engine/plan.h"
+#include "engine/world.h"
 
 namespace piste::monitor {
 

@@ -3,11 +3,11 @@
 #include <algorithm>
 
 #include "errors.h"
-#include "service/blueprint.h"
-#include "service/flags.h"
 #include "service/logging.h"
+#include "service/planning/blueprint.h"
+#include "service/process/verbs.h"
 #include "service/runtime.h"
-#include "service/verbs.h"
+#include "service/settings/flags.h"
 
 namespace piste {
 

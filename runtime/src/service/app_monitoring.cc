@@ -3,7 +3,7 @@
 
 #include <utility>
 
-#include "service/blueprint.h"
+#include "service/planning/blueprint.h"
 
 namespace piste {
 

@@ -2,7 +2,7 @@
 
 #include <absl/status/statusor.h>
 
-#include "service/settings.h"
+#include "service/settings/settings.h"
 
 namespace piste::service {
 

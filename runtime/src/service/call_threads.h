@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "alarm.h"
-#include "engine/call_pool.h"
+#include "engine/ports/call_pool.h"
 #include "lane.h"
 
 namespace piste::service {

@@ -11,9 +11,9 @@
 #include "host/names.h"
 #include "host/state_folder.h"
 #include "host/will.h"
-#include "service/blueprint.h"
 #include "service/brokers.h"
 #include "service/ownership.h"
+#include "service/planning/blueprint.h"
 
 namespace piste::service {
 namespace {

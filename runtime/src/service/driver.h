@@ -15,10 +15,10 @@
 #include "kafka/admin.h"
 #include "lane.h"
 #include "monitor/monitor.h"
-#include "service/growth.h"
 #include "service/heartbeat.h"
+#include "service/planning/growth.h"
 #include "service/replay.h"
-#include "service/settings.h"
+#include "service/settings/settings.h"
 #include "service/worker_thread.h"
 
 namespace piste::service {

@@ -12,8 +12,8 @@
 #include "errors.h"
 #include "host/names.h"
 #include "host/rerun.h"
-#include "service/declarations.h"
 #include "service/logging.h"
+#include "service/planning/declarations.h"
 
 namespace piste::service {
 namespace {

@@ -10,7 +10,7 @@
 #include "alarm.h"
 #include "kafka/admin.h"
 #include "kafka/sender.h"
-#include "service/settings.h"
+#include "service/settings/settings.h"
 
 namespace piste::service {
 

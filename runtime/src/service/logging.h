@@ -12,7 +12,7 @@
 
 #include "engine/plan.h"
 #include "host/descriptor.h"
-#include "service/settings.h"
+#include "service/settings/settings.h"
 
 namespace piste::service {
 

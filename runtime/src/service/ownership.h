@@ -9,7 +9,7 @@
 #include <string>
 
 #include "engine/plan.h"
-#include "service/settings.h"
+#include "service/settings/settings.h"
 
 namespace piste::kafka {
 class Site;

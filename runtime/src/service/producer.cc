@@ -9,10 +9,10 @@
 #include "host/names.h"
 #include "kafka/admin.h"
 #include "kafka/sender.h"
-#include "service/blueprint.h"
-#include "service/declarations.h"
-#include "service/flags.h"
 #include "service/logging.h"
+#include "service/planning/blueprint.h"
+#include "service/planning/declarations.h"
+#include "service/settings/flags.h"
 
 namespace piste {
 

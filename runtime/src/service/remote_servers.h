@@ -8,7 +8,7 @@
 #include "alarm.h"
 #include "kafka/admin.h"
 #include "kafka/kafka_log.h"
-#include "service/settings.h"
+#include "service/settings/settings.h"
 
 namespace piste::service {
 

@@ -6,7 +6,7 @@
 #include <memory>
 
 #include "engine/plan.h"
-#include "service/settings.h"
+#include "service/settings/settings.h"
 
 namespace piste::service {
 

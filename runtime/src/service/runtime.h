@@ -8,7 +8,7 @@
 #include <optional>
 #include <thread>
 
-#include "service/blueprint.h"
+#include "service/planning/blueprint.h"
 
 namespace piste::service {
 

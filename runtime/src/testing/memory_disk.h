@@ -7,7 +7,7 @@
 #include <memory>
 #include <string>
 
-#include "engine/disk.h"
+#include "engine/ports/disk.h"
 
 namespace piste::testing {
 

@@ -9,8 +9,8 @@
 #include <string>
 #include <vector>
 
-#include "engine/catalog.h"
-#include "engine/log.h"
+#include "engine/ports/catalog.h"
+#include "engine/ports/log.h"
 #include "kafka/options.h"
 
 namespace piste::testing {

@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "engine/log.h"
+#include "engine/ports/log.h"
 #include "testing/memory_kafka.h"
 
 namespace piste::testing {

@@ -4,7 +4,7 @@
 
 #include <mutex>
 
-#include "engine/outlet.h"
+#include "engine/ports/outlet.h"
 #include "kafka/options.h"
 #include "lane.h"
 #include "testing/sandbox.h"

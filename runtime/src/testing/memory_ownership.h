@@ -7,7 +7,7 @@
 #include <set>
 #include <string>
 
-#include "engine/ownership.h"
+#include "engine/ports/ownership.h"
 
 namespace piste::testing {
 

@@ -6,8 +6,8 @@
 #include <utility>
 #include <vector>
 
-#include "engine/call_pool.h"
 #include "engine/plan.h"
+#include "engine/ports/call_pool.h"
 
 namespace piste::testing {
 

@@ -1,6 +1,6 @@
 #include "testing/memory_process.h"
 
-#include "engine/instance.h"
+#include "engine/replica/instance.h"
 #include "errors.h"
 
 namespace piste::testing {

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "engine/instance.h"
+#include "engine/replica/instance.h"
 #include "errors.h"
 
 namespace piste::testing {

@@ -10,7 +10,7 @@
 #include <vector>
 
 #include "engine/plan.h"
-#include "service/blueprint.h"
+#include "service/planning/blueprint.h"
 #include "testing/memory_process.h"
 
 namespace piste::testing {

@@ -5,7 +5,7 @@
 
 #include "codec/schemas/schema_files.h"
 #include "errors.h"
-#include "service/flags.h"
+#include "service/settings/flags.h"
 #include "testing/crash_check.h"
 #include "testing/memory_registry.h"
 #include "testing/sandbox.h"

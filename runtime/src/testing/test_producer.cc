@@ -2,7 +2,7 @@
 
 #include <utility>
 
-#include "service/flags.h"
+#include "service/settings/flags.h"
 #include "testing/memory_outlet.h"
 
 namespace piste::testing {

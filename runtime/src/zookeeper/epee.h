@@ -4,7 +4,7 @@
 
 #include <string>
 
-#include "engine/log.h"
+#include "engine/ports/log.h"
 #include "zookeeper/session.h"
 
 namespace piste::zookeeper {

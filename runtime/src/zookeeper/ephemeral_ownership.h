@@ -12,8 +12,8 @@
 #include <thread>
 #include <vector>
 
-#include "engine/ownership.h"
 #include "engine/plan.h"
+#include "engine/ports/ownership.h"
 #include "zookeeper/layout.h"
 #include "zookeeper/mirror.h"
 #include "zookeeper/session.h"

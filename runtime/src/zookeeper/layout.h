@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "engine/fleet.h"
+#include "engine/ports/fleet.h"
 #include "zookeeper/mirror.h"
 #include "zookeeper/standing.h"
 

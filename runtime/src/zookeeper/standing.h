@@ -7,7 +7,7 @@
 #include <set>
 #include <string>
 
-#include "engine/fleet.h"
+#include "engine/ports/fleet.h"
 
 namespace piste::zookeeper {
 

@@ -15,7 +15,7 @@
 #include <vector>
 
 #include "frame/console.h"
-#include "service/settings.h"
+#include "service/settings/settings.h"
 
 namespace piste::command {
 

@@ -6,7 +6,7 @@
 #include <string_view>
 #include <vector>
 
-#include "engine/ownership.h"
+#include "engine/ports/ownership.h"
 #include "frame/console.h"
 #include "piste_journal.pb.h"
 #include "records/proto_files.h"

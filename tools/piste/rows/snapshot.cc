@@ -1,7 +1,7 @@
 #include "rows/snapshot.h"
 
 #include "admin/journal.h"
-#include "engine/journal_marks.h"
+#include "engine/takeover/journal_marks.h"
 #include "errors.h"
 
 namespace piste::command {
