@@ -1,6 +1,5 @@
 #include "disk/merger.h"
 
-#include <rocksdb/cache.h>
 #include <rocksdb/convenience.h>
 #include <rocksdb/perf_level.h>
 
@@ -68,7 +67,7 @@ void Merger::Review(uint64_t rows_written) {
   recent_gets_ = recent_gets_ * kDecay + static_cast<double>(gets);
   recent_rows_ = recent_rows_ * kDecay + static_cast<double>(rows_written);
   // Each new file leaves blocks there, which outlive it.
-  if (recent_gets_ < 1) tuning_.block_cache->EraseUnRefEntries();
+  if (recent_gets_ < 1) tuning_.EmptyBlockCache();
   changed_.notify_all();
 }
 

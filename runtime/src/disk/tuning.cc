@@ -3,6 +3,10 @@
 #include <rocksdb/cache.h>
 #include <rocksdb/filter_policy.h>
 #include <rocksdb/table.h>
+#include <rocksdb/version.h>
+#if ROCKSDB_MAJOR * 100 + ROCKSDB_MINOR >= 801
+#include <rocksdb/advanced_cache.h>
+#endif
 
 #include <algorithm>
 #include <cstdarg>
@@ -101,5 +105,7 @@ Tuning::Tuning(size_t memory_bytes) {
 void Tuning::FitBlockCache(uint64_t live_bytes) const {
   block_cache->SetCapacity(std::min<uint64_t>(most_block_bytes, kLeastMemory + live_bytes));
 }
+
+void Tuning::EmptyBlockCache() const { block_cache->EraseUnRefEntries(); }
 
 }  // namespace piste::disk

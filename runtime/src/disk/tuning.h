@@ -16,6 +16,7 @@ struct Tuning {
   // The blocks of files that have been merged away stay until they are pushed out. So the block
   // cache is held to the size of the live files, and Merger empties it while nobody reads rows.
   void FitBlockCache(uint64_t live_bytes) const;
+  void EmptyBlockCache() const;
 
   size_t most_block_bytes;
   std::shared_ptr<rocksdb::Cache> block_cache;
