@@ -43,6 +43,13 @@ class Table:
         return "\n".join([f"### {self.title}", "", *(f"| {' | '.join(x)} |" for x in lines), ""])
 
 
+# The default bars are almost white.
+CHART_STYLE = (
+    '%%{init: {"xyChart": {"height": 280}, '
+    '"themeVariables": {"xyChart": {"plotColorPalette": "#2563eb"}}}}%%'
+)
+
+
 class Chart(Table):
     """A Mermaid bar for each row, which is a label and a number. The header names the unit."""
 
@@ -56,7 +63,7 @@ class Chart(Table):
             f'y-axis "{self.header[1]}" 0 --> {max(map(int, numbers))}',
             f"bar [{', '.join(numbers)}]",
         ]
-        return "```mermaid\n{}\n```\n".format("\n  ".join(lines))
+        return "```mermaid\n{}\n{}\n```\n".format(CHART_STYLE, "\n  ".join(lines))
 
 
 @dataclass
