@@ -1,12 +1,7 @@
 #include "disk/tuning.h"
 
-#include <rocksdb/cache.h>
 #include <rocksdb/filter_policy.h>
 #include <rocksdb/table.h>
-#include <rocksdb/version.h>
-#if ROCKSDB_MAJOR * 100 + ROCKSDB_MINOR >= 801
-#include <rocksdb/advanced_cache.h>
-#endif
 
 #include <algorithm>
 #include <cstdarg>

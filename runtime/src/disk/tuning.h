@@ -1,7 +1,12 @@
 // How RocksDB is set up, and how its memory is shared out.
 #pragma once
 
+#include <rocksdb/cache.h>
 #include <rocksdb/options.h>
+#include <rocksdb/version.h>
+#if ROCKSDB_MAJOR * 100 + ROCKSDB_MINOR >= 801
+#include <rocksdb/advanced_cache.h>
+#endif
 
 #include <cstddef>
 #include <cstdint>
