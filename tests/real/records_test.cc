@@ -152,6 +152,31 @@ TEST_F(Records, ATimestampThatTheBrokerWouldRefuseFailsAtTheCall) {
   EXPECT_FALSE(published.ok());
 }
 
+TEST_F(Records, ASmallQueueTakesACheckpointInRoundsAndRefusesWhatCanNeverFit) {
+  const std::string input = NewTopic();
+  const std::string output = NewTopic();
+  std::vector<std::string> values;
+  for (char letter = 'a'; letter <= 'z'; ++letter) values.emplace_back(300, letter);
+  const auto publish_all = [&] {
+    kafka_.Send(input, {{"k", ""}});
+    App app(name_, {"--until-end", "--set=kafka.queue.buffering.max.kbytes=1"});
+    const Bytes topic = app.Register<std::string>(output);
+    app.Stream<Scripted>("publish", {app.Register<std::string>(input)},
+                         [&](const std::string&, Context& context) {
+                           absl::Status published;
+                           for (const std::string& value : values)
+                             published.Update(context.Publish(topic, "k", value));
+                           return published;
+                         });
+    return Run(app);
+  };
+  Must(publish_all());
+  EXPECT_EQ(Values(output), values);
+
+  values.emplace_back(2000, 'x');
+  EXPECT_THAT(publish_all().ToString(), HasSubstr("Raise kafka.queue.buffering.max.kbytes"));
+}
+
 // Notes the row that a key had before, and stores the one that the record names.
 class Swap : public StreamProcessor<std::string> {
  public:

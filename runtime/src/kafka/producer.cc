@@ -190,6 +190,11 @@ absl::Status Producer::SendWithOptions(rd_kafka_topic_t* topic, int32_t partitio
 
 absl::Status Producer::AwaitRoom(rd_kafka_resp_err_t refusal) {
   if (refusal != RD_KAFKA_RESP_ERR__QUEUE_FULL || site_.closing()) return ToStatus(refusal);
+  // Only this thread's polls take records off the queue, so it was empty at the refusal too.
+  if (rd_kafka_outq_len(client_->get()) == 0) {
+    return absl::FailedPreconditionError(
+        "a record can never fit the queue. Raise kafka.queue.buffering.max.kbytes");
+  }
   return AwaitDeliveries();
 }
 
