@@ -78,6 +78,7 @@ TEST_F(Replaying, ARecordThatWasSkippedForItsOutputIsSkippedAgain) {
                        return context.Publish(texts, "k", std::string(number, 'x'));
                      });
   };
+  kafka.CreateTopic("texts", 1);
   const Settings skipping{{"on_error", "skip"}};
   SendAll({1, 5'000'000, 10});
   EXPECT_OK(Serve(wire, skipping));

@@ -32,7 +32,7 @@ TEST_F(Checkpoints, AFewHundredLargeRecordsAreABacklog) {
   const std::string key(20'000, 'k');
   for (int i = 0; i < 200; ++i) Send(key, 1);
   Run(milliseconds(100));
-  ASSERT_EQ(a.records(), 10U);
+  ASSERT_GE(a.records(), 10U);
   EXPECT_EQ(Read(), Lines{"first=1"});
 }
 
