@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <span>
 #include <string_view>
 #include <vector>
@@ -29,8 +30,8 @@ class ReadAhead {
  private:
   std::vector<RowQuery> queries_;  // Those that have been fulfilled have no key.
   size_t bytes_ = 0;
-  size_t fulfilled_ = 0;
-  bool pays_ = false;
+  // Lately: the expectations that came true, less those that did not.
+  int64_t credit_ = 0;
 };
 
 }  // namespace piste::state

@@ -10,7 +10,7 @@ namespace {
 constexpr size_t kFirstRecords = 2048;
 constexpr size_t kRecordsAhead = 256;
 // After the first records, for a producer that goes wrong later.
-constexpr uint32_t kBatchesBetweenSamples = 1024;
+constexpr uint32_t kBatchesBetweenSamples = 512;
 constexpr size_t kRecordsInSample = 8;
 
 }  // namespace
