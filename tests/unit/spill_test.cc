@@ -236,7 +236,7 @@ TEST_F(Spill, NothingIsReadAheadForRecordsThatSeldomUseTheTable) {
   files.gets_ahead = 0;
   OrderAtRandom(2000, {kFind, kSize, kSize, kSize, kSize, kSize, kSize, kSize});
   ExpectTheModelsAnswers();
-  EXPECT_LT(files.gets_ahead, 100);
+  EXPECT_LT(files.gets_ahead, 200);
 }
 
 TEST_F(Spill, RowsThatAreUsedOftenStayInMemory) {

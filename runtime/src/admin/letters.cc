@@ -77,7 +77,7 @@ absl::StatusOr<bool> HasWaitingLetter(Connection& app, const PartitionId& partit
   PISTE_ASSIGN_OR_RETURN(const int64_t end, AlignRedrive(app, partition, position));
   const engine::Extent unread{position.redrive().letters().next_offset(), end};
   bool found = false;
-  const absl::Status read = app.Read(LettersOf(app, partition), unread, [&](const Record& record) {
+  absl::Status read = app.Read(LettersOf(app, partition), unread, [&](const Record& record) {
     const std::optional<engine::Letter> letter = engine::OpenLetter(record);
     found = letter && matches(*letter);
     return found ? absl::CancelledError() : absl::OkStatus();

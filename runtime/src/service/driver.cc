@@ -76,7 +76,7 @@ absl::Status Driver::ReachServers(engine::Plan& plan) {
     return JoinFleet(site_.get(), admin_.get());
   }
   auto joined = std::async(std::launch::async, &Driver::JoinFleet, this, nullptr, nullptr);
-  const absl::Status kafka = ConnectToKafka(plan);
+  absl::Status kafka = ConnectToKafka(plan);
   PISTE_RETURN_IF_ERROR(joined.get());
   return kafka;
 }

@@ -35,7 +35,7 @@ inline std::optional<int64_t> Integer(const Type& type, Element element) {
   const std::optional<int64_t> number =
       element.type() == json::Type::INT64 ? As<int64_t>(element) : Converted(type, element);
   if (!number || (type.kind == Type::kInt && !std::in_range<int32_t>(*number))) return std::nullopt;
-  return *number;
+  return number;
 }
 
 std::optional<int> Symbol(const Type& type, Element element) {

@@ -32,9 +32,9 @@ class Source {
   std::optional<json::Whole> Integer() const { return is_integer() ? Long() : IntegerFromOther(); }
   std::optional<double> Real() const;
   std::optional<std::string_view> Text() const {
-    const std::optional<std::string_view> bytes = Bytes();
+    std::optional<std::string_view> bytes = Bytes();
     if (!bytes || type_->is_decimal || !IsUtf8(*bytes)) return std::nullopt;
-    return *bytes;
+    return bytes;
   }
   std::optional<std::string_view> Bytes() const {
     switch (type_->kind) {
