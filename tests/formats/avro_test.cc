@@ -224,7 +224,7 @@ TEST(Avro, ServesSeveralThreadsAtOnce) {
   const auto parcel = FromText<Parcel>(kFullParcel);
   std::vector<std::jthread> threads;
   while (threads.size() < 4) {
-    threads.emplace_back([&, coder = shared]() mutable {
+    threads.emplace_back([parcel, coder = shared]() mutable {
       for (int i = 0; i < 200; ++i) {
         ASSERT_OK(coder.Encode(parcel));
         ASSERT_OK(coder.Decode(coder.bytes));
