@@ -39,10 +39,10 @@ TEST_F(Takeover, TheCounterExampleKeepsItsTotalAndRefusesAMissingRequiredField) 
 
 TEST_F(Takeover, ASecondProcessNamesTheOwnerAndTakesOverOnSigterm) {
   // Were the seats left to time out, the handover would take this long.
-  Child owner = Launch({"--partition=0", "--partition=1", "--set=zookeeper.session_timeout=30s"});
+  Child owner = Launch({"--partition=0,1", "--set=zookeeper.session_timeout=30s"});
   AwaitRunning(owner);
   // Processes that name no partitions would share them.
-  Child waiter = Launch({"--partition=0", "--partition=1"});
+  Child waiter = Launch({"--partition=0,1"});
   waiter.AwaitOutput(fmt::format("waiting for process {} on ", owner.pid()), kPartitions);
   Pay(2000);
   EXPECT_EQ(waiter.Count("running"), 0);

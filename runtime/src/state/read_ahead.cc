@@ -1,6 +1,7 @@
 #include "state/read_ahead.h"
 
 #include <algorithm>
+#include <string>
 #include <utility>
 
 namespace piste::state {
@@ -8,37 +9,45 @@ namespace {
 
 constexpr int64_t kMostCredit = 64;
 
+auto FindQuery(std::vector<RowQuery>& queries, std::string_view key) {
+  const auto query = std::ranges::lower_bound(queries, key, {}, &RowQuery::key);
+  return query != queries.end() && query->key == key ? query : queries.end();
+}
+
 }  // namespace
 
 void ReadAhead::Expect(RowSource& source, std::string_view prefix,
-                       std::span<const std::string_view> keys) {
+                       std::span<std::string_view> keys) {
   std::vector<RowQuery> earlier = std::exchange(queries_, {});
-  std::erase_if(earlier, [](const RowQuery& query) { return query.key.empty(); });
   credit_ -= std::ssize(earlier);
-  queries_.reserve(keys.size());
-  for (const std::string_view key : keys) {
-    RowQuery query{.key = std::string(prefix).append(key)};
-    if (std::ranges::count(queries_, query.key, &RowQuery::key) > 0) continue;
+  std::ranges::sort(keys);
+  for (const std::string_view key : std::span(keys.begin(), std::ranges::unique(keys).begin())) {
+    RowQuery& query = queries_.emplace_back(RowQuery{std::string(prefix).append(key)});
     // A batch that was cut short comes again.
-    const auto again = std::ranges::find(earlier, query.key, &RowQuery::key);
-    if (again != earlier.end()) ++credit_;
-    queries_.push_back(again != earlier.end() ? std::exchange(*again, {}) : std::move(query));
+    if (const auto again = FindQuery(earlier, query.key); again != earlier.end()) {
+      ++credit_;
+      query.found = again->found;
+      query.value = std::move(again->value);
+    }
   }
   credit_ = std::clamp(credit_, -kMostCredit, kMostCredit);
 
-  const auto is_answered = [](const RowQuery& query) { return query.found.has_value(); };
-  if (credit_ > 0) source.Answer(std::ranges::partition(queries_, is_answered));
+  if (credit_ > 0) {
+    const auto is_answered = [](const RowQuery& query) { return query.found.has_value(); };
+    source.Answer(std::ranges::partition(queries_, is_answered));
+    std::ranges::sort(queries_, {}, &RowQuery::key);
+  }
   bytes_ = 0;
   for (const RowQuery& query : queries_) bytes_ += query.value.size();
 }
 
 absl::StatusOr<bool> ReadAhead::Get(RowSource& source, std::string_view key, std::string& value) {
-  const auto expected = std::ranges::find(queries_, key, &RowQuery::key);
-  if (expected == queries_.end()) return source.Get(key, value);
-  RowQuery query = std::exchange(*expected, {});
-  bytes_ -= query.value.size();
-  value = std::move(query.value);
-  absl::StatusOr<bool> found = query.found ? *query.found : source.Get(key, value);
+  const auto query = FindQuery(queries_, key);
+  if (query == queries_.end()) return source.Get(key, value);
+  bytes_ -= query->value.size();
+  value = std::move(query->value);
+  absl::StatusOr<bool> found = query->found ? *query->found : source.Get(key, value);
+  queries_.erase(query);
   // A large row would be read twice.
   credit_ += value.size() <= RowQuery::kMostBytes ? 1 : -1;
   return found;

@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <span>
+#include <string>
 #include <string_view>
 #include <vector>
 
@@ -15,8 +16,8 @@ namespace piste::state {
 // keys than the records, or be used by few of them.
 class ReadAhead {
  public:
-  // Replaces the expectations. Each key has `prefix` put before it.
-  void Expect(RowSource& source, std::string_view prefix, std::span<const std::string_view> keys);
+  // Replaces the expectations, and reorders `keys`. Each has `prefix` put before it.
+  void Expect(RowSource& source, std::string_view prefix, std::span<std::string_view> keys);
   // As RowSource::Get. What was read ahead is given only once.
   absl::StatusOr<bool> Get(RowSource& source, std::string_view key, std::string& value);
   // For when the source may have newer rows than were read.
@@ -28,7 +29,7 @@ class ReadAhead {
   size_t bytes() const { return bytes_; }
 
  private:
-  std::vector<RowQuery> queries_;  // Those that have been fulfilled have no key.
+  std::vector<RowQuery> queries_;  // In the order of their keys.
   size_t bytes_ = 0;
   // Lately: the expectations that came true, less those that did not.
   int64_t credit_ = 0;
