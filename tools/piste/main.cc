@@ -185,5 +185,7 @@ int main(int argc, char** argv) {
   if (status.ok() && request.command != nullptr)
     status = piste::Guarded([&] { return piste::command::Run(request, console); });
   if (!status.ok()) console.Note("piste: " + piste::Cause(status));
+  // A command's threads must end before the libraries that they use clean up.
+  piste::command::Enrolled().clear();
   return piste::command::ExitStatusOf(status);
 }

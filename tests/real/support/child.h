@@ -44,10 +44,12 @@ class Child {
 };
 
 // For children whose memory is measured. AddressSanitizer would hold on to what they free, and
-// ThreadSanitizer shadows each byte several times over.
+// both sanitizers add to each byte and each thread.
 inline const Child::Variables kLeanSanitizer{{"ASAN_OPTIONS", "quarantine_size_mb=1"}};
 #ifdef PISTE_THREAD_SANITIZER
 inline constexpr size_t kSanitizerOverhead = 8;
+#elif defined(__SANITIZE_ADDRESS__)
+inline constexpr size_t kSanitizerOverhead = 2;
 #else
 inline constexpr size_t kSanitizerOverhead = 1;
 #endif
