@@ -31,3 +31,7 @@ foreach(bug no_fence no_start_record position_outside_transaction doubt_taken_as
             trust_stale_cache)
   add_simulation(Catches.${bug} --seeds 200 --plant ${bug})
 endforeach()
+# In these, a standby must give memory back when an owner beside it grows.
+foreach(seed 2763 3004)
+  add_simulation(Seed.${seed} --seed ${seed})
+endforeach()

@@ -70,13 +70,13 @@ Time CacheKeeper::Advance(const Moment& moment) {
   if (!next_sweep_) next_sweep_ = moment.now + world_.plan.policy.cache_interval;
   if (write_.ready()) {
     if (const absl::Status written = write_.Take(); !written.ok()) GiveUpWriting(written);
-    batch_bytes_ = evict_from_bytes_ = 0;
+    batch_bytes_ = futile_excess_ = 0;
     if (!sweeping_) next_sweep_ = moment.now + world_.plan.policy.cache_interval;
   }
   Account(moment.rank);
   if (!writable_ || busy() || !state_.cache_failure().ok()) return Time::max();
 
-  if (account_.excess() > 0 && account_.bytes() >= evict_from_bytes_) {
+  if (account_.excess() > futile_excess_) {
     Evict();
     Account(moment.rank);
     fill_from_room_ = 2 * account_.RoomBelow(kFillUpTo);
@@ -102,7 +102,7 @@ void CacheKeeper::Evict() {
     member.rows().Evict(static_cast<size_t>(bytes * kept));
   }
   const size_t left = state_.memory_bytes();
-  evict_from_bytes_ = left > goal ? left + left / 32 + 1 : 0;
+  futile_excess_ = left > goal ? left - goal + left / 32 : 0;
 }
 
 bool CacheKeeper::ShouldSweep(const Moment& moment) const {
@@ -110,7 +110,7 @@ bool CacheKeeper::ShouldSweep(const Moment& moment) const {
   if (const size_t dirty = dirty_rows(); dirty > 0 && account_.pressure() > kPrepareToEvictFrom) {
     size_t resident = 0;
     for (state::JournaledRows& member : state_.members()) resident += member.rows().arena().size();
-    const bool spills = evict_from_bytes_ > 0 || resident < state_.rows();
+    const bool spills = futile_excess_ > 0 || resident < state_.rows();
     if (spills && (account_.excess() > 0 || dirty >= resident / kBatchPart)) return true;
   }
   if (!progress_.anchor) return false;

@@ -98,8 +98,9 @@ class CacheKeeper {
   std::optional<Batch> batch_;  // It waits for its checkpoint's commit.
   Reply<> write_;
   size_t batch_bytes_ = 0;
-  // After an eviction that fell short, another is of no use until the state has grown to this.
-  size_t evict_from_bytes_ = 0;
+  // After an eviction that fell short, another waits for a greater excess than this. That
+  // comes from growth, or from others taking more of the budget.
+  size_t futile_excess_ = 0;
   // Evicting a large row leaves room, and filling that would only bring the row back.
   size_t fill_from_room_ = 0;
 };
