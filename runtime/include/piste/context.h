@@ -25,6 +25,12 @@ class DueRows;
 class EventHandler;
 struct OutgoingEvent;
 struct RegisteredEvents;
+
+// Unpacking headers is a tenth of the work on a small record, so a program that never calls
+// Context::headers is spared it. The code that does call it sets this flag as it is loaded.
+extern bool headers_are_asked_for;
+template <class>
+inline const bool kAsksForHeaders = (headers_are_asked_for = true);
 }  // namespace internal
 
 struct EventMeta;
@@ -56,7 +62,11 @@ class Context {
   int32_t partition() const { return partition_; }
   int64_t offset() const { return record_->offset; }
   absl::Time timestamp() const { return absl::FromUnixMillis(record_->timestamp_ms); }
-  virtual const std::vector<Header>& headers() = 0;
+  template <class Use = void>
+  const std::vector<Header>& headers() {
+    static_cast<void>(&internal::kAsksForHeaders<Use>);
+    return UnpackHeaders();
+  }
 
   // The record's timestamp, or what StreamOptions::EventTime takes from it. For a Due, which has no
   // topic, offset or headers, it is a timer's time or a window's last millisecond.
@@ -136,6 +146,7 @@ class Context {
   absl::Status Transcode(const internal::RegisteredTopic& topic, std::string_view key,
                          const void* value, const PublishOptions& options);
 
+  virtual const std::vector<Header>& UnpackHeaders() = 0;
   virtual absl::Status Send(const internal::RegisteredTopic& topic, std::string_view key,
                             std::string_view value, const PublishOptions& options) = 0;
   virtual absl::Status Refuse(const internal::RegisteredTopic& topic,

@@ -88,6 +88,7 @@ class FramingTranscoder final : public internal::Transcoder {
   }
 
   const std::type_info& identity() const override { return identity_; }
+  bool reads_headers() const override { return format_.framed; }
 
   absl::Status Decode(const Record& record, void* value) const override {
     Frame frame;

@@ -64,6 +64,8 @@ struct Stream {
   std::vector<ViewPlan> views;
   // How many of its calls a worker may have under way. 0 unless it is a ConcurrentProcessor.
   size_t concurrency = 0;
+  // Nothing can look at these topics' headers, so the log may leave them out.
+  std::set<std::string, std::less<>> inputs_without_headers;
 };
 
 // A way in which clients choose a key's partition.

@@ -20,6 +20,8 @@ absl::Status Context::Transcode(const internal::RegisteredTopic& topic, std::str
 
 namespace internal {
 
+bool headers_are_asked_for = false;
+
 InputTopics::InputTopics(const std::shared_ptr<const RegisteredTopic>& topic,
                          MakeHandler make_handler)
     : topics_{{topic->name, make_handler, topic}} {}

@@ -153,12 +153,22 @@ void KafkaLog::MeasureGathered() {
 std::unique_ptr<engine::Inbox> KafkaLog::ReadInput(const std::string& processor,
                                                    const engine::TopicPartition& partition,
                                                    int64_t from) {
-  return input_readers_.at(processor)->Read(partition, from);
+  const auto spares = [&](const engine::Stream& stream) {
+    return stream.wiring.name == processor &&
+           stream.inputs_without_headers.contains(partition.topic);
+  };
+  const bool spared = std::ranges::any_of(plan_.streams, spares);
+  return input_readers_.at(processor)->Read(
+      partition, from, spared ? Reader::kWithoutHeaders : Reader::kWithHeaders);
 }
 
 std::unique_ptr<engine::Inbox> KafkaLog::ReadInternal(const engine::TopicPartition& partition,
                                                       int64_t from) {
-  return (partition == plan_.claims ? claims_reader_ : journal_reader_)->Read(partition, from);
+  if (partition == plan_.claims) return claims_reader_->Read(partition, from);
+  const bool journal =
+      std::ranges::count(plan_.streams, partition.topic, &engine::Stream::journal) > 0;
+  return journal_reader_->Read(partition, from,
+                               journal ? Reader::kWithoutHeaders : Reader::kWithHeaders);
 }
 
 KafkaLog::Reply<> KafkaLog::CopyOffsets(const std::string& group, engine::Offsets offsets) {

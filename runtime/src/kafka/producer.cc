@@ -37,11 +37,7 @@ bool Retriable(const Error& error) {
 absl::StatusOr<std::unique_ptr<Producer>> Producer::Open(Site& site, const engine::Topics& topics,
                                                          const std::string& transactional_id) {
   std::unique_ptr<Producer> producer(new Producer(site, topics));
-  Client::Role role = ProducerRole(topics, transactional_id);
-  // Records go in rounds, each ended by a flush. While one that has outwaited the linger stands
-  // behind a request in flight, librdkafka's thread spins.
-  role.defaults["linger.ms"] = "100";
-  role.defaults["batch.num.messages"] = role.defaults["queue.buffering.max.messages"];
+  Client::Role role = ProducerRole(topics, Pace::kInRounds, transactional_id);
   role.on_delivery = [self = producer.get()](const auto& message) { self->OnDelivery(message); };
   role.on_request = [self = producer.get()](int16_t api_key) {
     if (api_key == kEndTxnApiKey) ++self->end_requests_;
@@ -147,11 +143,13 @@ absl::Status Producer::Send(engine::Write& write, int64_t* last_offset) {
         continue;
       }
       if (batches_[partition].empty()) filled_.push_back(partition);
-      batches_[partition].push_back({.payload = const_cast<char*>(record.value.data()),
-                                     .len = record.value.size(),
-                                     .key = const_cast<char*>(record.key.data()),
-                                     .key_len = record.key.size(),
-                                     ._private = last_offset});
+      // In place, as GCC's copy of a temporary waits for the stores that have just filled it.
+      rd_kafka_message_t& message = batches_[partition].emplace_back();
+      message.payload = const_cast<char*>(record.value.data());
+      message.len = record.value.size();
+      message.key = const_cast<char*>(record.key.data());
+      message.key_len = record.key.size();
+      message._private = last_offset;
     }
     PISTE_RETURN_IF_ERROR(SendBatches(topic));
     write.records.Pop(records);
@@ -179,11 +177,8 @@ absl::Status Producer::SendBatches(rd_kafka_topic_t* topic) {
 
 absl::Status Producer::SendWithOptions(rd_kafka_topic_t* topic, int32_t partition,
                                        const Record& record, int64_t* last_offset) {
-  state::UnpackHeaders(record.packed_headers, headers_);
-  engine::Outgoing outgoing{
-      .key = record.key, .value = record.value, .headers = headers_, .partition = partition};
-  if (record.timestamp_ms > 0) outgoing.timestamp_ms = record.timestamp_ms;
-  while (const rd_kafka_resp_err_t refusal = Enqueue(*client_, topic, outgoing, last_offset))
+  while (const rd_kafka_resp_err_t refusal =
+             Enqueue(*client_, topic, partition, record, last_offset))
     PISTE_RETURN_IF_ERROR(AwaitRoom(refusal));
   return absl::OkStatus();
 }

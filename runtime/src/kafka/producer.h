@@ -55,7 +55,6 @@ class Producer {
   // Messages for each partition of the topic that is being sent.
   std::vector<std::vector<rd_kafka_message_t>> batches_;
   std::vector<int32_t> filled_;
-  std::vector<Header> headers_;
   int32_t keyless_turn_ = 0;
 
   engine::Receipt receipt_;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <utility>
 
 namespace piste::kafka {
 namespace {
@@ -11,15 +12,17 @@ static_assert(engine::Write::kByKey == RD_KAFKA_PARTITION_UA);
 // Few enough to stay in the CPU's cache, unless that would leave each partition tiny batches.
 int32_t QueuedRecords(int32_t partitions) { return std::clamp(partitions, 64, 256) * 250; }
 
-rd_kafka_resp_err_t EnqueueWithOptions(const Client& client, rd_kafka_topic_t* topic,
-                                       const engine::Outgoing& record, void* tag) {
-  Owned<rd_kafka_headers_t, rd_kafka_headers_destroy> headers;
-  if (!record.headers.empty()) headers.reset(rd_kafka_headers_new(record.headers.size()));
-  for (const Header& header : record.headers) {
-    rd_kafka_header_add(headers.get(), header.name.data(), std::ssize(header.name),
-                        header.value ? header.value->data() : nullptr,
-                        header.value ? std::ssize(*header.value) : 0);
-  }
+using HeaderList = Owned<rd_kafka_headers_t, rd_kafka_headers_destroy>;
+
+void Add(std::string_view name, std::string_view value, HeaderList& headers) {
+  constexpr size_t kUsualCount = 8;
+  if (headers == nullptr) headers.reset(rd_kafka_headers_new(kUsualCount));
+  rd_kafka_header_add(headers.get(), name.data(), std::ssize(name), value.data(),
+                      std::ssize(value));
+}
+
+rd_kafka_resp_err_t EnqueueWith(HeaderList headers, const Client& client, rd_kafka_topic_t* topic,
+                                const engine::Outgoing& record, void* tag) {
   const auto fields = std::to_array<rd_kafka_vu_t>({
       {RD_KAFKA_VTYPE_RKT, {.rkt = topic}},
       {RD_KAFKA_VTYPE_PARTITION, {.i32 = record.partition}},
@@ -39,7 +42,8 @@ rd_kafka_resp_err_t EnqueueWithOptions(const Client& client, rd_kafka_topic_t* t
 
 }  // namespace
 
-Client::Role ProducerRole(const engine::Topics& topics, const std::string& transactional_id) {
+Client::Role ProducerRole(const engine::Topics& topics, Pace pace,
+                          const std::string& transactional_id) {
   size_t least = 1'000'000;
   size_t most = least;
   int32_t partitions = 0;
@@ -60,6 +64,12 @@ Client::Role ProducerRole(const engine::Topics& topics, const std::string& trans
                    {"queue.buffering.max.kbytes",
                     std::to_string(std::max<size_t>(16 << 10, most >> 9))}},
       .fixed = {{"enable.idempotence", "true"}}};
+  if (pace == Pace::kInRounds) {
+    // While a record that has outwaited the linger stands behind a request in flight, librdkafka's
+    // thread spins.
+    role.defaults["linger.ms"] = "100";
+    role.defaults["batch.num.messages"] = role.defaults["queue.buffering.max.messages"];
+  }
   if (transactional_id.empty()) {
     role.defaults["message.timeout.ms"] = "10000";
   } else {
@@ -71,12 +81,28 @@ Client::Role ProducerRole(const engine::Topics& topics, const std::string& trans
 
 rd_kafka_resp_err_t Enqueue(const Client& client, rd_kafka_topic_t* topic,
                             const engine::Outgoing& record, void* tag) {
-  if (record.timestamp_ms || !record.headers.empty())
-    return EnqueueWithOptions(client, topic, record, tag);
+  if (record.timestamp_ms || !record.headers.empty()) {
+    HeaderList headers;
+    for (const Header& header : record.headers)
+      Add(header.name, header.value ? *header.value : std::string_view(), headers);
+    return EnqueueWith(std::move(headers), client, topic, record, tag);
+  }
   const int result = rd_kafka_produce(topic, record.partition, RD_KAFKA_MSG_F_COPY,
                                       const_cast<char*>(record.value.data()), record.value.size(),
                                       record.key.data(), record.key.size(), tag);
   return result == 0 ? RD_KAFKA_RESP_ERR_NO_ERROR : rd_kafka_last_error();
+}
+
+rd_kafka_resp_err_t Enqueue(const Client& client, rd_kafka_topic_t* topic, int32_t partition,
+                            const engine::Record& record, void* tag) {
+  HeaderList headers;
+  for (std::string_view packed = record.packed_headers; !packed.empty();) {
+    const auto [name, value] = state::TakeHeader(packed);
+    Add(name, value, headers);
+  }
+  engine::Outgoing outgoing{.key = record.key, .value = record.value, .partition = partition};
+  if (record.timestamp_ms > 0) outgoing.timestamp_ms = record.timestamp_ms;
+  return EnqueueWith(std::move(headers), client, topic, outgoing, tag);
 }
 
 }  // namespace piste::kafka

@@ -59,6 +59,7 @@ struct Reader::Tap final : engine::Inbox {
   rd_kafka_topic_t* topic;
   int32_t partition;
   int32_t broker = -1;  // From which it last heard.
+  Headers headers = kWithHeaders;
   bool fetching = false;
   absl::Status held_error;
   engine::Time held_until;
@@ -117,9 +118,11 @@ Reader::~Reader() {
   if (queue_ != nullptr) rd_kafka_queue_cb_event_enable(queue_.get(), nullptr, nullptr);
 }
 
-std::unique_ptr<engine::Inbox> Reader::Read(const engine::TopicPartition& partition, int64_t from) {
+std::unique_ptr<engine::Inbox> Reader::Read(const engine::TopicPartition& partition, int64_t from,
+                                            Headers headers) {
   auto tap = std::make_unique<Tap>(*this, client_->Topic(partition.topic), partition.partition);
   tap->next_offset = from;
+  tap->headers = headers;
   if (std::ranges::none_of(taps_, [](const auto& other) { return other.second->fetching; })) {
     contact_.Begin(steady_clock::now());
   }
@@ -180,7 +183,8 @@ void Reader::Receive(const rd_kafka_message_t& message) {
   }
 }
 
-void Reader::Deliver(Tap& tap, const rd_kafka_message_t& message) {
+// Valid until the next.
+std::string_view Reader::PackHeaders(const rd_kafka_message_t& message) {
   packed_headers_.clear();
   if (rd_kafka_headers_t* headers = nullptr;
       rd_kafka_message_headers(&message, &headers) == RD_KAFKA_RESP_ERR_NO_ERROR) {
@@ -193,9 +197,13 @@ void Reader::Deliver(Tap& tap, const rd_kafka_message_t& message) {
       state::PackHeader(name, View(value, size), packed_headers_);
     }
   }
+  return packed_headers_;
+}
+
+void Reader::Deliver(Tap& tap, const rd_kafka_message_t& message) {
   tap.records.Push({.key = View(message.key, message.key_len),
                     .value = View(message.payload, message.len),
-                    .packed_headers = packed_headers_,
+                    .packed_headers = tap.headers == kWithHeaders ? PackHeaders(message) : "",
                     .offset = message.offset,
                     .timestamp_ms = rd_kafka_message_timestamp(&message, nullptr)});
   tap.next_offset = message.offset + 1;

@@ -21,6 +21,8 @@ class Reader {
   // kWatch is for one partition that is read for good, and so can wait long for its records.
   enum Purpose { kInputs, kViews, kJournals, kClaims, kWatch };
 
+  enum Headers { kWithHeaders, kWithoutHeaders };
+
   struct Load {
     // An inbox grows while the engine waits for something else. This bounds them all together.
     size_t inbox_bytes;
@@ -38,7 +40,8 @@ class Reader {
 
   // Connects and looks for the topic's leaders ahead of need.
   void Expect(const std::string& topic) { client_->Topic(topic); }
-  std::unique_ptr<engine::Inbox> Read(const engine::TopicPartition& partition, int64_t from);
+  std::unique_ptr<engine::Inbox> Read(const engine::TopicPartition& partition, int64_t from,
+                                      Headers headers = kWithHeaders);
 
   // Moves the fetched records to their inboxes, without waiting. Gives whether there were any.
   bool Poll();
@@ -51,6 +54,7 @@ class Reader {
       : wake_(std::move(wake)), inbox_bytes_(inbox_bytes) {}
 
   void Receive(const rd_kafka_message_t& message);
+  std::string_view PackHeaders(const rd_kafka_message_t& message);
   void Deliver(Tap& tap, const rd_kafka_message_t& message);
   void EstimateUnread(Tap& tap);
   // Gives whether it has ended the tap.

@@ -39,7 +39,7 @@ absl::StatusOr<std::unique_ptr<Sender>> Sender::Open(Site& site, const engine::T
                                                      engine::Duration patience,
                                                      engine::Report report) {
   std::unique_ptr<Sender> sender(new Sender(site, patience, std::move(report)));
-  Client::Role role = ProducerRole(topics, "");
+  Client::Role role = ProducerRole(topics, Pace::kSteady, "");
   // Long enough for a broker to restart, since nothing sends the record again.
   role.defaults["message.timeout.ms"] = "120000";
   // Keys must follow a topic that has grown, as an App's do.

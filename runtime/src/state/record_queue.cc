@@ -96,23 +96,12 @@ void PackHeaders(const std::vector<Header>& headers, std::string& packed) {
 
 std::vector<Header> UnpackHeaders(std::string_view packed) {
   std::vector<Header> headers;
-  UnpackHeaders(packed, headers);
-  return headers;
-}
-
-void UnpackHeaders(std::string_view packed, std::vector<Header>& headers) {
-  size_t count = 0;
-  for (; !packed.empty(); ++count) {
-    Header& header = count < headers.size() ? headers[count] : headers.emplace_back();
+  while (!packed.empty()) {
     const auto [name, value] = TakeHeader(packed);
-    header.name = name;
-    if (IsNull(value)) {
-      header.value.reset();
-    } else {
-      header.value = value;
-    }
+    Header& header = headers.emplace_back(Header{std::string(name)});
+    if (!IsNull(value)) header.value = value;
   }
-  headers.resize(count);
+  return headers;
 }
 
 std::pair<std::string_view, std::string_view> TakeHeader(std::string_view& packed) {

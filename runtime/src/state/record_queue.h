@@ -111,8 +111,6 @@ class RecordQueue {
 void PackHeader(std::string_view name, std::string_view value, std::string& packed);
 void PackHeaders(const std::vector<Header>& headers, std::string& packed);
 std::vector<Header> UnpackHeaders(std::string_view packed);
-// The same, in the memory of what `headers` holds.
-void UnpackHeaders(std::string_view packed, std::vector<Header>& headers);
 // Takes the first header's name and value from `packed`, which is not empty.
 std::pair<std::string_view, std::string_view> TakeHeader(std::string_view& packed);
 // The value of the last header of that name. Null if there is none.

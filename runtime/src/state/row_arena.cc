@@ -45,7 +45,8 @@ uint32_t RowArena::Hash(std::string_view key) {
   return static_cast<uint32_t>(absl::Hash<absl::string_view>()({key.data(), key.size()}));
 }
 
-RowId RowArena::Add(std::string_view key, uint32_t hash) {
+RowId RowArena::Add(std::string_view key) {
+  const uint32_t hash = Hash(key);
   if (free_.empty()) {
     longest_key_ = std::max(longest_key_, key.size());
     usual_key_sum_ += key.size();
@@ -68,16 +69,18 @@ void RowArena::Remove(RowId id) {
   free_.push_back(id);
 }
 
-void RowArena::Prefetch(std::span<const std::string_view> keys) const {
+void RowArena::Prefetch(std::span<const std::string_view> keys) {
   if (end_ < kPrefetchFromRows) return;
   std::array<uint32_t, kBatchSize> hashes;
   for (size_t i = 0; i < keys.size(); ++i) {
     hashes[i] = Hash(keys[i]);
     index_.Prefetch(hashes[i]);
   }
+  guesses_.resize(kGuesses, kNoRow);
   std::array<RowId, kBatchSize> likely;
   for (size_t i = 0; i < keys.size(); ++i) {
     likely[i] = index_.Find(hashes[i], [](RowId) { return true; });
+    guesses_[GuessFor(keys[i])] = likely[i];
     if (likely[i] != kNoRow) PrefetchRow(likely[i]);
   }
   if (longest_key_ <= RowKey::kMostRoom) return;

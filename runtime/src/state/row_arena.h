@@ -44,12 +44,13 @@ class RowArena {
   RowArena& operator=(RowArena&& other) noexcept;
   ~RowArena();
 
-  static uint32_t Hash(std::string_view key);
-  RowId Find(std::string_view key, uint32_t hash) const {
-    return index_.Find(hash, [&](RowId id) { return At(id).key == key; });
+  RowId Find(std::string_view key) const {
+    const RowId guess = guesses_.empty() ? kNoRow : guesses_[GuessFor(key)];
+    if (guess < end_ && At(guess).key == key && At(guess).taken) return guess;
+    return index_.Find(Hash(key), [&](RowId id) { return At(id).key == key; });
   }
   // A row with a new value, and no flag but `taken`.
-  RowId Add(std::string_view key, uint32_t hash);
+  RowId Add(std::string_view key);
   void Remove(RowId id);
 
   Row& At(RowId id) const {
@@ -65,7 +66,7 @@ class RowArena {
   size_t size() const { return end_ - free_.size(); }
 
   // Starts to fetch the rows of up to kBatchSize keys from memory.
-  void Prefetch(std::span<const std::string_view> keys) const;
+  void Prefetch(std::span<const std::string_view> keys);
   // GCC drops a call to a function that only prefetches, as having no effect.
   [[gnu::always_inline]] void PrefetchRow(RowId id) const {
     const auto* start = static_cast<const std::byte*>(ValueOf(At(id)));
@@ -88,11 +89,17 @@ class RowArena {
   static constexpr int kFirstSegmentBits = 2;
   static constexpr size_t kFirstSegmentRows = size_t{1} << kFirstSegmentBits;
 
+  static constexpr size_t kGuesses = 512;
+
   struct Segment {
     Pages pages;
     size_t row_bytes;
   };
 
+  static uint32_t Hash(std::string_view key);
+  static size_t GuessFor(std::string_view key) {
+    return reinterpret_cast<uintptr_t>(key.data()) / 32 % kGuesses;
+  }
   static size_t SegmentOf(RowId id) {
     return std::bit_width(id + kFirstSegmentRows) - 1 - kFirstSegmentBits;
   }
@@ -106,6 +113,9 @@ class RowArena {
 
   const internal::RowType* type_;
   RowIndex index_;
+  // The rows that Prefetch came to, by where each key lay. A handler mostly asks with the record's
+  // own key, and is then spared a second search.
+  std::vector<RowId> guesses_;
   std::vector<Segment> segments_;  // Each holds twice the rows of the one before.
   RowId end_ = 0;
   std::vector<RowId> free_;

@@ -20,16 +20,16 @@ void RowBacking::Expect(const RowArena& arena, std::span<const std::string_view>
   std::array<std::string_view, kBatchSize> absent;
   size_t count = 0;
   for (const std::string_view key : keys) {
-    if (arena.Find(key, RowArena::Hash(key)) == kNoRow) absent[count++] = key;
+    if (arena.Find(key) == kNoRow) absent[count++] = key;
   }
   ahead_.Expect(*source_, KeyOf(""), std::span(absent).first(count));
 }
 
-RowId RowBacking::Fetch(RowArena& arena, std::string_view key, uint32_t hash, bool to_replace) {
+RowId RowBacking::Fetch(RowArena& arena, std::string_view key, bool to_replace) {
   const absl::StatusOr<bool> found = ahead_.Get(*source_, KeyOf(key), value_);
   failure_.Update(found.status());
   if (!found.value_or(false)) return kNoRow;
-  return Admit(arena, key, hash, to_replace ? std::string_view() : value_);
+  return Admit(arena, key, to_replace ? std::string_view() : value_);
 }
 
 void RowBacking::Fill(RowArena& arena, size_t rows, size_t bytes) {
@@ -40,7 +40,7 @@ void RowBacking::Fill(RowArena& arena, size_t rows, size_t bytes) {
     if (more) {
       fill_from_ = key;
     } else {
-      Admit(arena, key, RowArena::Hash(key), IsNull(value) ? "" : value);
+      Admit(arena, key, IsNull(value) ? "" : value);
     }
     return !more;
   });
@@ -55,13 +55,12 @@ void RowBacking::ScanAbsent(const RowArena& arena, std::string_view from, RowSou
   failure_.Update(source_->Scan(start, [&](std::string_view key, std::string_view value) {
     if (!key.starts_with(prefix)) return false;
     key.remove_prefix(prefix.size());
-    return arena.Find(key, RowArena::Hash(key)) != kNoRow || visit(key, value);
+    return arena.Find(key) != kNoRow || visit(key, value);
   }));
 }
 
-RowId RowBacking::Admit(RowArena& arena, std::string_view key, uint32_t hash,
-                        std::string_view value) {
-  const RowId id = arena.Add(key, hash);
+RowId RowBacking::Admit(RowArena& arena, std::string_view key, std::string_view value) {
+  const RowId id = arena.Add(key);
   Row& row = arena.At(id);
   row.live = row.saved = row.cached = true;
   if (IsNull(value)) return id;

@@ -34,7 +34,7 @@ class RowBacking {
   void Expect(const RowArena& arena, std::span<const std::string_view> keys);
   // Brings in a row that is not in memory, or gives kNoRow. It is not decoded if it is only
   // `to_replace`.
-  RowId Fetch(RowArena& arena, std::string_view key, uint32_t hash, bool to_replace);
+  RowId Fetch(RowArena& arena, std::string_view key, bool to_replace);
   // Brings in up to so many further rows, until the arena has `bytes`.
   void Fill(RowArena& arena, size_t rows, size_t bytes);
 
@@ -56,7 +56,7 @@ class RowBacking {
  private:
   static constexpr RowId kWordBits = 64;
 
-  RowId Admit(RowArena& arena, std::string_view key, uint32_t hash, std::string_view value);
+  RowId Admit(RowArena& arena, std::string_view key, std::string_view value);
   void SetDirty(RowId id, Row& row, bool dirty);
   void Flip(RowId id);
   RowId NextDirty(RowId from) const;

@@ -29,7 +29,7 @@ void RowStore::TakeRows(RowStore& other) {
 }
 
 const void* RowStore::Find(std::string_view key) {
-  const RowId id = Lookup(key, RowArena::Hash(key));
+  const RowId id = Lookup(key);
   if (id == kNoRow || !arena_.At(id).live) return nullptr;
   Row& row = arena_.At(id);
   row.used = true;
@@ -51,7 +51,7 @@ void* RowStore::Mutable(std::string_view key) {
 }
 
 bool RowStore::Erase(std::string_view key) {
-  const RowId id = Lookup(key, RowArena::Hash(key));
+  const RowId id = Lookup(key);
   if (id == kNoRow || !arena_.At(id).live) return false;
   undo_.BeforeChange(arena_, id);
   MarkChanged(id, arena_.At(id));
@@ -68,7 +68,7 @@ void RowStore::Stamp(std::string_view key, void* row, int64_t stamp) {
 }
 
 int64_t RowStore::StampOf(std::string_view key) {
-  const RowId id = Lookup(key, RowArena::Hash(key));
+  const RowId id = Lookup(key);
   return id != kNoRow && arena_.At(id).live ? *type().stamp(arena_.ValueOf(arena_.At(id)))
                                             : internal::kNever;
 }
@@ -151,7 +151,7 @@ absl::Status RowStore::SaveChanges(Save save) {
 
 absl::Status RowStore::Load(std::string_view key, std::string_view value) {
   if (IsNull(value)) {
-    const RowId id = Lookup(key, RowArena::Hash(key), true);
+    const RowId id = Lookup(key, true);
     if (id == kNoRow || !arena_.At(id).live) return absl::OkStatus();
     arena_.At(id).live = arena_.At(id).saved = false;
     --size_;
@@ -181,19 +181,18 @@ void RowStore::Evict(size_t bytes) {
   PackIfSparse();
 }
 
-inline RowId RowStore::Lookup(std::string_view key, uint32_t hash, bool to_replace) {
-  const RowId id = arena_.Find(key, hash);
+inline RowId RowStore::Lookup(std::string_view key, bool to_replace) {
+  const RowId id = arena_.Find(key);
   if (id != kNoRow || !backing_.partial()) [[likely]]
     return id;
-  const RowId fetched = backing_.Fetch(arena_, key, hash, to_replace);
+  const RowId fetched = backing_.Fetch(arena_, key, to_replace);
   ThrowIfCacheFailed();
   return fetched;
 }
 
 inline RowId RowStore::Ensure(std::string_view key, bool to_load) {
-  const uint32_t hash = RowArena::Hash(key);
-  const RowId found = Lookup(key, hash, to_load);
-  const RowId id = found != kNoRow ? found : arena_.Add(key, hash);
+  const RowId found = Lookup(key, to_load);
+  const RowId id = found != kNoRow ? found : arena_.Add(key);
   if (!to_load) undo_.BeforeChange(arena_, id);
   Row& row = arena_.At(id);
   if (row.live) return id;

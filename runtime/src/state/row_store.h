@@ -79,7 +79,7 @@ class RowStore final : public internal::Rows {
   void Evict(size_t bytes);
 
  private:
-  RowId Lookup(std::string_view key, uint32_t hash, bool to_replace = false);
+  RowId Lookup(std::string_view key, bool to_replace = false);
   // The live row for this key, which is made if need be.
   RowId Ensure(std::string_view key, bool to_load);
   void MarkChanged(RowId id, Row& row);

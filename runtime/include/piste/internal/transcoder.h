@@ -73,6 +73,8 @@ class Transcoder {
   // Two C++ types may have Codecs of one name, and each void* below must be of this one.
   virtual const std::type_info& identity() const = 0;
 
+  virtual bool reads_headers() const = 0;
+
   // `*value` is new, or else a message or a string, which is replaced.
   virtual absl::Status Decode(const Record& record, void* value) const = 0;
 

@@ -3,6 +3,7 @@
 #include <absl/cleanup/cleanup.h>
 
 #include <algorithm>
+#include <stdexcept>
 #include <utility>
 
 #include "errors.h"
@@ -19,9 +20,13 @@ Call::Call(const World& world, const Stream& stream, int32_t partition)
     outputs_.push_back({topic.get(), TopicRules(plan.topics.at(topic->name))});
 }
 
-const std::vector<Header>& Call::headers() {
-  if (!headers_) headers_ = state::UnpackHeaders(record_->packed_headers);
-  return *headers_;
+const std::vector<Header>& Call::UnpackHeaders() {
+  if (headers_) return *headers_;
+  if (stream_.inputs_without_headers.contains(topic_)) {
+    throw std::logic_error(
+        "the code that calls headers() was loaded after App::Start. Load it before");
+  }
+  return headers_.emplace(state::UnpackHeaders(record_->packed_headers));
 }
 
 void Call::TakeBackOutputs() {
@@ -84,7 +89,7 @@ absl::Status Call::Send(const internal::RegisteredTopic& topic, std::string_view
   const size_t bytes = key.size() + value.size() + record.packed_headers.size();
   if (!output.rules.Allow(key, bytes)) return Refuse(topic, output.rules.Objection(bytes));
   // Only now, or a call that was skipped for its output would count in a replay.
-  if (muted_) return absl::OkStatus();
+  if (muted()) return absl::OkStatus();
   const size_t before = output.records.bytes();
   if (std::exchange(output.last_call, calls_) != calls_) output.bytes_before = before;
   output.records.Push(record);
@@ -93,7 +98,7 @@ absl::Status Call::Send(const internal::RegisteredTopic& topic, std::string_view
 }
 
 absl::Status Call::Refuse(const internal::RegisteredTopic& topic, const absl::Status& cause) {
-  if (infallible_) return absl::OkStatus();
+  if (voice_ == Voice::kMutedForGood) return absl::OkStatus();
   absl::Status refusal = Within(fmt::format("cannot publish to {}", topic.name), cause);
   refusal_.Update(refusal);
   return refusal;
@@ -101,7 +106,7 @@ absl::Status Call::Refuse(const internal::RegisteredTopic& topic, const absl::St
 
 absl::Status Call::ApplyOptions(const PublishOptions& options, const TopicRules& rules,
                                 Record& record) {
-  if (options.timestamp && !muted_) {
+  if (options.timestamp && !muted()) {
     record.timestamp_ms = absl::ToUnixMillis(*options.timestamp);
     PISTE_RETURN_IF_ERROR(rules.CheckTimestamp(record.timestamp_ms, world_.wall_clock));
   }

@@ -66,16 +66,15 @@ class Call final : public Context {
   absl::Status AddErrorEvent(const Place& place, const Record& record, const EventMeta& request,
                              const absl::Status& cause);
 
-  const std::vector<Header>& headers() override;
   absl::Time wall_clock() const override {
     return absl::FromUnixMillis(past_wall_ms_ ? *past_wall_ms_ : world_.wall_clock());
   }
 
   // For calls whose outputs have been published before. Publish then sends nothing.
-  void set_muted(bool muted) { muted_ = muted; }
-  bool muted() const { return muted_; }
+  void set_muted(bool muted) { voice_ = muted ? Voice::kMuted : Voice::kHeard; }
+  bool muted() const { return voice_ != Voice::kHeard; }
   // For calls that are known to have succeeded before. Publish then cannot fail either.
-  void MuteForGood() { muted_ = infallible_ = true; }
+  void MuteForGood() { voice_ = Voice::kMutedForGood; }
   // What the wall clock is to show in a replay.
   void set_past_wall(std::optional<int64_t> wall_ms) { past_wall_ms_ = wall_ms; }
 
@@ -85,6 +84,8 @@ class Call final : public Context {
   void AddOutputs(Transaction& outputs);
 
  private:
+  enum class Voice { kHeard, kMuted, kMutedForGood };
+
   struct Output {
     const internal::RegisteredTopic* topic;
     TopicRules rules;
@@ -94,6 +95,7 @@ class Call final : public Context {
     size_t bytes_before = 0;
   };
 
+  const std::vector<Header>& UnpackHeaders() override;
   absl::Status Send(const internal::RegisteredTopic& topic, std::string_view key,
                     std::string_view value, const PublishOptions& options) override;
   absl::Status Refuse(const internal::RegisteredTopic& topic, const absl::Status& cause) override;
@@ -119,8 +121,7 @@ class Call final : public Context {
   const World& world_;
   const Stream& stream_;
   uint64_t calls_ = 0;
-  bool muted_ = false;
-  bool infallible_ = false;
+  Voice voice_ = Voice::kHeard;
   std::optional<int64_t> past_wall_ms_;
   std::vector<Output> outputs_;
   RecordQueue dead_letters_;

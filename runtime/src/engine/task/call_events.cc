@@ -36,7 +36,7 @@ void Identify(std::string_view topic, const Record& record, std::string& seed) {
 }  // namespace
 
 void Call::Count(Oddity oddity) {
-  if (muted_) return;
+  if (muted()) return;
   Tallies& tallies = *world_.plan.tallies;
   ++(oddity == Oddity::kUnknownEvent ? tallies.unknown_events : tallies.repeated_events);
 }
@@ -63,7 +63,7 @@ absl::Status Call::SendReply(const internal::RegisteredEvents& events,
 
 absl::StatusOr<EventMeta> Call::ReadFailedRequest(const Place& place, const Record& record) const {
   const internal::InputWiring* input = stream_.wiring.InputOf(place.partition.topic);
-  if (muted_ || input == nullptr || input->errors == nullptr) return EventMeta();
+  if (muted() || input == nullptr || input->errors == nullptr) return EventMeta();
   EventMeta request;
   absl::Status read = input->events->codec->ReadMeta(input->topic, record, request);
   if (absl::IsUnavailable(read)) return read;
@@ -96,7 +96,7 @@ absl::Status Call::AddErrorEvent(const Place& place, const Record& record, const
 const internal::RegisteredTopic* Call::ReplyTopic(const EventMeta& request,
                                                   std::string_view usual) const {
   const bool allowed = stream_.wiring.reply_topics.contains(request.reply_to);
-  if (!allowed && !muted_ && !request.reply_to.empty() && request.reply_to != usual)
+  if (!allowed && !muted() && !request.reply_to.empty() && request.reply_to != usual)
     ++world_.plan.tallies->refused_reply_topics;
   const auto& topics = world_.plan.registered;
   const auto found = std::ranges::find(topics, allowed ? request.reply_to : usual,
@@ -122,7 +122,7 @@ absl::Status Call::WriteEvent(const internal::RegisteredEvents& events,
                               const internal::OutgoingEvent& event,
                               const internal::RegisteredTopic& topic, std::string_view seed,
                               const PublishOptions& options) {
-  if (infallible_) return absl::OkStatus();
+  if (voice_ == Voice::kMutedForGood) return absl::OkStatus();
   if (events.codec == nullptr)
     return Refuse(topic, absl::InvalidArgumentError("its events are not registered"));
   const std::string id = DerivedEventId({seed, instance_, event.name});

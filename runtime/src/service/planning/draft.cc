@@ -76,6 +76,15 @@ absl::StatusOr<engine::Stream> DraftStream(const Settings& settings,
       .concurrency = concurrency};
 }
 
+void SpareHeaders(engine::Stream& stream) {
+  if (internal::headers_are_asked_for || !stream.dead_letters.empty()) return;
+  for (const internal::InputWiring& input : stream.wiring.inputs) {
+    const auto& transcoder = input.registered->transcoder;
+    if (input.events == nullptr && (transcoder == nullptr || !transcoder->reads_headers()))
+      stream.inputs_without_headers.insert(input.topic);
+  }
+}
+
 absl::Status CheckProcessorsNamed(const Settings& settings, const engine::Plan& plan) {
   std::vector<std::string> all;
   std::vector<std::string> concurrent;
@@ -154,6 +163,7 @@ absl::StatusOr<engine::Plan> Draft(const Blueprint& blueprint) {
   PISTE_RETURN_IF_ERROR(CheckTopics(plan));
   PISTE_RETURN_IF_ERROR(ChooseProcessors(settings, plan));
   if (Replay::IsAskedBy(settings)) PISTE_RETURN_IF_ERROR(Replay::Draft(settings, plan));
+  std::ranges::for_each(plan.streams, SpareHeaders);
   // Apportion leaves room for two readers, but each processor has its own, besides the journals'.
   plan.policy.inbox_bytes = 2 * plan.policy.inbox_bytes / (plan.streams.size() + 1);
   return plan;
