@@ -15,7 +15,8 @@ using engine::Record;
 using std::chrono::steady_clock;
 
 constexpr int16_t kEndTxnApiKey = 26;
-constexpr size_t kRecordsPerRound = 1024;
+// About what a record takes in a batch, besides its own bytes.
+constexpr size_t kRecordOverhead = 16;
 // Fencing a writer with an open transaction is refused at first. librdkafka would then wait 500 ms,
 // but each new call makes it ask again.
 constexpr int kInitAttemptMs = 10;
@@ -45,10 +46,12 @@ absl::StatusOr<std::unique_ptr<Producer>> Producer::Open(Site& site, const engin
   auto client = Client::Open(site, std::move(role));
   if (!client.ok()) return client.status();
   producer->client_ = *std::move(client);
+  producer->batch_bytes_ = NumberProperty(*producer->client_, "batch.size");
   return producer;
 }
 
-Producer::Producer(Site& site, const engine::Topics& topics) : site_(site) {
+Producer::Producer(Site& site, const engine::Topics& topics)
+    : site_(site), placement_(site.options().partitioner) {
   for (const auto& [name, facts] : topics) partition_counts_[name] = facts.partitions;
 }
 
@@ -111,75 +114,90 @@ absl::StatusOr<engine::Receipt> Producer::Append(engine::Transaction writes) {
   return receipt_;
 }
 
+// librdkafka has one batch under way for a partition, and spins while a second waits behind it. So
+// the records go in rounds, with at most a batch for each partition.
 absl::Status Producer::SendAll(engine::Transaction& writes) {
   receipt_.assign(writes.size(), internal::kNoOffset);
+  const auto is_sent = [](const engine::Write& write) { return write.records.empty(); };
+  while (!std::ranges::all_of(writes, is_sent) || !placement_.Waiting().empty())
+    PISTE_RETURN_IF_ERROR(SendRound(writes));
+  return absl::OkStatus();
+}
+
+// librdkafka has one batch under way for a partition, and spins while a second waits behind it. So
+// a round has at most one for each.
+absl::Status Producer::SendRound(engine::Transaction& writes) {
+  std::map<engine::TopicPartition, size_t> batched_bytes;
+  const auto fill_batch = [&](engine::Write& write, int64_t* last_offset) {
+    return Within("topic " + write.to.topic,
+                  FillBatch(write, batched_bytes[write.to], last_offset));
+  };
   for (size_t i = 0; i < writes.size(); ++i) {
-    const bool by_key = writes[i].to.partition == engine::Write::kByKey;
-    PISTE_RETURN_IF_ERROR(
-        Within("topic " + writes[i].to.topic, Send(writes[i], by_key ? nullptr : &receipt_[i])));
+    engine::Write& write = writes[i];
+    if (write.records.empty()) continue;
+    if (write.to.partition == engine::Write::kByKey) {
+      placement_.Take(write, partition_counts_.at(write.to.topic));
+    } else {
+      PISTE_RETURN_IF_ERROR(fill_batch(write, &receipt_[i]));
+    }
   }
+  for (engine::Write* write : placement_.Waiting())
+    PISTE_RETURN_IF_ERROR(fill_batch(*write, nullptr));
   return AwaitDeliveries();
 }
 
-absl::Status Producer::Send(engine::Write& write, int64_t* last_offset) {
+// `batched_bytes` also counts the record that did not fit, so that no later one can pass it.
+absl::Status Producer::FillBatch(engine::Write& write, size_t& batched_bytes,
+                                 int64_t* last_offset) {
   rd_kafka_topic_t* topic = client_->Topic(write.to.topic);
-  const int32_t partitions = partition_counts_.at(write.to.topic);
-  batches_.resize(std::max<size_t>(batches_.size(), partitions));
-  const Partitioner partitioner = site_.options().partitioner;
-
-  std::vector<Record> room(std::min(kRecordsPerRound, write.records.bytes()));
-  while (!write.records.empty()) {
-    const std::span<const Record> records = write.records.Peek(room);
-    keyless_turn_ = (keyless_turn_ + 1) % partitions;
-    for (const Record& record : records) {
-      int32_t partition = write.to.partition;
-      if (partition == engine::Write::kByKey) {
-        partition = engine::IsNull(record.key) ? keyless_turn_
-                                               : PartitionOf(partitioner, record.key, partitions);
-      }
-      if (record.timestamp_ms != internal::kNoTimestamp || !record.packed_headers.empty()) {
-        PISTE_RETURN_IF_ERROR(SendBatches(topic));
-        PISTE_RETURN_IF_ERROR(SendWithOptions(topic, partition, record, last_offset));
-        continue;
-      }
-      if (batches_[partition].empty()) filled_.push_back(partition);
-      // In place, as GCC's copy of a temporary waits for the stores that have just filled it.
-      rd_kafka_message_t& message = batches_[partition].emplace_back();
-      message.payload = const_cast<char*>(record.value.data());
-      message.len = record.value.size();
-      message.key = const_cast<char*>(record.key.data());
-      message.key_len = record.key.size();
-      message._private = last_offset;
-    }
-    PISTE_RETURN_IF_ERROR(SendBatches(topic));
-    write.records.Pop(records);
+  const auto fits = [&](const Record& record) {
+    const bool first = batched_bytes == 0;
+    batched_bytes +=
+        kRecordOverhead + record.key.size() + record.value.size() + record.packed_headers.size();
+    return first || batched_bytes <= batch_bytes_;
+  };
+  while (!write.records.empty() && batched_bytes <= batch_bytes_) {
+    const std::span<const Record> next = write.records.Peek(peeked_);
+    size_t count = 0;
+    while (count < next.size() && fits(next[count])) ++count;
+    PISTE_RETURN_IF_ERROR(Send(topic, write.to.partition, next.first(count), last_offset));
+    write.records.Pop(next.first(count));
   }
   return absl::OkStatus();
 }
 
-absl::Status Producer::SendBatches(rd_kafka_topic_t* topic) {
-  for (const int32_t partition : filled_) {
-    std::span<rd_kafka_message_t> rest = batches_[partition];
-    while (true) {
-      const auto sent = static_cast<size_t>(rd_kafka_produce_batch(
-          topic, partition, RD_KAFKA_MSG_F_COPY, rest.data(), static_cast<int>(rest.size())));
-      if (sent == rest.size()) break;
-      // A full queue refuses all that follows. After any other refusal, nothing may be committed.
-      const auto refused = std::ranges::find_if(rest, &rd_kafka_message_t::err);
-      PISTE_RETURN_IF_ERROR(AwaitRoom(refused->err));
-      rest = {refused, rest.end()};
+absl::Status Producer::Send(rd_kafka_topic_t* topic, int32_t partition,
+                            std::span<const Record> records, int64_t* last_offset) {
+  for (const Record& record : records) {
+    if (record.timestamp_ms != internal::kNoTimestamp || !record.packed_headers.empty()) {
+      PISTE_RETURN_IF_ERROR(SendPlain(topic, partition));
+      while (const rd_kafka_resp_err_t refusal =
+                 Enqueue(*client_, topic, partition, record, last_offset))
+        PISTE_RETURN_IF_ERROR(AwaitRoom(refusal));
+      continue;
     }
-    batches_[partition].clear();
+    // In place, as GCC's copy of a temporary waits for the stores that have just filled it.
+    rd_kafka_message_t& message = plain_.emplace_back();
+    message.payload = const_cast<char*>(record.value.data());
+    message.len = record.value.size();
+    message.key = const_cast<char*>(record.key.data());
+    message.key_len = record.key.size();
+    message._private = last_offset;
   }
-  filled_.clear();
-  return absl::OkStatus();
+  return SendPlain(topic, partition);
 }
 
-absl::Status Producer::SendWithOptions(rd_kafka_topic_t* topic, int32_t partition,
-                                       const Record& record, int64_t* last_offset) {
-  while (const rd_kafka_resp_err_t refusal =
-             Enqueue(*client_, topic, partition, record, last_offset))
-    PISTE_RETURN_IF_ERROR(AwaitRoom(refusal));
+absl::Status Producer::SendPlain(rd_kafka_topic_t* topic, int32_t partition) {
+  for (std::span<rd_kafka_message_t> rest = plain_; !rest.empty();) {
+    const auto sent = static_cast<size_t>(rd_kafka_produce_batch(
+        topic, partition, RD_KAFKA_MSG_F_COPY, rest.data(), static_cast<int>(rest.size())));
+    if (sent == rest.size()) break;
+    // A full queue refuses all that follows. After any other refusal, nothing may be committed.
+    const auto refused = std::ranges::find_if(rest, &rd_kafka_message_t::err);
+    PISTE_RETURN_IF_ERROR(AwaitRoom(refused->err));
+    rest = {refused, rest.end()};
+  }
+  plain_.clear();
   return absl::OkStatus();
 }
 

@@ -2,8 +2,8 @@
 
 #include <absl/status/statusor.h>
 
+#include <array>
 #include <atomic>
-#include <deque>
 #include <map>
 #include <memory>
 #include <span>
@@ -13,6 +13,7 @@
 #include "engine/ports/catalog.h"
 #include "engine/ports/log.h"
 #include "kafka/client.h"
+#include "kafka/placement.h"
 
 namespace piste::kafka {
 
@@ -39,10 +40,11 @@ class Producer {
   Producer(Site& site, const engine::Topics& topics);
 
   absl::Status SendAll(engine::Transaction& writes);
-  absl::Status Send(engine::Write& write, int64_t* last_offset);
-  absl::Status SendBatches(rd_kafka_topic_t* topic);
-  absl::Status SendWithOptions(rd_kafka_topic_t* topic, int32_t partition,
-                               const engine::Record& record, int64_t* last_offset);
+  absl::Status SendRound(engine::Transaction& writes);
+  absl::Status FillBatch(engine::Write& write, size_t& batched_bytes, int64_t* last_offset);
+  absl::Status Send(rd_kafka_topic_t* topic, int32_t partition,
+                    std::span<const engine::Record> records, int64_t* last_offset);
+  absl::Status SendPlain(rd_kafka_topic_t* topic, int32_t partition);
   absl::Status AwaitRoom(rd_kafka_resp_err_t refusal);
   absl::Status AwaitDeliveries();
   absl::Status Explain(const absl::Status& failure);
@@ -52,10 +54,11 @@ class Producer {
   std::map<std::string, int32_t> partition_counts_;
   engine::Time relearn_at_;
   engine::Time rested_at_;
-  // Messages for each partition of the topic that is being sent.
-  std::vector<std::vector<rd_kafka_message_t>> batches_;
-  std::vector<int32_t> filled_;
-  int32_t keyless_turn_ = 0;
+  Placement placement_;
+  size_t batch_bytes_ = 0;
+  std::array<engine::Record, 256> peeked_;
+  // Records with neither headers nor a timestamp, which librdkafka takes many at a time.
+  std::vector<rd_kafka_message_t> plain_;
 
   engine::Receipt receipt_;
   absl::Status delivery_;

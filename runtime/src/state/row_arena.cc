@@ -12,8 +12,8 @@ namespace piste::state {
 namespace {
 
 constexpr size_t kCacheLine = 64;
-// A smaller table stays in the processor's cache by itself.
-constexpr size_t kPrefetchFromRows = 2048;
+// Smaller tables stay in the processor's cache by themselves, even those of many partitions.
+constexpr size_t kPrefetchFromRows = 128;
 constexpr size_t kPackFromFreeRows = 16;
 
 size_t RoundUp(size_t size, size_t alignment) {
