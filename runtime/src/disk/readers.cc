@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <atomic>
 #include <latch>
-#include <memory>
+#include <utility>
 
 namespace piste::disk {
 namespace {
@@ -12,35 +12,38 @@ constexpr size_t kReaders = 7;
 // Gets that are made together share the work of finding each file's filter.
 constexpr size_t kQueriesPerRead = 8;
 
-// A thread that wakes late finds nothing left, and so uses neither the queries nor `read`.
-struct SharedReads {
-  SharedReads(std::span<state::RowQuery> queries, Readers::Read read)
+}  // namespace
+
+struct Readers::Shared {
+  Shared(std::span<state::RowQuery> queries, Read read)
       : queries(queries), read(read), unanswered(std::ssize(queries)) {}
 
-  void Work() {
-    for (size_t from; (from = next.fetch_add(kQueriesPerRead)) < queries.size();) {
-      const size_t count = std::min(kQueriesPerRead, queries.size() - from);
-      read(queries.subspan(from, count));
-      unanswered.count_down(static_cast<ptrdiff_t>(count));
-    }
-  }
-
   const std::span<state::RowQuery> queries;
-  const Readers::Read read;
+  const Read read;
   std::atomic<size_t> next = 0;
   std::latch unanswered;
 };
 
-}  // namespace
-
 void Readers::Share(std::span<state::RowQuery> queries, Read read) {
-  const auto reads = std::make_shared<SharedReads>(queries, read);
-  for (size_t i = 0; i < kReaders && (i + 1) * kQueriesPerRead < queries.size(); ++i) {
-    std::call_once(started_, [&] { lanes_.resize(kReaders); });
-    lanes_[i].Post([reads] { reads->Work(); });
+  const auto shared = std::make_shared<Shared>(queries, read);
+  Work(shared, 0);
+  shared->unanswered.wait();
+}
+
+// Each thread wakes the next, so reads that never wait for the disk wake no more than there are
+// cores. One that wakes late finds nothing left, and so uses neither the queries nor `read`.
+void Readers::Work(const std::shared_ptr<Shared>& shared, size_t next_lane) {
+  const size_t all = shared->queries.size();
+  bool woken = next_lane == kReaders;
+  for (size_t from; (from = shared->next.fetch_add(kQueriesPerRead)) < all;) {
+    const size_t count = std::min(kQueriesPerRead, all - from);
+    if (from + count < all && !std::exchange(woken, true)) {
+      std::call_once(started_, [&] { lanes_.resize(kReaders); });
+      lanes_[next_lane].Post([this, shared, next_lane] { Work(shared, next_lane + 1); });
+    }
+    shared->read(shared->queries.subspan(from, count));
+    shared->unanswered.count_down(static_cast<ptrdiff_t>(count));
   }
-  reads->Work();
-  reads->unanswered.wait();
 }
 
 }  // namespace piste::disk

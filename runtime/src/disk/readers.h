@@ -3,6 +3,7 @@
 #include <absl/functional/function_ref.h>
 
 #include <deque>
+#include <memory>
 #include <mutex>
 #include <span>
 
@@ -21,6 +22,10 @@ class Readers {
   void Share(std::span<state::RowQuery> queries, Read read);
 
  private:
+  struct Shared;
+
+  void Work(const std::shared_ptr<Shared>& shared, size_t next_lane);
+
   std::once_flag started_;
   std::deque<Lane> lanes_;
 };

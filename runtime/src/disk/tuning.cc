@@ -73,6 +73,8 @@ rocksdb::Options DatabaseOptions(size_t memory_bytes) {
   // No row goes through a memtable.
   options.write_buffer_size = 64 * kKiB;
 
+  // The kernel may then read ahead where reads lie close, which warms a cold cache sooner.
+  options.advise_random_on_open = false;
   options.max_open_files = 256;
   options.table_cache_numshardbits = 0;
   options.max_file_opening_threads = 1;
