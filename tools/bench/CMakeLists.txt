@@ -5,6 +5,9 @@ target_link_libraries(customers_proto PUBLIC protobuf::libprotobuf)
 add_executable(plain_loop plain_loop.cc)
 target_link_libraries(plain_loop PRIVATE load_source customers_proto)
 
+add_executable(format_loop format_loop.cc)
+target_link_libraries(format_loop PRIVATE load_source piste::avro absl::time)
+
 add_executable(piste_job piste_job.cc)
 target_link_libraries(piste_job PRIVATE piste::piste load_source customers_proto)
 
@@ -25,8 +28,8 @@ add_executable(feature_check feature_check.cc)
 target_link_libraries(feature_check PRIVATE load_client payments_proto)
 
 add_custom_target(bench_programs)
-add_dependencies(bench_programs payments piste_job plain_loop feature_job feature_check
-                 producer_job slow_job kit_job piste_command)
+add_dependencies(bench_programs payments piste_job plain_loop format_loop feature_job
+                 feature_check producer_job slow_job kit_job piste_command)
 if(TARGET ledger)
   add_dependencies(bench_programs ledger)
 endif()

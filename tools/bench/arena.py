@@ -4,14 +4,15 @@ import secrets
 import shutil
 import signal
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 
 from .child import Child, Exit, launch, run
-from .contestant import Contestant, Job
+from .contestant import Contestant, Cost, Job
 from .errors import BenchError
 from .pulse import Pulse, pulse_of
+from .rounds import in_turn
 from .workload import PARTITIONS, STEADY_RATE, Backlog
 
 # A steady load is stopped long before it has sent this many.
@@ -97,6 +98,22 @@ class Arena:
             ending = self.finish(contestant, job, backlog.records)
             self.verify(contestant, job)
         return ending
+
+    def race(
+        self, entries: Mapping[Contestant, Backlog], publishes: bool
+    ) -> dict[Contestant, Cost]:
+        """Has each drain its backlog several times, and gives the medians."""
+
+        def cost_of(contestant: Contestant) -> Cost:
+            backlog = entries[contestant]
+            cost = contestant.cost(backlog.records, self.drain(contestant, backlog, publishes))
+            progress(
+                f"{contestant.label}, {backlog.topic}: {cost.per_cpu_second:,.0f} for each "
+                f"CPU-second, {cost.per_second:,.0f} a second"
+            )
+            return cost
+
+        return {who: Cost.median(costs) for who, costs in in_turn(entries, cost_of).items()}
 
     @contextmanager
     def watch(self, topic: str) -> Iterator[Child]:

@@ -1,9 +1,10 @@
 """What the measures need from an implementation of the job."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from statistics import median
 
 from .child import Exit
 
@@ -31,6 +32,14 @@ class Cost:
     @property
     def per_cpu_second(self) -> float:
         return self.records / self.cpu_seconds
+
+    @classmethod
+    def median(cls, costs: Sequence["Cost"]) -> "Cost":
+        """Of runs on one backlog. Each of the two rates is the median of its own."""
+        per_second = median(cost.per_second for cost in costs)
+        per_cpu_second = median(cost.per_cpu_second for cost in costs)
+        records = costs[0].records
+        return cls(records, records / per_second, records / per_cpu_second)
 
 
 class Contestant(ABC):

@@ -1,7 +1,8 @@
 """Records for each CPU-second when the input and the output are JSON."""
 
 from . import streams
-from .arena import Arena, progress
+from .arena import Arena
+from .contestant import Contestant
 from .plan import Plan
 from .report import Findings, Table, Target
 from .workload import FEW_KEYS, Backlog
@@ -17,10 +18,9 @@ def measure(arena: Arena, plan: Plan) -> Findings:
     header = ["", "Records", "For each CPU-second", "A second"]
     table = Table("JSON in and out, in thousands of records", header)
     rates = {}
-    for contestant in filter(None, (piste, peer)):
-        cost = contestant.cost(backlog.records, arena.drain(contestant, backlog, publishes=True))
+    entries: dict[Contestant, Backlog] = {who: backlog for who in (piste, peer) if who}
+    for contestant, cost in arena.race(entries, publishes=True).items():
         rates[contestant] = cost.per_cpu_second
-        progress(f"{contestant.label}, JSON: {cost.per_cpu_second:,.0f} for each CPU-second")
         figures = (backlog.records, cost.per_cpu_second, cost.per_second)
         table.rows.append([contestant.label, *(f"{figure / 1000:,.0f}" for figure in figures)])
     if not (piste and peer):

@@ -4,16 +4,18 @@ import re
 import threading
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
+from functools import partial
 from http.client import HTTPConnection, HTTPException
 from statistics import median
 
-from .arena import Arena, progress
+from .arena import Arena
 from .child import Child
 from .contestant import Cost
 from .errors import BenchError
 from .native import Piste
 from .plan import Plan
 from .report import Findings, Table, Target
+from .rounds import in_turn
 from .workload import FEW_KEYS, Backlog
 
 RECORDS = 3_000_000
@@ -27,13 +29,8 @@ def measure(arena: Arena, plan: Plan) -> Findings:
     if not plan.piste:
         return Findings([])
     backlog = Backlog(FEW_KEYS, plan.scaled(RECORDS))
-    costs: dict[bool, list[Cost]] = {False: [], True: []}
     labels = {False: "No HTTP", True: "Scraped each second"}
-    for round_number in range(ROUNDS):
-        for scraped in (False, True) if round_number % 2 == 0 else (True, False):
-            cost = _drain(arena, plan.piste, backlog, scraped)
-            progress(f"{labels[scraped]}: {cost.per_cpu_second:,.0f} for each CPU-second")
-            costs[scraped].append(cost)
+    costs = in_turn(labels, partial(_drain, arena, plan.piste, backlog), ROUNDS)
 
     header = ["", "For each CPU-second", "Each run", "A second"]
     table = Table("Serving metrics, in thousands of records", header)

@@ -44,17 +44,23 @@ class PlainLoop(Contestant):
     label = "Plain librdkafka loop"
     creates_changelog = False
 
-    def __init__(self, programs: Path, variant: Sequence[str] = ()) -> None:
+    def __init__(
+        self, programs: Path, variant: Sequence[str] = (), program: str = "plain_loop"
+    ) -> None:
         self._programs = programs
         self._variant = variant
+        self._program = program
 
     def varied(self, *variant: str) -> "PlainLoop":
         return PlainLoop(self._programs, variant)
 
+    def in_format(self, kind: str) -> "PlainLoop":
+        return PlainLoop(self._programs, [kind], "format_loop")
+
     def command(self, job: Job, records: int | None) -> list[str]:
         assert records, "the loop only drains a backlog"
         topics = (job.input, self.changelog(job), job.output)
-        return [str(self._programs / "plain_loop"), job.name, *topics, *self._variant]
+        return [str(self._programs / self._program), job.name, *topics, *self._variant]
 
     def changelog(self, job: Job) -> str:
         return f"{job.name}-changelog"

@@ -1,7 +1,7 @@
 """Throughput and threads, when one process has many partitions in place of few."""
 
 from .arena import Arena, progress
-from .phases import drain_in_phases
+from .phases import median_phases
 from .plan import Plan
 from .report import Findings, Table, Target
 from .workload import FEW_KEYS, PARTITIONS, Backlog
@@ -22,10 +22,10 @@ def measure(arena: Arena, plan: Plan) -> Findings:
             "Most threads",
         ],
     )
-    runs = []
-    for partitions in (PARTITIONS, MANY_PARTITIONS):
-        backlog = Backlog(FEW_KEYS, plan.records, partitions)
-        runs.append(run := drain_in_phases(arena, plan.piste, backlog, publishes=True))
+    counts = (PARTITIONS, MANY_PARTITIONS)
+    entries = [(plan.piste, Backlog(FEW_KEYS, plan.records, count)) for count in counts]
+    runs = median_phases(arena, entries, publishes=True)
+    for partitions, run in zip(counts, runs, strict=True):
         figures = [
             f"{run.start_seconds:.2f}",
             f"{run.per_second / 1000:,.0f}",

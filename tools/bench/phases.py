@@ -1,10 +1,12 @@
 """Times piste's work on a backlog apart from its start and its exit."""
 
 import time
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from .arena import Arena
 from .native import Piste
+from .rounds import in_turn
 from .workload import Backlog
 
 POLL_SECONDS = 0.01
@@ -20,7 +22,15 @@ class Phases:
     most_threads: int
 
 
-def drain_in_phases(arena: Arena, piste: Piste, backlog: Backlog, publishes: bool) -> Phases:
+def median_phases(
+    arena: Arena, entries: Sequence[tuple[Piste, Backlog]], publishes: bool
+) -> list[Phases]:
+    """For each entry, the run with the median rate."""
+    runs = in_turn(entries, lambda entry: _drain(arena, *entry, publishes))
+    return [sorted(each, key=lambda run: run.per_second)[len(each) // 2] for each in runs.values()]
+
+
+def _drain(arena: Arena, piste: Piste, backlog: Backlog, publishes: bool) -> Phases:
     with arena.job(piste, backlog, publishes) as job:
         with arena.start(piste, job, backlog.records) as child:
             while child.running() and ": running" not in child.log():

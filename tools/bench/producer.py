@@ -1,21 +1,22 @@
 """piste::Producer against a bare librdkafka loop with the same settings."""
 
 import json
+from functools import partial
 from pathlib import Path
 from statistics import median
 
-from .arena import Arena, progress
+from .arena import Arena
 from .child import run
 from .contestant import Cost
 from .features import temporary_topic
 from .plan import Plan
 from .report import Findings, Table, Target
+from .rounds import in_turn
 from .workload import PARTITIONS
 
 # How many records, and the bytes of each one's note.
 SIZES = {"100-byte records": (2_000_000, 0), "10 KB records": (30_000, 10_000)}
 SENDERS = {"piste": "piste::Producer", "bare": "Bare librdkafka"}
-ROUNDS = 3
 
 
 def measure(arena: Arena, plan: Plan) -> Findings:
@@ -24,11 +25,8 @@ def measure(arena: Arena, plan: Plan) -> Findings:
     table = Table("Sending, in thousands of records", ["", "For each CPU-second", "A second"])
     findings = Findings([table])
     for size, (records, note_bytes) in SIZES.items():
-        costs: dict[str, list[Cost]] = {sender: [] for sender in SENDERS}
-        for sender in list(SENDERS) * ROUNDS:
-            cost = _send(arena, plan.piste.programs, sender, plan.scaled(records), note_bytes)
-            progress(f"{SENDERS[sender]}, {size}: {cost.per_cpu_second:,.0f} for each CPU-second")
-            costs[sender].append(cost)
+        send = partial(_send, arena, plan.piste.programs, plan.scaled(records), note_bytes)
+        costs = in_turn(SENDERS, send)
         by_cpu = {who: median(cost.per_cpu_second for cost in costs[who]) for who in SENDERS}
         by_time = {who: median(cost.per_second for cost in costs[who]) for who in SENDERS}
         for sender, label in SENDERS.items():
@@ -42,7 +40,7 @@ def measure(arena: Arena, plan: Plan) -> Findings:
     return findings
 
 
-def _send(arena: Arena, programs: Path, sender: str, records: int, note_bytes: int) -> Cost:
+def _send(arena: Arena, programs: Path, records: int, note_bytes: int, sender: str) -> Cost:
     program = str(programs / "producer_job")
     with temporary_topic(arena, PARTITIONS) as topic:
         load = (topic, str(records), str(note_bytes))

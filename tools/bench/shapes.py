@@ -91,19 +91,12 @@ def _compare(arena: Arena, plan: Plan, entries: Sequence[Entry]) -> Findings:
         ["", "Records", "piste", "Plain librdkafka loop", "Kafka Streams", "Of piste's usual"],
     )
     findings = Findings([table])
-
-    def rate_of(contestant: Contestant | None, shape: Shape) -> float | None:
-        if not contestant:
-            return None
-        backlog = shape.backlog(plan)
-        ending = arena.drain(contestant, backlog, shape.publishes)
-        rate = contestant.cost(backlog.records, ending).per_cpu_second
-        progress(f"{contestant.label}, {shape.name}: {rate:,.0f} for each CPU-second")
-        return rate
-
     usual = None
     for shape, piste, loop, peer in entries:
-        own, plain, theirs = rates = [rate_of(each, shape) for each in (piste, loop, peer)]
+        backlogs = {who: shape.backlog(plan) for who in (piste, loop, peer) if who}
+        costs = arena.race(backlogs, shape.publishes)
+        rates = [costs[who].per_cpu_second if who else None for who in (piste, loop, peer)]
+        own, plain, theirs = rates
         assert own
         usual = usual or own
         cells = [f"{rate / 1000:,.1f}" if rate else "" for rate in rates]
@@ -115,9 +108,6 @@ def _compare(arena: Arena, plan: Plan, entries: Sequence[Entry]) -> Findings:
             findings.targets.append(Target(name, loop.label, own / plain, "above", 1))
         if peer and theirs:
             findings.targets.append(Target(name, peer.label, own / theirs, "at least", 4))
-        if shape not in SHAPES:
-            bare = "itself on bare protobuf"
-            findings.targets.append(Target(name, bare, own / usual, "at least", 0.5))
     return findings
 
 
@@ -175,4 +165,6 @@ def _entries(plan: Plan, piste: Piste, registries: Mapping[str, str]) -> Iterato
         if kind in registries:
             settings.append(f"registry.url={registries[kind]}")
         shape = Shape(name, (f"--format={kind}",))
-        yield shape, piste.with_settings("piste", *settings), None, None
+        # JSON has a measure of its own, beside Kafka Streams.
+        in_format = loop.in_format(kind) if loop and kind != "json" else None
+        yield shape, piste.with_settings("piste", *settings), in_format, None

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Mapping
 
 from . import streams
-from .arena import Arena, progress
+from .arena import Arena
 from .contestant import Contestant, Cost
 from .plan import Plan
 from .report import Chart, Findings, Table, Target
@@ -25,13 +25,9 @@ def measure(arena: Arena, plan: Plan) -> Findings:
     records = {contestant: count for contestant, count in entries if contestant}
     costs: dict[Contestant, dict[Case, Cost]] = {contestant: {} for contestant in records}
     for case in plan.cases:
-        for contestant, count in records.items():
-            ending = arena.drain(contestant, Backlog(case.keys, count), case.publishes)
-            cost = costs[contestant][case] = contestant.cost(count, ending)
-            progress(
-                f"{contestant.label}, {case}: {cost.per_cpu_second:,.0f} for each CPU-second, "
-                f"{cost.per_second:,.0f} a second, {ending.peak_bytes >> 20:,} MiB"
-            )
+        backlogs = {who: Backlog(case.keys, count) for who, count in records.items()}
+        for contestant, cost in arena.race(backlogs, case.publishes).items():
+            costs[contestant][case] = cost
 
     def rates(rate: Callable[[Cost], float]) -> Rates:
         return {who: {case: rate(cost) for case, cost in row.items()} for who, row in costs.items()}

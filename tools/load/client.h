@@ -5,11 +5,13 @@
 
 #include <chrono>
 #include <cstdint>
+#include <initializer_list>
 #include <map>
 #include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "absl/functional/function_ref.h"
@@ -58,8 +60,8 @@ class Writer {
   // Blocks while the queue is full. Throws if an earlier record was not delivered.
   void Write(const TopicHandle& topic, std::string_view key, std::string_view value,
              int partition = RD_KAFKA_PARTITION_UA);
-  void WriteWithHeader(const TopicHandle& topic, std::string_view key, std::string_view value,
-                       const char* name, const char* text);
+  void WriteWithHeaders(const TopicHandle& topic, std::string_view key, std::string_view value,
+                        std::initializer_list<std::pair<const char*, std::string_view>> headers);
 
   // Waits until all records are delivered.
   void Flush();
@@ -72,15 +74,20 @@ class Writer {
 
   rd_kafka_resp_err_t failure_ = RD_KAFKA_RESP_ERR_NO_ERROR;
   uint64_t written_ = 0;
+  std::vector<rd_kafka_vu_t> fields_;
   Client client_;
 };
 
 // Valid during the visit only.
 struct Record {
+  // Empty if it has none of that name.
+  std::string_view Header(const char* name) const;
+
   int partition;
   int64_t offset;
   std::string_view key;
   std::optional<std::string_view> value;  // Absent in a tombstone.
+  const rd_kafka_message_t* message;
 };
 
 // Reads the committed records of a topic, from its start.

@@ -10,18 +10,11 @@
 namespace load {
 namespace {
 
-using namespace std::string_view_literals;
 using google::protobuf::io::CodedInputStream;
 using google::protobuf::io::CodedOutputStream;
 using piste::examples::Balance;
 using piste::examples::Payment;
 using Wire = google::protobuf::internal::WireFormatLite;
-
-// A zero, the schema's id, and for protobuf the message's place in its file.
-constexpr std::string_view kFramedPayment = "\0\0\0\0\1\0"sv;
-constexpr std::string_view kFramedBalance = "\0\0\0\0\1\2\2"sv;
-constexpr std::string_view kAvroPayment = "\0\0\0\0\2"sv;
-constexpr std::string_view kAvroBalance = "\0\0\0\0\3"sv;
 
 // No made-up payment has a character to escape.
 std::string ToJson(const Payment& payment) {

@@ -14,6 +14,16 @@ bool FetchBackoffIsSettable() { return rd_kafka_version() >= 0x02020000; }
 
 }  // namespace
 
+std::string_view Record::Header(const char* name) const {
+  rd_kafka_headers_t* headers = nullptr;
+  const void* text = nullptr;
+  size_t size = 0;
+  if (rd_kafka_message_headers(message, &headers) ||
+      rd_kafka_header_get_last(headers, name, &text, &size))
+    return {};
+  return {static_cast<const char*>(text), size};
+}
+
 Reader::Reader(std::string topic, std::optional<int> only_partition) : topic_(std::move(topic)) {
   Properties properties = {{"group.id", "payments-reader"},  // Required, but never joined.
                            {"enable.auto.commit", "false"},
@@ -95,7 +105,7 @@ void Reader::Take(const rd_kafka_message_t& message, Visitor visit) {
   partitions_.at(message.partition).next = message.offset + 1;
   Record record{message.partition, message.offset,
                 std::string_view(static_cast<const char*>(message.key), message.key_len),
-                std::nullopt};
+                std::nullopt, &message};
   if (message.payload != nullptr) {
     record.value.emplace(static_cast<const char*>(message.payload), message.len);
   }

@@ -40,7 +40,7 @@ int64_t SendEach(const std::string& topic, const Traffic& traffic, int linger_ms
     const std::string& value = source.Value();
     before_send(payment);
     if (traffic.format == Format::kEvent) {
-      writer.WriteWithHeader(destination, source.key(), value, "event.name", "paid");
+      writer.WriteWithHeaders(destination, source.key(), value, {{"event.name", "paid"}});
     } else {
       writer.Write(destination, source.key(), value);
     }

@@ -1,4 +1,3 @@
-#include <array>
 #include <utility>
 
 #include "load/connection.h"
@@ -36,18 +35,20 @@ void Writer::Write(const TopicHandle& topic, std::string_view key, std::string_v
   });
 }
 
-void Writer::WriteWithHeader(const TopicHandle& topic, std::string_view key, std::string_view value,
-                             const char* name, const char* text) {
-  const auto fields = std::to_array<rd_kafka_vu_t>({
+void Writer::WriteWithHeaders(
+    const TopicHandle& topic, std::string_view key, std::string_view value,
+    std::initializer_list<std::pair<const char*, std::string_view>> headers) {
+  fields_ = {
       {RD_KAFKA_VTYPE_RKT, {.rkt = topic.get()}},
       {RD_KAFKA_VTYPE_MSGFLAGS, {.i = RD_KAFKA_MSG_F_COPY}},
       {RD_KAFKA_VTYPE_KEY, {.mem = {const_cast<char*>(key.data()), key.size()}}},
       {RD_KAFKA_VTYPE_VALUE, {.mem = {const_cast<char*>(value.data()), value.size()}}},
-      {RD_KAFKA_VTYPE_HEADER, {.header = {name, text, -1}}},
-  });
+  };
+  for (const auto& [name, text] : headers)
+    fields_.push_back({RD_KAFKA_VTYPE_HEADER, {.header = {name, text.data(), std::ssize(text)}}});
   Enqueue([&] {
     const Owned<rd_kafka_error_t, rd_kafka_error_destroy> error(
-        rd_kafka_produceva(client_.get(), fields.data(), fields.size()));
+        rd_kafka_produceva(client_.get(), fields_.data(), fields_.size()));
     return rd_kafka_error_code(error.get());
   });
 }

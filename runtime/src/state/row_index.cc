@@ -33,7 +33,8 @@ void RowIndex::Place(Slot slot) {
 }
 
 void RowIndex::Grow() {
-  const uint64_t capacity = capacity_ + capacity_ / 2;
+  // Small steps leave less of it empty, and a pass is cheap.
+  const uint64_t capacity = capacity_ + capacity_ / 4;
   if (capacity > kNoRow)
     throw std::length_error("a table holds at most 2 billion rows in a partition");
   const std::span<const Slot> old_slots(slots(), capacity_);
