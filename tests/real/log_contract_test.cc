@@ -239,6 +239,26 @@ TEST_P(LogContract, AReceiptHasEachWritesLastOffsetAndMarkersTakeOne) {
   EXPECT_THAT(Values(ReadUpTo({plain_.topic, 1}, 2)), ElementsAre("by key"));
 }
 
+TEST_P(LogContract, ATransactionOfManyBatchesKeepsEachPartitionsOrder) {
+  // A small record could fit where the large one before it does not.
+  std::vector<std::string> values;
+  for (int i = 0; i < 60; ++i) values.push_back(std::to_string(i).append(i % 2 * 300'000, '.'));
+  engine::Transaction transaction;
+  for (size_t first = 0; first < values.size(); first += 20) {
+    std::vector<Record> records;
+    for (const std::string& value : std::span(values).subspan(first, 20))
+      records.push_back({"abc", value});
+    transaction.push_back(WriteOf({plain_.topic, engine::Write::kByKey}, records));
+    transaction.push_back(WriteOf(plain_, records));
+  }
+  constexpr int64_t kNone = internal::kNoOffset;
+  EXPECT_THAT(Must(Answer(log_->Commit(std::move(transaction)))),
+              ElementsAre(kNone, 19, kNone, 39, kNone, 59));
+  // Not EXPECT_EQ, which would print them.
+  for (const int32_t partition : {0, 1})
+    EXPECT_TRUE(Values(ReadUpTo({plain_.topic, partition}, 61)) == values) << partition;
+}
+
 TEST_P(LogContract, AppendsKeepTheOrderOfTheCalls) {
   std::vector<engine::Reply<absl::StatusOr<int64_t>>> replies;
   std::vector<std::string> sent;

@@ -18,6 +18,7 @@ add_executable(unit_tests
   failed_call_test.cc
   following_test.cc
   format_test.cc
+  headers_test.cc
   input_test.cc
   join_test.cc
   memory_limit_test.cc

@@ -15,12 +15,15 @@ class Placement {
  public:
   explicit Placement(Partitioner partitioner) : partitioner_(partitioner) {}
 
-  // Takes records from the front of `write`, until enough of its topic's are waiting.
-  void Take(engine::Write& write, int32_t partitions);
-  // Those that have records. They are valid until the next Take.
-  std::vector<engine::Write*> Waiting();
+  // Takes enough for one round from the front of the writes that have no partition. Gives the
+  // writes that now have records, with any that the last round has left. They last until the next.
+  std::vector<engine::Write*> Refill(engine::Transaction& writes,
+                                     const std::map<std::string, int32_t>& partition_counts);
+  bool empty() const;
 
  private:
+  void RefillTopic(engine::Transaction& writes, std::vector<engine::Write>& placed);
+
   Partitioner partitioner_;
   std::map<std::string, std::vector<engine::Write>> topics_;
   int32_t keyless_turn_ = 0;

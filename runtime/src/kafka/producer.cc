@@ -119,7 +119,7 @@ absl::StatusOr<engine::Receipt> Producer::Append(engine::Transaction writes) {
 absl::Status Producer::SendAll(engine::Transaction& writes) {
   receipt_.assign(writes.size(), internal::kNoOffset);
   const auto is_sent = [](const engine::Write& write) { return write.records.empty(); };
-  while (!std::ranges::all_of(writes, is_sent) || !placement_.Waiting().empty())
+  while (!std::ranges::all_of(writes, is_sent) || !placement_.empty())
     PISTE_RETURN_IF_ERROR(SendRound(writes));
   return absl::OkStatus();
 }
@@ -133,15 +133,10 @@ absl::Status Producer::SendRound(engine::Transaction& writes) {
                   FillBatch(write, batched_bytes[write.to], last_offset));
   };
   for (size_t i = 0; i < writes.size(); ++i) {
-    engine::Write& write = writes[i];
-    if (write.records.empty()) continue;
-    if (write.to.partition == engine::Write::kByKey) {
-      placement_.Take(write, partition_counts_.at(write.to.topic));
-    } else {
-      PISTE_RETURN_IF_ERROR(fill_batch(write, &receipt_[i]));
-    }
+    if (writes[i].to.partition != engine::Write::kByKey && !writes[i].records.empty())
+      PISTE_RETURN_IF_ERROR(fill_batch(writes[i], &receipt_[i]));
   }
-  for (engine::Write* write : placement_.Waiting())
+  for (engine::Write* write : placement_.Refill(writes, partition_counts_))
     PISTE_RETURN_IF_ERROR(fill_batch(*write, nullptr));
   return AwaitDeliveries();
 }

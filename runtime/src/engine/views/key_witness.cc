@@ -3,6 +3,7 @@
 #include <array>
 #include <utility>
 #include "engine/sharing/crew.h"
+#include "state/row_arena.h"
 
 namespace piste::engine {
 namespace {
@@ -10,7 +11,8 @@ namespace {
 constexpr size_t kFirstRecords = 2048;
 constexpr size_t kRecordsAhead = 256;
 // After the first records, for a producer that goes wrong later.
-constexpr uint32_t kBatchesBetweenSamples = 512;
+constexpr size_t kRecordsBetweenSamples = 32'768;
+constexpr size_t kBatchesBetweenSamples = kRecordsBetweenSamples / state::kBatchSize;
 constexpr size_t kRecordsInSample = 8;
 
 }  // namespace
