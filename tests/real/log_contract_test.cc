@@ -16,6 +16,7 @@
 namespace piste::real {
 namespace {
 
+using engine::Headers;
 using engine::Inbox;
 using engine::Record;
 using engine::TopicPartition;
@@ -231,7 +232,7 @@ TEST_P(LogContract, AReceiptHasEachWritesLastOffsetAndMarkersTakeOne) {
               ElementsAre(1, internal::kNoOffset, 0));
   EXPECT_THAT(Must(Commit(plain_, {{"k", "d"}})), ElementsAre(3));
 
-  const std::unique_ptr<Inbox> inbox = log_->ReadInput("reader", plain_, 1);
+  const std::unique_ptr<Inbox> inbox = log_->ReadInput("reader", plain_, 1, Headers::kRead);
   const std::vector<StoredRecord> records = ReadUpTo(*inbox, 5);
   ASSERT_THAT(Values(records), ElementsAre("b", "d"));
   EXPECT_EQ(records[1].offset, 3);
@@ -242,21 +243,31 @@ TEST_P(LogContract, AReceiptHasEachWritesLastOffsetAndMarkersTakeOne) {
 TEST_P(LogContract, ATransactionOfManyBatchesKeepsEachPartitionsOrder) {
   // A small record could fit where the large one before it does not.
   std::vector<std::string> values;
-  for (int i = 0; i < 60; ++i) values.push_back(std::to_string(i).append(i % 2 * 300'000, '.'));
+  for (int i = 0; i < 60; ++i)
+    values.push_back(std::to_string(i).append(i % 2 == 0 ? 0 : 300'000, '.'));
+  std::vector<Record> records;
+  records.reserve(values.size());
+  for (const std::string& value : values) records.push_back({"abc", value});
   engine::Transaction transaction;
-  for (size_t first = 0; first < values.size(); first += 20) {
-    std::vector<Record> records;
-    for (const std::string& value : std::span(values).subspan(first, 20))
-      records.push_back({"abc", value});
-    transaction.push_back(WriteOf({plain_.topic, engine::Write::kByKey}, records));
-    transaction.push_back(WriteOf(plain_, records));
-  }
-  constexpr int64_t kNone = internal::kNoOffset;
+  transaction.push_back(WriteOf({plain_.topic, engine::Write::kByKey}, records));
+  for (auto first = records.begin(); first != records.end(); first += 20)
+    transaction.push_back(WriteOf(plain_, {first, first + 20}));
   EXPECT_THAT(Must(Answer(log_->Commit(std::move(transaction)))),
-              ElementsAre(kNone, 19, kNone, 39, kNone, 59));
+              ElementsAre(internal::kNoOffset, 19, 39, 59));
   // Not EXPECT_EQ, which would print them.
   for (const int32_t partition : {0, 1})
     EXPECT_TRUE(Values(ReadUpTo({plain_.topic, partition}, 61)) == values) << partition;
+}
+
+TEST_P(LogContract, AnInputsHeadersAreLeftOutOnlyIfAsked) {
+  std::string headers;
+  state::PackHeader("name", "value", headers);
+  Must(Commit(plain_, {{"k", "a", headers}}));
+  const auto read = [&](Headers wish) {
+    return ReadUpTo(*log_->ReadInput("reader", plain_, 0, wish), 2).at(0).packed_headers;
+  };
+  EXPECT_EQ(read(Headers::kRead), headers);
+  EXPECT_EQ(read(Headers::kLeftOut), "");
 }
 
 TEST_P(LogContract, AppendsKeepTheOrderOfTheCalls) {
@@ -346,17 +357,18 @@ TEST_P(LogContract, AnOffsetOutOfRangeIsATransientErrorAndNeverAJump) {
   backend_->DeleteRecordsBefore(plain_, 2);
   EXPECT_EQ(Must(Answer(log_->Measure(plain_))).begin, 2);
   for (const int64_t from : {1, 100}) {
-    const std::unique_ptr<Inbox> inbox = log_->ReadInput("reader", plain_, from);
+    const std::unique_ptr<Inbox> inbox = log_->ReadInput("reader", plain_, from, Headers::kRead);
     PumpUntil("an error", [&] { return !inbox->error.ok(); });
     EXPECT_TRUE(engine::IsTransient(inbox->error)) << inbox->error;
     EXPECT_TRUE(inbox->records.empty());
   }
-  EXPECT_THAT(Values(ReadUpTo(*log_->ReadInput("reader", plain_, 2), 4)), ElementsAre("c"));
+  EXPECT_THAT(Values(ReadUpTo(*log_->ReadInput("reader", plain_, 2, Headers::kRead), 4)),
+              ElementsAre("c"));
 }
 
 TEST_P(LogContract, ADeletedTopicBreaksItsReaderAndIsNotFound) {
   Must(Commit(plain_, {{"k", "a"}}));
-  const std::unique_ptr<Inbox> inbox = log_->ReadInput("reader", plain_, 0);
+  const std::unique_ptr<Inbox> inbox = log_->ReadInput("reader", plain_, 0, Headers::kRead);
   ReadUpTo(*inbox, 2);
   backend_->DeleteTopic(plain_.topic);
 

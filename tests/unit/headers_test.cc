@@ -41,12 +41,11 @@ TEST(AskedHeaders, AreReadThoughTheCallHasNotBeenMadeYet) {
   EXPECT_THAT(InputsWithoutHeaders(app), ::testing::IsEmpty());
 }
 
-TEST_F(UnaskedHeaders, AreLeftOutUnlessDeadLettersMustKeepThem) {
-  for (const ErrorPolicy policy :
-       {ErrorPolicy::kStop, ErrorPolicy::kSkip, ErrorPolicy::kDeadLetter}) {
-    OpenApp app("app");
-    app.Stream<HeaderCounter>("count", {app.Register<std::string>("in")}).OnError(policy);
-    EXPECT_EQ(InputsWithoutHeaders(app).contains("in"), policy != ErrorPolicy::kDeadLetter);
+TEST_F(UnaskedHeaders, AreLeftOutOnlyIfAFailureStopsThePartition) {
+  for (const std::string policy : {"stop", "skip", "dead_letter"}) {
+    OpenApp app("app", {"--set=on_error=" + policy});
+    app.Stream<HeaderCounter>("count", {app.Register<std::string>("in")});
+    EXPECT_EQ(InputsWithoutHeaders(app).contains("in"), policy == "stop");
   }
 }
 
@@ -65,7 +64,7 @@ TEST_F(UnaskedHeaders, AreReadWhereTheyMayHoldASchemasIdOrAnEventsName) {
 }
 
 TEST_F(UnaskedHeaders, FailACallFromCodeThatWasLoadedLate) {
-  TestApp app;
+  testing::TestApp app;
   const auto in = app.Register<std::string>("in");
   app.Stream<HeaderCounter>("count", {in});
   app.Send(in, "k", "", {.headers = {{"a", "1"}}});

@@ -108,6 +108,9 @@ def _compare(arena: Arena, plan: Plan, entries: Sequence[Entry]) -> Findings:
             findings.targets.append(Target(name, loop.label, own / plain, "above", 1))
         if peer and theirs:
             findings.targets.append(Target(name, peer.label, own / theirs, "at least", 4))
+        if shape not in SHAPES:
+            bare = "itself on bare protobuf"
+            findings.targets.append(Target(name, bare, own / usual, "at least", 0.5))
     return findings
 
 

@@ -152,14 +152,8 @@ void KafkaLog::MeasureGathered() {
 
 std::unique_ptr<engine::Inbox> KafkaLog::ReadInput(const std::string& processor,
                                                    const engine::TopicPartition& partition,
-                                                   int64_t from) {
-  const auto spares = [&](const engine::Stream& stream) {
-    return stream.wiring.name == processor &&
-           stream.inputs_without_headers.contains(partition.topic);
-  };
-  const bool spared = std::ranges::any_of(plan_.streams, spares);
-  return input_readers_.at(processor)->Read(
-      partition, from, spared ? Reader::kWithoutHeaders : Reader::kWithHeaders);
+                                                   int64_t from, engine::Headers headers) {
+  return input_readers_.at(processor)->Read(partition, from, headers);
 }
 
 std::unique_ptr<engine::Inbox> KafkaLog::ReadInternal(const engine::TopicPartition& partition,
@@ -168,7 +162,7 @@ std::unique_ptr<engine::Inbox> KafkaLog::ReadInternal(const engine::TopicPartiti
   const bool journal =
       std::ranges::count(plan_.streams, partition.topic, &engine::Stream::journal) > 0;
   return journal_reader_->Read(partition, from,
-                               journal ? Reader::kWithoutHeaders : Reader::kWithHeaders);
+                               journal ? engine::Headers::kLeftOut : engine::Headers::kRead);
 }
 
 KafkaLog::Reply<> KafkaLog::CopyOffsets(const std::string& group, engine::Offsets offsets) {

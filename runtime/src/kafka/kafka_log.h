@@ -40,8 +40,8 @@ class KafkaLog final : public engine::Log {
   Reply<absl::StatusOr<int64_t>> Append(engine::Write write) override;
   Reply<absl::StatusOr<engine::Extent>> Measure(const engine::TopicPartition& partition) override;
   std::unique_ptr<engine::Inbox> ReadInput(const std::string& processor,
-                                           const engine::TopicPartition& partition,
-                                           int64_t from) override;
+                                           const engine::TopicPartition& partition, int64_t from,
+                                           engine::Headers headers) override;
   std::unique_ptr<engine::Inbox> ReadInternal(const engine::TopicPartition& partition,
                                               int64_t from) override;
   Reply<> CopyOffsets(const std::string& group, engine::Offsets offsets) override;

@@ -15,8 +15,6 @@ using engine::Record;
 using std::chrono::steady_clock;
 
 constexpr int16_t kEndTxnApiKey = 26;
-// About what a record takes in a batch, besides its own bytes.
-constexpr size_t kRecordOverhead = 16;
 // Fencing a writer with an open transaction is refused at first. librdkafka would then wait 500 ms,
 // but each new call makes it ask again.
 constexpr int kInitAttemptMs = 10;
@@ -46,12 +44,12 @@ absl::StatusOr<std::unique_ptr<Producer>> Producer::Open(Site& site, const engin
   auto client = Client::Open(site, std::move(role));
   if (!client.ok()) return client.status();
   producer->client_ = *std::move(client);
-  producer->batch_bytes_ = NumberProperty(*producer->client_, "batch.size");
+  producer->batch_limits_ = {NumberProperty(*producer->client_, "batch.num.messages"),
+                             NumberProperty(*producer->client_, "batch.size")};
   return producer;
 }
 
-Producer::Producer(Site& site, const engine::Topics& topics)
-    : site_(site), placement_(site.options().partitioner) {
+Producer::Producer(Site& site, const engine::Topics& topics) : site_(site) {
   for (const auto& [name, facts] : topics) partition_counts_[name] = facts.partitions;
 }
 
@@ -114,85 +112,90 @@ absl::StatusOr<engine::Receipt> Producer::Append(engine::Transaction writes) {
   return receipt_;
 }
 
-// librdkafka has one batch under way for a partition, and spins while a second waits behind it. So
-// the records go in rounds, with at most a batch for each partition.
 absl::Status Producer::SendAll(engine::Transaction& writes) {
   receipt_.assign(writes.size(), internal::kNoOffset);
   const auto is_sent = [](const engine::Write& write) { return write.records.empty(); };
-  while (!std::ranges::all_of(writes, is_sent) || !placement_.empty())
-    PISTE_RETURN_IF_ERROR(SendRound(writes));
-  return absl::OkStatus();
-}
-
-// librdkafka has one batch under way for a partition, and spins while a second waits behind it. So
-// a round has at most one for each.
-absl::Status Producer::SendRound(engine::Transaction& writes) {
-  std::map<engine::TopicPartition, size_t> batched_bytes;
-  const auto fill_batch = [&](engine::Write& write, int64_t* last_offset) {
-    return Within("topic " + write.to.topic,
-                  FillBatch(write, batched_bytes[write.to], last_offset));
-  };
-  for (size_t i = 0; i < writes.size(); ++i) {
-    if (writes[i].to.partition != engine::Write::kByKey && !writes[i].records.empty())
-      PISTE_RETURN_IF_ERROR(fill_batch(writes[i], &receipt_[i]));
-  }
-  for (engine::Write* write : placement_.Refill(writes, partition_counts_))
-    PISTE_RETURN_IF_ERROR(fill_batch(*write, nullptr));
-  return AwaitDeliveries();
-}
-
-// `batched_bytes` also counts the record that did not fit, so that no later one can pass it.
-absl::Status Producer::FillBatch(engine::Write& write, size_t& batched_bytes,
-                                 int64_t* last_offset) {
-  rd_kafka_topic_t* topic = client_->Topic(write.to.topic);
-  const auto fits = [&](const Record& record) {
-    const bool first = batched_bytes == 0;
-    batched_bytes +=
-        kRecordOverhead + record.key.size() + record.value.size() + record.packed_headers.size();
-    return first || batched_bytes <= batch_bytes_;
-  };
-  while (!write.records.empty() && batched_bytes <= batch_bytes_) {
-    const std::span<const Record> next = write.records.Peek(peeked_);
-    size_t count = 0;
-    while (count < next.size() && fits(next[count])) ++count;
-    PISTE_RETURN_IF_ERROR(Send(topic, write.to.partition, next.first(count), last_offset));
-    write.records.Pop(next.first(count));
-  }
-  return absl::OkStatus();
-}
-
-absl::Status Producer::Send(rd_kafka_topic_t* topic, int32_t partition,
-                            std::span<const Record> records, int64_t* last_offset) {
-  for (const Record& record : records) {
-    if (record.timestamp_ms != internal::kNoTimestamp || !record.packed_headers.empty()) {
-      PISTE_RETURN_IF_ERROR(SendPlain(topic, partition));
-      while (const rd_kafka_resp_err_t refusal =
-                 Enqueue(*client_, topic, partition, record, last_offset))
-        PISTE_RETURN_IF_ERROR(AwaitRoom(refusal));
-      continue;
+  while (!std::ranges::all_of(writes, is_sent)) {
+    Round round(batch_limits_);
+    for (size_t i = 0; i < writes.size(); ++i) {
+      const bool by_key = writes[i].to.partition == engine::Write::kByKey;
+      PISTE_RETURN_IF_ERROR(Within("topic " + writes[i].to.topic,
+                                   Send(writes[i], round, by_key ? nullptr : &receipt_[i])));
     }
-    // In place, as GCC's copy of a temporary waits for the stores that have just filled it.
-    rd_kafka_message_t& message = plain_.emplace_back();
-    message.payload = const_cast<char*>(record.value.data());
-    message.len = record.value.size();
-    message.key = const_cast<char*>(record.key.data());
-    message.key_len = record.key.size();
-    message._private = last_offset;
+    PISTE_RETURN_IF_ERROR(AwaitDeliveries());
   }
-  return SendPlain(topic, partition);
+  return absl::OkStatus();
 }
 
-absl::Status Producer::SendPlain(rd_kafka_topic_t* topic, int32_t partition) {
-  for (std::span<rd_kafka_message_t> rest = plain_; !rest.empty();) {
-    const auto sent = static_cast<size_t>(rd_kafka_produce_batch(
-        topic, partition, RD_KAFKA_MSG_F_COPY, rest.data(), static_cast<int>(rest.size())));
-    if (sent == rest.size()) break;
-    // A full queue refuses all that follows. After any other refusal, nothing may be committed.
-    const auto refused = std::ranges::find_if(rest, &rd_kafka_message_t::err);
-    PISTE_RETURN_IF_ERROR(AwaitRoom(refused->err));
-    rest = {refused, rest.end()};
+// Up to the first record for which the round has no room.
+absl::Status Producer::Send(engine::Write& write, Round& round, int64_t* last_offset) {
+  rd_kafka_topic_t* topic = client_->Topic(write.to.topic);
+  const int32_t partitions = partition_counts_.at(write.to.topic);
+  batches_.resize(std::max<size_t>(batches_.size(), partitions));
+  const std::span<Round::Share> shares = round.SharesOf(write.to.topic, partitions);
+  const Partitioner partitioner = site_.options().partitioner;
+
+  for (bool room = true; room && !write.records.empty();) {
+    const std::span<const Record> records = write.records.Peek(peeked_);
+    keyless_turn_ = (keyless_turn_ + 1) % partitions;
+    size_t taken = 0;
+    for (const Record& record : records) {
+      int32_t partition = write.to.partition;
+      if (partition == engine::Write::kByKey) {
+        partition = engine::IsNull(record.key) ? keyless_turn_
+                                               : PartitionOf(partitioner, record.key, partitions);
+      }
+      room = round.Admit(record, shares[partition]);
+      if (!room) break;
+      ++taken;
+      if (record.timestamp_ms == internal::kNoTimestamp && record.packed_headers.empty()) {
+        AddToBatch(partition, record, last_offset);
+      } else {
+        PISTE_RETURN_IF_ERROR(SendAlone(topic, partition, record, last_offset));
+      }
+    }
+    PISTE_RETURN_IF_ERROR(SendBatches(topic));
+    write.records.Pop(records.first(taken));
   }
-  plain_.clear();
+  return absl::OkStatus();
+}
+
+void Producer::AddToBatch(int32_t partition, const Record& record, int64_t* last_offset) {
+  if (batches_[partition].empty()) filled_.push_back(partition);
+  // In place, as GCC's copy of a temporary waits for the stores that have just filled it.
+  rd_kafka_message_t& message = batches_[partition].emplace_back();
+  message.payload = const_cast<char*>(record.value.data());
+  message.len = record.value.size();
+  message.key = const_cast<char*>(record.key.data());
+  message.key_len = record.key.size();
+  message._private = last_offset;
+}
+
+absl::Status Producer::SendBatches(rd_kafka_topic_t* topic) {
+  for (const int32_t partition : filled_) {
+    std::span<rd_kafka_message_t> rest = batches_[partition];
+    while (true) {
+      const auto sent = static_cast<size_t>(rd_kafka_produce_batch(
+          topic, partition, RD_KAFKA_MSG_F_COPY, rest.data(), static_cast<int>(rest.size())));
+      if (sent == rest.size()) break;
+      // A full queue refuses all that follows. After any other refusal, nothing may be committed.
+      const auto refused = std::ranges::find_if(rest, &rd_kafka_message_t::err);
+      PISTE_RETURN_IF_ERROR(AwaitRoom(refused->err));
+      rest = {refused, rest.end()};
+    }
+    batches_[partition].clear();
+  }
+  filled_.clear();
+  return absl::OkStatus();
+}
+
+// librdkafka's batches take no headers or timestamp.
+absl::Status Producer::SendAlone(rd_kafka_topic_t* topic, int32_t partition, const Record& record,
+                                 int64_t* last_offset) {
+  PISTE_RETURN_IF_ERROR(SendBatches(topic));
+  while (const rd_kafka_resp_err_t refusal =
+             Enqueue(*client_, topic, partition, record, last_offset))
+    PISTE_RETURN_IF_ERROR(AwaitRoom(refusal));
   return absl::OkStatus();
 }
 

@@ -6,14 +6,13 @@
 #include <atomic>
 #include <map>
 #include <memory>
-#include <span>
 #include <string>
 #include <vector>
 
 #include "engine/ports/catalog.h"
 #include "engine/ports/log.h"
 #include "kafka/client.h"
-#include "kafka/placement.h"
+#include "kafka/round.h"
 
 namespace piste::kafka {
 
@@ -40,11 +39,11 @@ class Producer {
   Producer(Site& site, const engine::Topics& topics);
 
   absl::Status SendAll(engine::Transaction& writes);
-  absl::Status SendRound(engine::Transaction& writes);
-  absl::Status FillBatch(engine::Write& write, size_t& batched_bytes, int64_t* last_offset);
-  absl::Status Send(rd_kafka_topic_t* topic, int32_t partition,
-                    std::span<const engine::Record> records, int64_t* last_offset);
-  absl::Status SendPlain(rd_kafka_topic_t* topic, int32_t partition);
+  absl::Status Send(engine::Write& write, Round& round, int64_t* last_offset);
+  void AddToBatch(int32_t partition, const engine::Record& record, int64_t* last_offset);
+  absl::Status SendBatches(rd_kafka_topic_t* topic);
+  absl::Status SendAlone(rd_kafka_topic_t* topic, int32_t partition, const engine::Record& record,
+                         int64_t* last_offset);
   absl::Status AwaitRoom(rd_kafka_resp_err_t refusal);
   absl::Status AwaitDeliveries();
   absl::Status Explain(const absl::Status& failure);
@@ -54,11 +53,12 @@ class Producer {
   std::map<std::string, int32_t> partition_counts_;
   engine::Time relearn_at_;
   engine::Time rested_at_;
-  Placement placement_;
-  size_t batch_bytes_ = 0;
-  std::array<engine::Record, 256> peeked_;
-  // Records with neither headers nor a timestamp, which librdkafka takes many at a time.
-  std::vector<rd_kafka_message_t> plain_;
+  Round::Share batch_limits_;
+  std::array<engine::Record, 512> peeked_;
+  // Messages for each partition of the topic that is being sent.
+  std::vector<std::vector<rd_kafka_message_t>> batches_;
+  std::vector<int32_t> filled_;
+  int32_t keyless_turn_ = 0;
 
   engine::Receipt receipt_;
   absl::Status delivery_;

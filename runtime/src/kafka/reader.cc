@@ -59,7 +59,7 @@ struct Reader::Tap final : engine::Inbox {
   rd_kafka_topic_t* topic;
   int32_t partition;
   int32_t broker = -1;  // From which it last heard.
-  Headers headers = kWithHeaders;
+  engine::Headers headers = engine::Headers::kRead;
   bool fetching = false;
   absl::Status held_error;
   engine::Time held_until;
@@ -119,7 +119,7 @@ Reader::~Reader() {
 }
 
 std::unique_ptr<engine::Inbox> Reader::Read(const engine::TopicPartition& partition, int64_t from,
-                                            Headers headers) {
+                                            engine::Headers headers) {
   auto tap = std::make_unique<Tap>(*this, client_->Topic(partition.topic), partition.partition);
   tap->next_offset = from;
   tap->headers = headers;
@@ -201,11 +201,12 @@ std::string_view Reader::PackHeaders(const rd_kafka_message_t& message) {
 }
 
 void Reader::Deliver(Tap& tap, const rd_kafka_message_t& message) {
-  tap.records.Push({.key = View(message.key, message.key_len),
-                    .value = View(message.payload, message.len),
-                    .packed_headers = tap.headers == kWithHeaders ? PackHeaders(message) : "",
-                    .offset = message.offset,
-                    .timestamp_ms = rd_kafka_message_timestamp(&message, nullptr)});
+  tap.records.Push(
+      {.key = View(message.key, message.key_len),
+       .value = View(message.payload, message.len),
+       .packed_headers = tap.headers == engine::Headers::kRead ? PackHeaders(message) : "",
+       .offset = message.offset,
+       .timestamp_ms = rd_kafka_message_timestamp(&message, nullptr)});
   tap.next_offset = message.offset + 1;
   tap.ends_in_record = true;
 }

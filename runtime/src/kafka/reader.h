@@ -21,8 +21,6 @@ class Reader {
   // kWatch is for one partition that is read for good, and so can wait long for its records.
   enum Purpose { kInputs, kViews, kJournals, kClaims, kWatch };
 
-  enum Headers { kWithHeaders, kWithoutHeaders };
-
   struct Load {
     // An inbox grows while the engine waits for something else. This bounds them all together.
     size_t inbox_bytes;
@@ -41,7 +39,7 @@ class Reader {
   // Connects and looks for the topic's leaders ahead of need.
   void Expect(const std::string& topic) { client_->Topic(topic); }
   std::unique_ptr<engine::Inbox> Read(const engine::TopicPartition& partition, int64_t from,
-                                      Headers headers = kWithHeaders);
+                                      engine::Headers headers = engine::Headers::kRead);
 
   // Moves the fetched records to their inboxes, without waiting. Gives whether there were any.
   bool Poll();

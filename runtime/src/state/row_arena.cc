@@ -25,6 +25,7 @@ size_t RoundUp(size_t size, size_t alignment) {
 RowArena& RowArena::operator=(RowArena&& other) noexcept {
   std::swap(type_, other.type_);
   std::swap(index_, other.index_);
+  std::swap(guesses_, other.guesses_);
   std::swap(segments_, other.segments_);
   std::swap(end_, other.end_);
   std::swap(free_, other.free_);

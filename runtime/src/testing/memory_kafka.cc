@@ -152,7 +152,8 @@ int64_t MemoryKafka::StableOffset(const TopicPartition& partition) const {
   return stable;
 }
 
-bool MemoryKafka::Fetch(const TopicPartition& partition, size_t limit, engine::Inbox& inbox) const {
+bool MemoryKafka::Fetch(const TopicPartition& partition, size_t limit, engine::Inbox& inbox,
+                        engine::Headers headers) const {
   if (!inbox.error.ok()) return false;
   const Partition* found = Find(partition);
   if (found == nullptr || inbox.next_offset < found->extent.begin ||
@@ -166,7 +167,9 @@ bool MemoryKafka::Fetch(const TopicPartition& partition, size_t limit, engine::I
                                         [](const Entry& e) { return e.record.offset; });
   for (; limit > 0 && entry != found->entries.end() && entry->record.offset < stable;
        ++entry, --limit) {
-    if (entry->visible()) inbox.records.Push(entry->record.view());
+    engine::Record record = entry->record.view();
+    if (headers == engine::Headers::kLeftOut) record.packed_headers = {};
+    if (entry->visible()) inbox.records.Push(record);
     inbox.next_offset = entry->record.offset + 1;
   }
   if (limit > 0) inbox.next_offset = std::max(inbox.next_offset, stable);

@@ -62,7 +62,8 @@ class MemoryKafka final : public engine::Catalog {
   absl::StatusOr<engine::Extent> Measure(const TopicPartition& partition) const;
   int64_t StableOffset(const TopicPartition& partition) const;
   // Passes over up to `limit` entries for a read_committed reader. Gives whether it had any news.
-  bool Fetch(const TopicPartition& partition, size_t limit, engine::Inbox& inbox) const;
+  bool Fetch(const TopicPartition& partition, size_t limit, engine::Inbox& inbox,
+             engine::Headers headers = engine::Headers::kRead) const;
   std::vector<StoredRecord> Committed(const TopicPartition& partition) const;
 
   // Cleans below `end`, or the stable offset if that is less. Tombstones go too if they are below

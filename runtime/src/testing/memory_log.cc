@@ -16,6 +16,7 @@ struct MemoryLog::Tap final : engine::Inbox {
   MemoryLog& log;
   TopicPartition partition;
   bool is_input = false;
+  engine::Headers headers = engine::Headers::kRead;
 };
 
 std::vector<StoredRecord> TakeRecords(engine::RecordQueue& queue) {
@@ -50,7 +51,7 @@ bool MemoryLog::reading(const TopicPartition& partition) const {
 }
 
 bool MemoryLog::Fetch(size_t inbox, size_t limit) {
-  return kafka_.Fetch(taps_[inbox]->partition, limit, *taps_[inbox]);
+  return kafka_.Fetch(taps_[inbox]->partition, limit, *taps_[inbox], taps_[inbox]->headers);
 }
 
 void MemoryLog::BreakInbox(size_t inbox) {
@@ -153,9 +154,11 @@ MemoryLog::Reply<absl::StatusOr<engine::Extent>> MemoryLog::Measure(
 }
 
 std::unique_ptr<engine::Inbox> MemoryLog::ReadInput(const std::string& /*processor*/,
-                                                    const TopicPartition& partition, int64_t from) {
+                                                    const TopicPartition& partition, int64_t from,
+                                                    engine::Headers headers) {
   std::unique_ptr<engine::Inbox> inbox = MemoryLog::ReadInternal(partition, from);
   taps_.back()->is_input = true;
+  taps_.back()->headers = headers;
   return inbox;
 }
 

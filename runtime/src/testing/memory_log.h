@@ -48,7 +48,8 @@ class MemoryLog : public engine::Log {
   Reply<absl::StatusOr<int64_t>> Append(engine::Write write) override;
   Reply<absl::StatusOr<engine::Extent>> Measure(const TopicPartition& partition) override;
   std::unique_ptr<engine::Inbox> ReadInput(const std::string& processor,
-                                           const TopicPartition& partition, int64_t from) override;
+                                           const TopicPartition& partition, int64_t from,
+                                           engine::Headers headers) override;
   std::unique_ptr<engine::Inbox> ReadInternal(const TopicPartition& partition,
                                               int64_t from) override;
   Reply<> CopyOffsets(const std::string& group, engine::Offsets offsets) override;

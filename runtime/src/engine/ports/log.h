@@ -50,6 +50,8 @@ struct Inbox {
   absl::Status error;
 };
 
+enum class Headers { kRead, kLeftOut };
+
 struct Write {
   static constexpr int32_t kByKey = -1;
 
@@ -57,6 +59,7 @@ struct Write {
   RecordQueue records;
 };
 
+// Each write keeps its order, and so do the writes to one given partition. Those by key may mingle.
 using Transaction = std::vector<Write>;
 // For each write to a given partition, the offset of its last record; kNoOffset if it is not known.
 using Receipt = std::vector<int64_t>;
@@ -82,8 +85,9 @@ class Log {
   virtual Reply<absl::StatusOr<Extent>> Measure(const TopicPartition& partition) = 0;
   // Reads an input for a processor, which has one inbox at a time for a partition.
   virtual std::unique_ptr<Inbox> ReadInput(const std::string& processor,
-                                           const TopicPartition& partition, int64_t from) = 0;
-  // Reads the claims or a journal, without waiting behind any input.
+                                           const TopicPartition& partition, int64_t from,
+                                           Headers headers) = 0;
+  // Reads the claims or a journal, without waiting behind any input. A journal has no headers.
   virtual std::unique_ptr<Inbox> ReadInternal(const TopicPartition& partition, int64_t from) = 0;
 
   // Sets a consumer group's offsets.

@@ -19,6 +19,14 @@ constexpr int64_t kAlwaysCaughtUpWithin = 16;
 constexpr int kRetriesBeforeWarning = 3;
 constexpr size_t kFingerprintedBytes = 64;
 
+Headers HeadersFor(const Plan& plan, const std::string& processor, const std::string& topic) {
+  for (const Stream& stream : plan.streams) {
+    if (stream.wiring.name == processor && stream.inputs_without_headers.contains(topic))
+      return Headers::kLeftOut;
+  }
+  return Headers::kRead;
+}
+
 }  // namespace
 
 // FNV-1a over the record's timestamp, sizes and first bytes.
@@ -169,8 +177,9 @@ void Feed::Read(bool verify) {
   inbox_.reset();
   verified_ = !verify;
   doubts_end_ = false;
-  inbox_ = world_.log.ReadInput(
-      processor_, partition_, verify ? position_.last_record().offset() : position_.next_offset());
+  inbox_ = world_.log.ReadInput(processor_, partition_,
+                                verify ? position_.last_record().offset() : position_.next_offset(),
+                                HeadersFor(world_.plan, processor_, partition_.topic));
 }
 
 // The last processed record is read again. Compaction may have removed it, but nothing else can

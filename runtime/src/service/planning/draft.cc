@@ -76,8 +76,9 @@ absl::StatusOr<engine::Stream> DraftStream(const Settings& settings,
       .concurrency = concurrency};
 }
 
+// Dead letters keep the headers. And a call that fails for want of them must not be skipped.
 void SpareHeaders(engine::Stream& stream) {
-  if (internal::headers_are_asked_for || !stream.dead_letters.empty()) return;
+  if (internal::headers_are_asked_for || stream.wiring.on_error != ErrorPolicy::kStop) return;
   for (const internal::InputWiring& input : stream.wiring.inputs) {
     const auto& transcoder = input.registered->transcoder;
     if (input.events == nullptr && (transcoder == nullptr || !transcoder->reads_headers()))

@@ -1,0 +1,46 @@
+#pragma once
+
+#include <map>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "engine/ports/log.h"
+
+namespace piste::kafka {
+
+// What a producer sends before it waits for the brokers. librdkafka has one batch under way for a
+// partition, and spins while a second waits behind it. So a round has at most one for each.
+class Round {
+ public:
+  struct Share {
+    size_t records = 0;
+    size_t bytes = 0;
+  };
+
+  explicit Round(Share batch_limits) : limits_(batch_limits) {}
+
+  std::span<Share> SharesOf(const std::string& topic, size_t partitions) {
+    return shares_.try_emplace(topic, partitions).first->second;
+  }
+
+  // A refused record is counted too, so that no later one can pass it.
+  bool Admit(const engine::Record& record, Share& share) const {
+    share.bytes +=
+        kRecordOverhead + record.key.size() + record.value.size() + record.packed_headers.size();
+    ++share.records;
+    return share.records <= kAlwaysUnderWay ||
+           (share.records <= limits_.records && share.bytes <= limits_.bytes);
+  }
+
+ private:
+  // librdkafka sends so many records without waiting, in however many batches.
+  static constexpr size_t kAlwaysUnderWay = 5;
+  // About what a record takes in a batch, besides its own bytes.
+  static constexpr size_t kRecordOverhead = 16;
+
+  Share limits_;
+  std::map<std::string, std::vector<Share>> shares_;
+};
+
+}  // namespace piste::kafka
