@@ -116,23 +116,23 @@ absl::Status Producer::SendAll(engine::Transaction& writes) {
   receipt_.assign(writes.size(), internal::kNoOffset);
   const auto is_sent = [](const engine::Write& write) { return write.records.empty(); };
   while (!std::ranges::all_of(writes, is_sent)) {
-    Round round(batch_limits_);
+    Ration ration(batch_limits_);
     for (size_t i = 0; i < writes.size(); ++i) {
       const bool by_key = writes[i].to.partition == engine::Write::kByKey;
       PISTE_RETURN_IF_ERROR(Within("topic " + writes[i].to.topic,
-                                   Send(writes[i], round, by_key ? nullptr : &receipt_[i])));
+                                   Send(writes[i], ration, by_key ? nullptr : &receipt_[i])));
     }
     PISTE_RETURN_IF_ERROR(AwaitDeliveries());
   }
   return absl::OkStatus();
 }
 
-// Up to the first record for which the round has no room.
-absl::Status Producer::Send(engine::Write& write, Round& round, int64_t* last_offset) {
+// Up to the first record for which the ration has no room.
+absl::Status Producer::Send(engine::Write& write, Ration& ration, int64_t* last_offset) {
   rd_kafka_topic_t* topic = client_->Topic(write.to.topic);
   const int32_t partitions = partition_counts_.at(write.to.topic);
   batches_.resize(std::max<size_t>(batches_.size(), partitions));
-  const std::span<Round::Share> shares = round.SharesOf(write.to.topic, partitions);
+  const std::span<Ration::Share> shares = ration.SharesOf(write.to.topic, partitions);
   const Partitioner partitioner = site_.options().partitioner;
 
   for (bool room = true; room && !write.records.empty();) {
@@ -145,7 +145,7 @@ absl::Status Producer::Send(engine::Write& write, Round& round, int64_t* last_of
         partition = engine::IsNull(record.key) ? keyless_turn_
                                                : PartitionOf(partitioner, record.key, partitions);
       }
-      room = round.Admit(record, shares[partition]);
+      room = ration.Admit(record, shares[partition]);
       if (!room) break;
       ++taken;
       if (record.timestamp_ms == internal::kNoTimestamp && record.packed_headers.empty()) {

@@ -12,7 +12,7 @@
 #include "engine/ports/catalog.h"
 #include "engine/ports/log.h"
 #include "kafka/client.h"
-#include "kafka/round.h"
+#include "kafka/ration.h"
 
 namespace piste::kafka {
 
@@ -39,7 +39,7 @@ class Producer {
   Producer(Site& site, const engine::Topics& topics);
 
   absl::Status SendAll(engine::Transaction& writes);
-  absl::Status Send(engine::Write& write, Round& round, int64_t* last_offset);
+  absl::Status Send(engine::Write& write, Ration& ration, int64_t* last_offset);
   void AddToBatch(int32_t partition, const engine::Record& record, int64_t* last_offset);
   absl::Status SendBatches(rd_kafka_topic_t* topic);
   absl::Status SendAlone(rd_kafka_topic_t* topic, int32_t partition, const engine::Record& record,
@@ -53,7 +53,7 @@ class Producer {
   std::map<std::string, int32_t> partition_counts_;
   engine::Time relearn_at_;
   engine::Time rested_at_;
-  Round::Share batch_limits_;
+  Ration::Share batch_limits_;
   std::array<engine::Record, 512> peeked_;
   // Messages for each partition of the topic that is being sent.
   std::vector<std::vector<rd_kafka_message_t>> batches_;

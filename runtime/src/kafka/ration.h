@@ -9,16 +9,17 @@
 
 namespace piste::kafka {
 
-// What a producer sends before it waits for the brokers. librdkafka has one batch under way for a
-// partition, and spins while a second waits behind it. So a round has at most one for each.
-class Round {
+// What a producer may send in one round, before it waits for the brokers. librdkafka has one batch
+// under way for a partition, and spins while a second waits behind it. So a round has at most one
+// for each.
+class Ration {
  public:
   struct Share {
     size_t records = 0;
     size_t bytes = 0;
   };
 
-  explicit Round(Share batch_limits) : limits_(batch_limits) {}
+  explicit Ration(Share batch_limits) : limits_(batch_limits) {}
 
   std::span<Share> SharesOf(const std::string& topic, size_t partitions) {
     return shares_.try_emplace(topic, partitions).first->second;
