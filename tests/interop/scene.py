@@ -77,6 +77,8 @@ class Scene(unittest.TestCase):
         admin = AdminClient(KAFKA)
         for created in admin.create_topics([NewTopic(t, partitions) for t in topics]).values():
             created.result(PATIENCE)
+        # The controller answers before the broker has heard of them.
+        self.wait_until(lambda: set(topics) <= set(admin.list_topics(timeout=PATIENCE).topics))
         return topics
 
     def relay(self, topics: list[str], formats: list[str], *settings: str) -> "Relay":

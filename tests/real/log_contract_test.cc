@@ -242,9 +242,9 @@ TEST_P(LogContract, AReceiptHasEachWritesLastOffsetAndMarkersTakeOne) {
 
 TEST_P(LogContract, ATransactionOfManyBatchesKeepsEachPartitionsOrder) {
   // A small record could fit where the large one before it does not.
-  std::vector<std::string> values;
-  for (int i = 0; i < 60; ++i)
-    values.push_back(std::to_string(i).append(i % 2 == 0 ? 0 : 300'000, '.'));
+  std::vector<std::string> values(60);
+  for (size_t i = 0; i < values.size(); ++i)
+    values[i] = std::to_string(i).append(i % 2 * 300'000, '.');
   std::vector<Record> records;
   records.reserve(values.size());
   for (const std::string& value : values) records.push_back({"abc", value});

@@ -44,8 +44,10 @@ void Writer::WriteWithHeaders(
       {RD_KAFKA_VTYPE_KEY, {.mem = {const_cast<char*>(key.data()), key.size()}}},
       {RD_KAFKA_VTYPE_VALUE, {.mem = {const_cast<char*>(value.data()), value.size()}}},
   };
-  for (const auto& [name, text] : headers)
+  for (const auto& [name, text] : headers) {
+    // NOLINTNEXTLINE(bugprone-suspicious-stringview-data-usage): the size is given too.
     fields_.push_back({RD_KAFKA_VTYPE_HEADER, {.header = {name, text.data(), std::ssize(text)}}});
+  }
   Enqueue([&] {
     const Owned<rd_kafka_error_t, rd_kafka_error_destroy> error(
         rd_kafka_produceva(client_.get(), fields_.data(), fields_.size()));

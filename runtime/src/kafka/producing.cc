@@ -17,6 +17,7 @@ using HeaderList = Owned<rd_kafka_headers_t, rd_kafka_headers_destroy>;
 void Add(std::string_view name, std::string_view value, HeaderList& headers) {
   constexpr size_t kUsualCount = 8;
   if (headers == nullptr) headers.reset(rd_kafka_headers_new(kUsualCount));
+  // NOLINTNEXTLINE(bugprone-suspicious-stringview-data-usage): the size is given too.
   rd_kafka_header_add(headers.get(), name.data(), std::ssize(name), value.data(),
                       std::ssize(value));
 }
