@@ -27,7 +27,7 @@ STEPS = {
 LOOP_OBJECT = "CMakeFiles/loop.dir/plain_loop.cc.o"
 LOOP_TARGET = f"""
 add_library(loop OBJECT plain_loop.cc)
-target_include_directories(loop PRIVATE "{TOOLS}" "{TOOLS}/bench")
+target_include_directories(loop PRIVATE . "{TOOLS}" "{TOOLS}/bench")
 target_link_libraries(loop PRIVATE piste::piste)
 """
 LOOP_PROTOS = ["../examples/balances/payments.proto", "bench/customers.proto", "load/baskets.proto"]
