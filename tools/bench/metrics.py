@@ -6,7 +6,6 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from functools import partial
 from http.client import HTTPConnection, HTTPException
-from statistics import median
 
 from .arena import Arena
 from .child import Child
@@ -36,9 +35,10 @@ def measure(arena: Arena, plan: Plan) -> Findings:
     table = Table("Serving metrics, in thousands of records", header)
     rates = {}
     for scraped, runs in costs.items():
-        rates[scraped] = median(cost.per_cpu_second for cost in runs)
+        typical = Cost.median(runs)
+        rates[scraped] = typical.per_cpu_second
         each = " / ".join(f"{cost.per_cpu_second / 1000:,.0f}" for cost in runs)
-        by_time = median(cost.per_second for cost in runs)
+        by_time = typical.per_second
         table.rows.append(
             [labels[scraped], f"{rates[scraped] / 1000:,.0f}", each, f"{by_time / 1000:,.0f}"]
         )

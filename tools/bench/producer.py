@@ -3,7 +3,6 @@
 import json
 from functools import partial
 from pathlib import Path
-from statistics import median
 
 from .arena import Arena
 from .child import run
@@ -26,9 +25,9 @@ def measure(arena: Arena, plan: Plan) -> Findings:
     findings = Findings([table])
     for size, (records, note_bytes) in SIZES.items():
         send = partial(_send, arena, plan.piste.programs, plan.scaled(records), note_bytes)
-        costs = in_turn(SENDERS, send)
-        by_cpu = {who: median(cost.per_cpu_second for cost in costs[who]) for who in SENDERS}
-        by_time = {who: median(cost.per_second for cost in costs[who]) for who in SENDERS}
+        costs = {who: Cost.median(runs) for who, runs in in_turn(SENDERS, send).items()}
+        by_cpu = {who: cost.per_cpu_second for who, cost in costs.items()}
+        by_time = {who: cost.per_second for who, cost in costs.items()}
         for sender, label in SENDERS.items():
             figures = (f"{rates[sender] / 1000:,.1f}" for rates in (by_cpu, by_time))
             table.rows.append([f"{label}, {size}", *figures])
