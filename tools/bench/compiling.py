@@ -1,6 +1,8 @@
 """Building the project from `piste new` against an installed piste, beside the plain loop."""
 
 import os
+import shutil
+import statistics
 import subprocess
 import tempfile
 import time
@@ -10,6 +12,7 @@ from .arena import Arena, progress
 from .errors import BenchError
 from .plan import Plan
 from .report import Findings, Table, Target
+from .rounds import in_turn
 
 TOOLS = Path(__file__).parents[1]
 APP = "Compile the app's `main.cc`"
@@ -38,7 +41,11 @@ def measure(_: Arena, plan: Plan) -> Findings:
         return Findings([])
     with tempfile.TemporaryDirectory() as scratch:
         project = _make_project(plan.piste.programs.resolve().parent, Path(scratch))
-        times = {title: _build(project, kind) for kind, title in BUILD_TYPES.items()}
+        builds = in_turn(BUILD_TYPES, lambda kind: _build(project, kind))
+    times = {
+        BUILD_TYPES[kind]: {step: statistics.median(run[step] for run in runs) for step in runs[0]}
+        for kind, runs in builds.items()
+    }
     table = Table("Building a user's app, in seconds", ["", *times])
     for step in (*STEPS, LOOP):
         table.rows.append([step, *(f"{seconds[step]:.2f}" for seconds in times.values())])
@@ -73,6 +80,7 @@ def _build(project: Path, build_type: str) -> dict[str, float]:
         progress(f"{step}, {BUILD_TYPES[build_type]}: {times[step]:.2f} s")
     _run(folder, "ctest", "--no-tests=error")
     _run(folder, "bin/shop", "--version")
+    shutil.rmtree(folder)
     return times
 
 
