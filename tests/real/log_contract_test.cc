@@ -211,7 +211,7 @@ class LogContract : public ::testing::TestWithParam<std::string> {
   }
 
   std::vector<StoredRecord> ReadUpTo(const TopicPartition& partition, int64_t end) {
-    return ReadUpTo(*log_->ReadInternal(partition, 0), end);
+    return ReadUpTo(*log_->ReadInternal(partition, 0, Headers::kRead), end);
   }
 
   const std::string writer_ = UniqueName();
@@ -259,15 +259,16 @@ TEST_P(LogContract, ATransactionOfManyBatchesKeepsEachPartitionsOrder) {
     EXPECT_TRUE(Values(ReadUpTo({plain_.topic, partition}, 61)) == values) << partition;
 }
 
-TEST_P(LogContract, AnInputsHeadersAreLeftOutOnlyIfAsked) {
+TEST_P(LogContract, HeadersAreLeftOutOnlyIfAsked) {
   std::string headers;
   state::PackHeader("name", "value", headers);
   Must(Commit(plain_, {{"k", "a", headers}}));
-  const auto read = [&](Headers wish) {
-    return ReadUpTo(*log_->ReadInput("reader", plain_, 0, wish), 2).at(0).packed_headers;
-  };
-  EXPECT_EQ(read(Headers::kRead), headers);
-  EXPECT_EQ(read(Headers::kLeftOut), "");
+  for (const Headers wish : {Headers::kRead, Headers::kLeftOut}) {
+    for (const auto& inbox :
+         {log_->ReadInput("reader", plain_, 0, wish), log_->ReadInternal(plain_, 0, wish)}) {
+      EXPECT_EQ(ReadUpTo(*inbox, 2).at(0).packed_headers, wish == Headers::kRead ? headers : "");
+    }
+  }
 }
 
 TEST_P(LogContract, AppendsKeepTheOrderOfTheCalls) {
@@ -297,7 +298,7 @@ TEST_P(LogContract, AnOpenTransactionHoldsReadersBackButNotMeasure) {
   const engine::Extent extent = Must(Answer(log_->Measure(compacted_)));
   EXPECT_EQ(extent.begin, 0);
   EXPECT_EQ(extent.end, 3);
-  const std::unique_ptr<Inbox> inbox = log_->ReadInternal(compacted_, 0);
+  const std::unique_ptr<Inbox> inbox = log_->ReadInternal(compacted_, 0, Headers::kRead);
   EXPECT_THAT(Values(ReadUpTo(*inbox, 1)), ElementsAre("before"));
   EXPECT_EQ(inbox->next_offset, 1);
 
@@ -415,9 +416,32 @@ TEST_P(LogContract, GroupOffsetsChangeOnlyWhereTheyAreGiven) {
   EXPECT_EQ(backend_->GroupOffset(writer_, other), 8);
 }
 
+// The log in memory puts records with no key in partition 0, and refuses nothing before it is sent.
+class RealLog : public LogContract {};
+
+TEST_P(RealLog, RecordsWithNoKeyAreSpreadEvenlyOverSmallCommits) {
+  for (int commit = 0; commit < 6; ++commit) {
+    engine::Transaction transaction;
+    transaction.push_back(WriteOf({plain_.topic, engine::Write::kByKey}, {{.value = "output"}}));
+    transaction.push_back(WriteOf(compacted_, {{"k", "position"}}));
+    Must(Answer(log_->Commit(std::move(transaction))));
+  }
+  for (const int32_t partition : {0, 1}) {
+    const int64_t last = Must(Commit({plain_.topic, partition}, {{"k", "last"}})).front();
+    EXPECT_THAT(Values(ReadUpTo({plain_.topic, partition}, last + 1)),
+                ElementsAre("output", "output", "output", "last"));
+  }
+}
+
+TEST_P(RealLog, AWriteToAPartitionThatDoesNotExistIsRefused) {
+  EXPECT_THAT(Commit({plain_.topic, 2}, {{"k", "v"}}).status().ToString(),
+              ::testing::HasSubstr("no partition 2"));
+}
+
 constexpr auto kNameOfBackend = [](const auto& info) { return info.param; };
 INSTANTIATE_TEST_SUITE_P(, CatalogContract, ::testing::Values("Real", "Memory"), kNameOfBackend);
 INSTANTIATE_TEST_SUITE_P(, LogContract, ::testing::Values("Real", "Memory"), kNameOfBackend);
+INSTANTIATE_TEST_SUITE_P(, RealLog, ::testing::Values("Real"), kNameOfBackend);
 
 }  // namespace
 }  // namespace piste::real

@@ -52,10 +52,10 @@ class NarratedLog : public testing::MemoryLog {
     return MemoryLog::Append(std::move(copy));
   }
 
-  std::unique_ptr<engine::Inbox> ReadInternal(const engine::TopicPartition& partition,
-                                              int64_t from) override {
+  std::unique_ptr<engine::Inbox> ReadInternal(const engine::TopicPartition& partition, int64_t from,
+                                              engine::Headers headers) override {
     if (narrator_) narrator_(fmt::format("reads {}/{}", partition.topic, partition.partition));
-    return MemoryLog::ReadInternal(partition, from);
+    return MemoryLog::ReadInternal(partition, from, headers);
   }
 
   // Only while no request is under way, as it asks by ending a transaction that has not begun.

@@ -43,9 +43,9 @@ class NoStartRecord final : public NarratedLog {
  public:
   using NarratedLog::NarratedLog;
 
-  std::unique_ptr<engine::Inbox> ReadInternal(const TopicPartition& partition,
-                                              int64_t from) override {
-    std::unique_ptr<engine::Inbox> inbox = NarratedLog::ReadInternal(partition, from);
+  std::unique_ptr<engine::Inbox> ReadInternal(const TopicPartition& partition, int64_t from,
+                                              engine::Headers headers) override {
+    std::unique_ptr<engine::Inbox> inbox = NarratedLog::ReadInternal(partition, from, headers);
     (*inboxes_)[partition] = inbox.get();
     return inbox;
   }

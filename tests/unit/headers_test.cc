@@ -68,7 +68,7 @@ TEST_F(UnaskedHeaders, FailACallFromCodeThatWasLoadedLate) {
   const auto in = app.Register<std::string>("in");
   app.Stream<HeaderCounter>("count", {in});
   app.Send(in, "k", "", {.headers = {{"a", "1"}}});
-  EXPECT_THAT(app.Drain().ToString(), ::testing::HasSubstr("loaded after App::Start"));
+  EXPECT_THAT(app.Drain().ToString(), ::testing::HasSubstr("Call it in the main program too"));
 }
 
 }  // namespace

@@ -16,10 +16,10 @@ class ActorsLog : public simulator::NarratedLog {
   ActorsLog(testing::MemoryKafka& kafka, simulator::Narrator narrator, Actor& actor)
       : NarratedLog(kafka, std::move(narrator)), actor_(actor) {}
 
-  std::unique_ptr<engine::Inbox> ReadInternal(const engine::TopicPartition& partition,
-                                              int64_t from) override {
+  std::unique_ptr<engine::Inbox> ReadInternal(const engine::TopicPartition& partition, int64_t from,
+                                              engine::Headers headers) override {
     if (partition != actor_.plan.claims) actor_.journal_reads.push_back(from);
-    return NarratedLog::ReadInternal(partition, from);
+    return NarratedLog::ReadInternal(partition, from, headers);
   }
 
  private:

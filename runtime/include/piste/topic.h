@@ -18,6 +18,8 @@ struct RegisteredTopic {
   size_t index;  // Its place among the app's topics.
   Format format = Raw();
   std::shared_ptr<const Transcoder> transcoder;  // Null for Raw(), where the Codec is all.
+
+  bool reads_headers() const { return transcoder != nullptr && transcoder->reads_headers(); }
 };
 
 template <class T>

@@ -124,7 +124,7 @@ absl::StatusOr<engine::Extent> Connection::Measure(const TopicPartition& partiti
 
 absl::Status Connection::Read(const TopicPartition& partition, engine::Extent span, Visit visit) {
   if (span.begin >= span.end) return absl::OkStatus();
-  engine::Scan scan(*log_, partition, span.begin);
+  engine::Scan scan(*log_, partition, span.begin, engine::Headers::kRead);
   absl::Status visited;
   bool complete = false;
   const auto advance = [&]() -> absl::StatusOr<bool> {

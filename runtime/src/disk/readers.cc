@@ -34,10 +34,10 @@ void Readers::Share(std::span<state::RowQuery> queries, Read read) {
 // cores. One that wakes late finds nothing left, and so uses neither the queries nor `read`.
 void Readers::Work(const std::shared_ptr<Shared>& shared, size_t next_lane) {
   const size_t all = shared->queries.size();
-  bool woken = next_lane == kReaders;
+  bool may_wake = next_lane < kReaders;
   for (size_t from; (from = shared->next.fetch_add(kQueriesPerRead)) < all;) {
     const size_t count = std::min(kQueriesPerRead, all - from);
-    if (from + count < all && !std::exchange(woken, true)) {
+    if (from + count < all && std::exchange(may_wake, false)) {
       std::call_once(started_, [&] { lanes_.resize(kReaders); });
       lanes_[next_lane].Post([this, shared, next_lane] { Work(shared, next_lane + 1); });
     }

@@ -66,6 +66,10 @@ struct Stream {
   size_t concurrency = 0;
   // Nothing can look at these topics' headers, so the log may leave them out.
   std::set<std::string, std::less<>> inputs_without_headers;
+
+  Headers HeadersOf(std::string_view topic) const {
+    return inputs_without_headers.contains(topic) ? Headers::kLeftOut : Headers::kRead;
+  }
 };
 
 // A way in which clients choose a key's partition.

@@ -157,12 +157,9 @@ std::unique_ptr<engine::Inbox> KafkaLog::ReadInput(const std::string& processor,
 }
 
 std::unique_ptr<engine::Inbox> KafkaLog::ReadInternal(const engine::TopicPartition& partition,
-                                                      int64_t from) {
-  if (partition == plan_.claims) return claims_reader_->Read(partition, from);
-  const bool journal =
-      std::ranges::count(plan_.streams, partition.topic, &engine::Stream::journal) > 0;
-  return journal_reader_->Read(partition, from,
-                               journal ? engine::Headers::kLeftOut : engine::Headers::kRead);
+                                                      int64_t from, engine::Headers headers) {
+  return (partition == plan_.claims ? claims_reader_ : journal_reader_)
+      ->Read(partition, from, headers);
 }
 
 KafkaLog::Reply<> KafkaLog::CopyOffsets(const std::string& group, engine::Offsets offsets) {

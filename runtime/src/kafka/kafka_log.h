@@ -42,8 +42,8 @@ class KafkaLog final : public engine::Log {
   std::unique_ptr<engine::Inbox> ReadInput(const std::string& processor,
                                            const engine::TopicPartition& partition, int64_t from,
                                            engine::Headers headers) override;
-  std::unique_ptr<engine::Inbox> ReadInternal(const engine::TopicPartition& partition,
-                                              int64_t from) override;
+  std::unique_ptr<engine::Inbox> ReadInternal(const engine::TopicPartition& partition, int64_t from,
+                                              engine::Headers headers) override;
   Reply<> CopyOffsets(const std::string& group, engine::Offsets offsets) override;
   Reply<absl::StatusOr<engine::Offsets>> ReadForeignOffsets(
       const std::string& group, std::vector<engine::TopicPartition> partitions) override;

@@ -50,7 +50,7 @@ absl::StatusOr<std::unique_ptr<Producer>> Producer::Open(Site& site, const engin
 }
 
 Producer::Producer(Site& site, const engine::Topics& topics) : site_(site) {
-  for (const auto& [name, facts] : topics) partition_counts_[name] = facts.partitions;
+  for (const auto& [name, facts] : topics) destinations_[name] = {facts.partitions};
 }
 
 absl::Status Producer::InitTransactions() {
@@ -67,10 +67,10 @@ absl::Status Producer::InitTransactions() {
 
 absl::Status Producer::LearnTopics() {
   relearn_at_ = steady_clock::now() + kRelearnEvery;
-  for (auto& [name, count] : partition_counts_) {
+  for (auto& [name, topic] : destinations_) {
     const absl::StatusOr<int32_t> now = client_->CountPartitions(name);
     if (!now.ok()) return now.status();
-    count = std::max(count, *now);
+    topic.partitions = std::max(topic.partitions, *now);
   }
   return absl::OkStatus();
 }
@@ -118,6 +118,7 @@ absl::Status Producer::SendAll(engine::Transaction& writes) {
   while (!std::ranges::all_of(writes, is_sent)) {
     Ration ration(batch_limits_);
     for (size_t i = 0; i < writes.size(); ++i) {
+      if (is_sent(writes[i])) continue;
       const bool by_key = writes[i].to.partition == engine::Write::kByKey;
       PISTE_RETURN_IF_ERROR(Within("topic " + writes[i].to.topic,
                                    Send(writes[i], ration, by_key ? nullptr : &receipt_[i])));
@@ -130,21 +131,19 @@ absl::Status Producer::SendAll(engine::Transaction& writes) {
 // Up to the first record for which the ration has no room.
 absl::Status Producer::Send(engine::Write& write, Ration& ration, int64_t* last_offset) {
   rd_kafka_topic_t* topic = client_->Topic(write.to.topic);
-  const int32_t partitions = partition_counts_.at(write.to.topic);
+  Destination& destination = destinations_.at(write.to.topic);
+  const int32_t partitions = destination.partitions;
+  if (write.to.partition >= partitions)
+    return absl::FailedPreconditionError(fmt::format("it has no partition {}", write.to.partition));
   batches_.resize(std::max<size_t>(batches_.size(), partitions));
-  const std::span<Ration::Share> shares = ration.SharesOf(write.to.topic, partitions);
-  const Partitioner partitioner = site_.options().partitioner;
+  const std::span<Ration::Amount> shares = ration.SharesOf(write.to.topic, partitions);
+  const bool by_key = write.to.partition == engine::Write::kByKey;
 
   for (bool room = true; room && !write.records.empty();) {
     const std::span<const Record> records = write.records.Peek(peeked_);
-    keyless_turn_ = (keyless_turn_ + 1) % partitions;
     size_t taken = 0;
     for (const Record& record : records) {
-      int32_t partition = write.to.partition;
-      if (partition == engine::Write::kByKey) {
-        partition = engine::IsNull(record.key) ? keyless_turn_
-                                               : PartitionOf(partitioner, record.key, partitions);
-      }
+      const int32_t partition = by_key ? Place(record, destination) : write.to.partition;
       room = ration.Admit(record, shares[partition]);
       if (!room) break;
       ++taken;
@@ -158,6 +157,12 @@ absl::Status Producer::Send(engine::Write& write, Ration& ration, int64_t* last_
     write.records.Pop(records.first(taken));
   }
   return absl::OkStatus();
+}
+
+int32_t Producer::Place(const Record& record, Destination& topic) const {
+  if (!engine::IsNull(record.key))
+    return PartitionOf(site_.options().partitioner, record.key, topic.partitions);
+  return topic.keyless_turn = (topic.keyless_turn + 1) % topic.partitions;
 }
 
 void Producer::AddToBatch(int32_t partition, const Record& record, int64_t* last_offset) {
@@ -194,7 +199,7 @@ absl::Status Producer::SendAlone(rd_kafka_topic_t* topic, int32_t partition, con
                                  int64_t* last_offset) {
   PISTE_RETURN_IF_ERROR(SendBatches(topic));
   while (const rd_kafka_resp_err_t refusal =
-             Enqueue(*client_, topic, partition, record, last_offset))
+             EnqueuePacked(*client_, topic, partition, record, last_offset))
     PISTE_RETURN_IF_ERROR(AwaitRoom(refusal));
   return absl::OkStatus();
 }
@@ -229,8 +234,8 @@ absl::Status Producer::Explain(const absl::Status& failure) {
     return absl::UnavailableError("another owner has fenced this writer");
   if (fatal != RD_KAFKA_RESP_ERR_NO_ERROR) return ToStatus(fatal, text.data());
   if (!engine::IsTransient(failure)) return failure;
-  for (const auto& [name, count] : partition_counts_) {
-    absl::Status exists = client_->CheckExists(name, count);
+  for (const auto& [name, topic] : destinations_) {
+    absl::Status exists = client_->CheckExists(name, topic.partitions);
     if (absl::IsNotFound(exists)) return exists;
     if (!exists.ok()) break;
   }

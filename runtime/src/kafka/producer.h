@@ -36,10 +36,16 @@ class Producer {
   absl::StatusOr<engine::Receipt> Append(engine::Transaction writes);
 
  private:
+  struct Destination {
+    int32_t partitions;
+    int32_t keyless_turn = 0;
+  };
+
   Producer(Site& site, const engine::Topics& topics);
 
   absl::Status SendAll(engine::Transaction& writes);
   absl::Status Send(engine::Write& write, Ration& ration, int64_t* last_offset);
+  int32_t Place(const engine::Record& record, Destination& topic) const;
   void AddToBatch(int32_t partition, const engine::Record& record, int64_t* last_offset);
   absl::Status SendBatches(rd_kafka_topic_t* topic);
   absl::Status SendAlone(rd_kafka_topic_t* topic, int32_t partition, const engine::Record& record,
@@ -50,15 +56,14 @@ class Producer {
   void OnDelivery(const rd_kafka_message_t& message);
 
   Site& site_;
-  std::map<std::string, int32_t> partition_counts_;
+  std::map<std::string, Destination> destinations_;
   engine::Time relearn_at_;
   engine::Time rested_at_;
-  Ration::Share batch_limits_;
+  Ration::Amount batch_limits_;
   std::array<engine::Record, 512> peeked_;
   // Messages for each partition of the topic that is being sent.
   std::vector<std::vector<rd_kafka_message_t>> batches_;
   std::vector<int32_t> filled_;
-  int32_t keyless_turn_ = 0;
 
   engine::Receipt receipt_;
   absl::Status delivery_;

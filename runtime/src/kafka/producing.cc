@@ -22,6 +22,7 @@ void Add(std::string_view name, std::string_view value, HeaderList& headers) {
                       std::ssize(value));
 }
 
+// `headers` stand for the record's own.
 rd_kafka_resp_err_t EnqueueWith(HeaderList headers, const Client& client, rd_kafka_topic_t* topic,
                                 const engine::Outgoing& record, void* tag) {
   const auto fields = std::to_array<rd_kafka_vu_t>({
@@ -94,8 +95,8 @@ rd_kafka_resp_err_t Enqueue(const Client& client, rd_kafka_topic_t* topic,
   return result == 0 ? RD_KAFKA_RESP_ERR_NO_ERROR : rd_kafka_last_error();
 }
 
-rd_kafka_resp_err_t Enqueue(const Client& client, rd_kafka_topic_t* topic, int32_t partition,
-                            const engine::Record& record, void* tag) {
+rd_kafka_resp_err_t EnqueuePacked(const Client& client, rd_kafka_topic_t* topic, int32_t partition,
+                                  const engine::Record& record, void* tag) {
   HeaderList headers;
   for (std::string_view packed = record.packed_headers; !packed.empty();) {
     const auto [name, value] = state::TakeHeader(packed);

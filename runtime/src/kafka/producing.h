@@ -19,7 +19,7 @@ Client::Role ProducerRole(const engine::Topics& topics, Pace pace,
 // Copies one record into librdkafka's queue. Its delivery report carries `tag`.
 rd_kafka_resp_err_t Enqueue(const Client& client, rd_kafka_topic_t* topic,
                             const engine::Outgoing& record, void* tag);
-rd_kafka_resp_err_t Enqueue(const Client& client, rd_kafka_topic_t* topic, int32_t partition,
-                            const engine::Record& record, void* tag);
+rd_kafka_resp_err_t EnqueuePacked(const Client& client, rd_kafka_topic_t* topic, int32_t partition,
+                                  const engine::Record& record, void* tag);
 
 }  // namespace piste::kafka

@@ -156,15 +156,15 @@ MemoryLog::Reply<absl::StatusOr<engine::Extent>> MemoryLog::Measure(
 std::unique_ptr<engine::Inbox> MemoryLog::ReadInput(const std::string& /*processor*/,
                                                     const TopicPartition& partition, int64_t from,
                                                     engine::Headers headers) {
-  std::unique_ptr<engine::Inbox> inbox = MemoryLog::ReadInternal(partition, from);
+  std::unique_ptr<engine::Inbox> inbox = MemoryLog::ReadInternal(partition, from, headers);
   taps_.back()->is_input = true;
-  taps_.back()->headers = headers;
   return inbox;
 }
 
 std::unique_ptr<engine::Inbox> MemoryLog::ReadInternal(const TopicPartition& partition,
-                                                       int64_t from) {
+                                                       int64_t from, engine::Headers headers) {
   auto tap = std::make_unique<Tap>(*this, partition);
+  tap->headers = headers;
   tap->next_offset = from;
   return tap;
 }

@@ -53,7 +53,7 @@ absl::Status LetterReader::Open(const absl::StatusOr<Extent>& extent) {
     range_.mutable_letters()->set_next_offset(extent->begin);
   }
   feed_failed_ = false;
-  feed_.emplace(world_, owner_, range_.letters());
+  feed_.emplace(world_, owner_, range_.letters(), Headers::kRead);
   feed_->NeverEnd();
   feed_->HoldAt(range_.end_offset());
   return absl::OkStatus();

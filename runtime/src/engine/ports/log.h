@@ -87,8 +87,9 @@ class Log {
   virtual std::unique_ptr<Inbox> ReadInput(const std::string& processor,
                                            const TopicPartition& partition, int64_t from,
                                            Headers headers) = 0;
-  // Reads the claims or a journal, without waiting behind any input. A journal has no headers.
-  virtual std::unique_ptr<Inbox> ReadInternal(const TopicPartition& partition, int64_t from) = 0;
+  // Reads one of piste's own topics, without waiting behind any input.
+  virtual std::unique_ptr<Inbox> ReadInternal(const TopicPartition& partition, int64_t from,
+                                              Headers headers) = 0;
 
   // Sets a consumer group's offsets.
   virtual Reply<> CopyOffsets(const std::string& group, Offsets offsets) = 0;

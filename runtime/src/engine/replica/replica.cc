@@ -103,7 +103,9 @@ absl::StatusOr<bool> Replica::Read(Time now, int64_t own_offset) {
     show_progress_at_ = now + kShowProgressEvery;
     if (progress_.end_offset > own_offset) return Replaced();
   }
-  if (!scan_) scan_.emplace(world_.log, TopicPartition{stream_.journal, number_}, *next_offset_);
+  if (!scan_)
+    scan_.emplace(world_.log, TopicPartition{stream_.journal, number_}, *next_offset_,
+                  Headers::kLeftOut);
   if (keeper_.stalled()) return false;
 
   size_t loaded = 0;

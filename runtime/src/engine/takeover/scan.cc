@@ -9,10 +9,11 @@
 
 namespace piste::engine {
 
-Scan::Scan(Log& log, TopicPartition partition, int64_t from)
+Scan::Scan(Log& log, TopicPartition partition, int64_t from, Headers headers)
     : log_(log),
       partition_(std::move(partition)),
       position_(from),
+      headers_(headers),
       extent_(log.Measure(partition_)) {}
 
 absl::StatusOr<bool> Scan::Advance(int64_t own_offset,
@@ -60,7 +61,7 @@ absl::Status Scan::Open(const absl::StatusOr<Extent>& extent) {
   if (!extent.ok()) return extent.status();
   if (position_ > extent->end)
     return absl::DataLossError(fmt::format("{} has become shorter", partition_.topic));
-  inbox_ = log_.ReadInternal(partition_, std::max(position_, extent->begin));
+  inbox_ = log_.ReadInternal(partition_, std::max(position_, extent->begin), headers_);
   return absl::OkStatus();
 }
 

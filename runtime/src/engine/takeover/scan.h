@@ -17,7 +17,7 @@ class Scan {
  public:
   static constexpr int64_t kEndless = INT64_MAX;
 
-  Scan(Log& log, TopicPartition partition, int64_t from = 0);
+  Scan(Log& log, TopicPartition partition, int64_t from, Headers headers);
 
   // Shows what has arrived to `visit`, a batch at a time, and gives whether it has shown
   // `own_offset`. DataLoss means that the partition is no longer the one that was being read.
@@ -37,6 +37,7 @@ class Scan {
   Log& log_;
   TopicPartition partition_;
   int64_t position_;
+  Headers headers_;
   Reply<absl::StatusOr<Extent>> extent_;
   std::unique_ptr<Inbox> inbox_;
 };

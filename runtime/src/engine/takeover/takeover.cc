@@ -47,7 +47,7 @@ absl::Status Takeover::Step(bool leased) {
     case Stage::kAppending:
       if (append_.ready()) {
         PISTE_ASSIGN_OR_RETURN(own_offset_, append_.Take());
-        scan_.emplace(world_.log, world_.plan.claims);
+        scan_.emplace(world_.log, world_.plan.claims, 0, Headers::kLeftOut);
         stage_ = Stage::kReading;
       }
       break;

@@ -22,9 +22,9 @@ Call::Call(const World& world, const Stream& stream, int32_t partition)
 
 const std::vector<Header>& Call::UnpackHeaders() {
   if (headers_) return *headers_;
-  if (stream_.inputs_without_headers.contains(topic_)) {
+  if (stream_.HeadersOf(topic_) == Headers::kLeftOut) {
     throw std::logic_error(
-        "the code that calls headers() was loaded after App::Start. Load it before");
+        "only a plug-in calls headers(), so they were left out. Call it in the main program too");
   }
   return headers_.emplace(state::UnpackHeaders(record_->packed_headers));
 }

@@ -19,14 +19,6 @@ constexpr int64_t kAlwaysCaughtUpWithin = 16;
 constexpr int kRetriesBeforeWarning = 3;
 constexpr size_t kFingerprintedBytes = 64;
 
-Headers HeadersFor(const Plan& plan, const std::string& processor, const std::string& topic) {
-  for (const Stream& stream : plan.streams) {
-    if (stream.wiring.name == processor && stream.inputs_without_headers.contains(topic))
-      return Headers::kLeftOut;
-  }
-  return Headers::kRead;
-}
-
 }  // namespace
 
 // FNV-1a over the record's timestamp, sizes and first bytes.
@@ -41,11 +33,13 @@ uint64_t Fingerprint(const Record& record) {
   return hash;
 }
 
-Feed::Feed(const World& world, const PartitionId& owner, stored::InputPosition position)
+Feed::Feed(const World& world, const PartitionId& owner, stored::InputPosition position,
+           Headers headers)
     : world_(world),
       processor_(owner.processor),
       partition_{position.topic(), owner.number},
       position_(std::move(position)),
+      headers_(headers),
       witness_(world, processor_, partition_),
       extent_(world.log.Measure(partition_)) {}
 
@@ -179,7 +173,7 @@ void Feed::Read(bool verify) {
   doubts_end_ = false;
   inbox_ = world_.log.ReadInput(processor_, partition_,
                                 verify ? position_.last_record().offset() : position_.next_offset(),
-                                HeadersFor(world_.plan, processor_, partition_.topic));
+                                headers_);
 }
 
 // The last processed record is read again. Compaction may have removed it, but nothing else can

@@ -25,7 +25,8 @@ class Feed {
   // A position's first offset, once `skip` has let it into a new topic of the same name.
   static constexpr int64_t kInEarlierTopic = -1;
 
-  Feed(const World& world, const PartitionId& owner, stored::InputPosition position);
+  Feed(const World& world, const PartitionId& owner, stored::InputPosition position,
+       Headers headers);
 
   // Takes in what the log has said. After an error the partition cannot go on.
   absl::Status Advance();
@@ -73,6 +74,7 @@ class Feed {
   std::string processor_;
   TopicPartition partition_;
   stored::InputPosition position_;
+  Headers headers_;
   KeyWitness witness_;
 
   Reply<absl::StatusOr<Extent>> extent_;

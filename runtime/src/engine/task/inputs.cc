@@ -26,10 +26,12 @@ Inputs::Inputs(const World& world, const Stream& stream, int32_t partition,
       if (stored.topic() == wiring.topic) position = stored;
     }
     const auto& event_times = stream.wiring.event_times;
-    inputs_.push_back({&wiring, Feed(world, {stream.wiring.name, partition}, position),
-                       wiring.make_handler(*instance.processor, *wiring.registered),
-                       event_times.contains(wiring.topic) ? &event_times.at(wiring.topic) : nullptr,
-                       position.next_offset()});
+    inputs_.push_back(
+        {&wiring,
+         Feed(world, {stream.wiring.name, partition}, position, stream.HeadersOf(wiring.topic)),
+         wiring.make_handler(*instance.processor, *wiring.registered),
+         event_times.contains(wiring.topic) ? &event_times.at(wiring.topic) : nullptr,
+         position.next_offset()});
   }
   for (const stored::InputPosition& stored : instance.position.inputs()) {
     if (IsFoundElsewhere(stream, stored.topic())) carried_.push_back(stored);

@@ -93,9 +93,11 @@ void ViewLoader::Open() {
   stored::InputPosition start;
   start.set_topic(view_.name());
   start.set_next_offset(Feed::kEarliest);
+  const Headers headers = view_.topic->reads_headers() ? Headers::kRead : Headers::kLeftOut;
   for (int32_t number = first; number < first + count; ++number) {
     const TopicPartition partition{view_.name(), number};
-    parts_.push_back({partition, Feed(world_, {view_.ReaderFor(owner_.processor), number}, start),
+    parts_.push_back({partition,
+                      Feed(world_, {view_.ReaderFor(owner_.processor), number}, start, headers),
                       KeyWitness(world_, owner_.processor, partition)});
     parts_.back().feed.NeverEnd();
   }

@@ -80,8 +80,7 @@ absl::StatusOr<engine::Stream> DraftStream(const Settings& settings,
 void SpareHeaders(engine::Stream& stream) {
   if (internal::headers_are_asked_for || stream.wiring.on_error != ErrorPolicy::kStop) return;
   for (const internal::InputWiring& input : stream.wiring.inputs) {
-    const auto& transcoder = input.registered->transcoder;
-    if (input.events == nullptr && (transcoder == nullptr || !transcoder->reads_headers()))
+    if (input.events == nullptr && !input.registered->reads_headers())
       stream.inputs_without_headers.insert(input.topic);
   }
 }
