@@ -68,8 +68,9 @@ rocksdb::Options DatabaseOptions(size_t memory_bytes) {
   options.num_levels = 40;
   // A file's index stays in memory until all of it is written.
   options.target_file_size_base = std::clamp(memory_bytes, 2 * kMiB, 256 * kMiB);
-  options.writable_file_max_buffer_size = std::clamp(memory_bytes / 128, 64 * kKiB, kMiB);
-  options.compaction_readahead_size = std::clamp(memory_bytes / 512, 16 * kKiB, kMiB);
+  options.writable_file_max_buffer_size = std::clamp(memory_bytes / 128, 64 * kKiB, 256 * kKiB);
+  // For each run in a merge. The kernel reads further ahead.
+  options.compaction_readahead_size = std::clamp(memory_bytes / 512, 16 * kKiB, 64 * kKiB);
   // No row goes through a memtable.
   options.write_buffer_size = 64 * kKiB;
 
