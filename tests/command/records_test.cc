@@ -38,7 +38,7 @@ class Records : public Embedded {
 
 TEST_F(Records, AnyRecordIsCopiedExactly) {
   const std::vector<Message> records{
-      {"plain", "text\n\"é\"", 0, 1000},
+      {"plain", "text\n\"é\"", 0, 1000, {{"__value_schema_id", "\1sixteen letters."}}},
       {std::nullopt, "", 0, 2000},
       {"", std::nullopt, 0, 3000},
       {"\0\xff"s,
@@ -106,6 +106,30 @@ TEST_F(Records, EachFormatWritesItsBytesAndReadsThemBack) {
   }
   const Words values = Values(topic_);
   for (size_t i = 0; i < cases.size(); ++i) EXPECT_EQ(values.at(i), std::get<2>(cases[i]));
+}
+
+TEST_F(Records, JsonKeepsItsNumbersAsTheyAreWritten) {
+  const std::string exact = R"({"wei":123456789012345678901,"of":[10.50,1.123456789012345678]})";
+  const Words json{"--format", "json"};
+  EXPECT_EQ(Produce(exact + "\n 0.10 ", json + Words{"--values"}).status, 0);
+  EXPECT_EQ(Produce(R"({"key": "k", "value": )" + exact + " }\n" +
+                        R"({"value": 123456789012345678901 , "key": "k"})" + "\n" +
+                        R"({"v\u0061lue": [1]})",
+                    json)
+                .status,
+            0);
+  EXPECT_THAT(Values(topic_), ElementsAre(exact, "0.10", exact, "123456789012345678901", "[1]"));
+}
+
+TEST_F(Records, ProtoFilesOfOneNameAreBothRead) {
+  Words protos;
+  for (const std::string package : {"v1", "v2"}) {
+    folder_.Write(package + "/sale.proto", R"(syntax = "proto3"; package )" + package +
+                                               "; message Sale { int32 " + package + " = 1; }");
+    protos = protos + Words{"--proto", folder_ / (package + "/sale.proto")};
+  }
+  EXPECT_THAT(Tail(protos + Words{"--type", "Sale"}).err, HasSubstr("v1.Sale, v2.Sale"));
+  EXPECT_EQ(Produce(R"({"v2":1})", protos + Words{"--type", "v2.Sale", "--values"}).status, 0);
 }
 
 TEST_F(Records, ABadLineOfAFileIsNamedAndNothingIsSent) {

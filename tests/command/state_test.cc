@@ -136,5 +136,11 @@ TEST_F(State, MemoryDoesNotGrowWithTheJournalsHistory) {
   EXPECT_LT(peak_kib(), before + kSanitizerOverhead * (size_t{60} << 10)) << "of 150 MB";
 }
 
+TEST_F(State, OneLongKeyDoesNotWidenTheOtherRows) {
+  Process({{"a", "3", 0}, {std::string(10'000, 'k'), "4", 0}});
+  EXPECT_THAT(Ask("dump", {"totals"}).lines(),
+              ::testing::Contains(R"(keeper             0  totals  a    {"cents":3,"count":0})"));
+}
+
 }  // namespace
 }  // namespace piste::real

@@ -253,7 +253,7 @@ TEST(EventTime, IsReadInEachUsualSpelling) {
        {"2019-03-05T12:00:00Z", "2019-03-05T13:00:00.000+01:00", "2019-03-05 12:00:00.000000Z",
         "2019-03-05 13:00:00 +0100", "2019-03-05 12:00:00 UTC", "Tue, 5 Mar 2019 12:00:00 -0000",
         "Tue, 05 Mar 2019 12:00:00 GMT", "1551787200", "1551787200.0", "1551787200000",
-        "1551787200000000"})
+        "1551787200000000", "1551787200000000000"})
     EXPECT_EQ(codec::ReadEventTime(text), kNoon) << text;
   for (const char* text : {"", "noon", "-1", "nan", "inf", "1e300", "infinite-future"})
     EXPECT_EQ(codec::ReadEventTime(text), std::nullopt) << text;

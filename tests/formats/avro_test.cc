@@ -1,5 +1,7 @@
 #include <thread>
 
+#include <piste/json.h>
+
 #include "codec/schemas/schema_files.h"
 #include "codec/wire.h"
 #include "formats/coder.h"
@@ -39,6 +41,24 @@ TEST(Avro, CarriesEveryKindOfField) {
 
   ASSERT_OK(coder.Encode(FromText<Parcel>("id: 'a' weight_grams: -2 digest: 'xy'")));
   EXPECT_EQ(coder.bytes, Framed("\2a\3\0\0\0\0xy\0\0\0\0\2\xFF"s));
+}
+
+TEST(Avro, WritesTheRecordOfAUnionThatHasJustTheGivenFields) {
+  const std::string cents = Field("cents", "\"long\"");
+  const auto with = [&](const std::string& name, const std::string& type) {
+    return Record(cents + "," + Field("count", "\"long\"") + "," + Field("note", type), name);
+  };
+  const std::string schema =
+      fmt::format("[{},{},{}]", with("Needy", "\"string\""), with("Roomy", R"(["null","string"])"),
+                  Record(cents + "," + Field("count", "\"long\""), "Exact"));
+  Coder<nlohmann::json> schemaless(Avro(), schema);
+  ASSERT_OK(schemaless.Encode({{"cents", 1}, {"count", 3}}));
+  EXPECT_EQ(schemaless.bytes, Framed(Long(2) + Long(1) + Long(3)));
+
+  Coder<Balance> typed(Avro(), schema);
+  ASSERT_OK(typed.Encode(FromText<Balance>("cents: 1 count: 3")));
+  EXPECT_EQ(typed.bytes, schemaless.bytes);
+  EXPECT_ERROR(schemaless.Encode({{"cents", 1}}), "count: it is not set");
 }
 
 TEST(Avro, ReadsEachRecordWithItsWritersSchema) {

@@ -1,5 +1,6 @@
 // A watched worker on servers in memory, where a commit can be held or broken.
 #include <gmock/gmock.h>
+#include <google/protobuf/descriptor.pb.h>
 #include <gtest/gtest.h>
 #include <piste/piste.h>
 
@@ -279,7 +280,9 @@ TEST(RowJson, WhatCannotBeDecodedIsShownAsItsBytes) {
   EXPECT_EQ(Json("", "\xff", balance), R"({"key":"k","value_base64":"/w=="})");
   EXPECT_EQ(Json("int8", "\xff"), R"({"key":"k","value":-1})");
   EXPECT_EQ(Json("int64", "abc"), R"({"key":"k","value":"abc"})");
-  EXPECT_EQ(Json("json", "[1, 2]"), R"({"key":"k","value":[1,2]})");
+  EXPECT_EQ(Json("json", "[1, 2.50]"), R"({"key":"k","value":[1,2.50]})");
+  const auto* extensible = google::protobuf::FileOptions::descriptor();
+  EXPECT_EQ(Json("", "\x0a\x01\x61", extensible), R"({"key":"k","value_base64":"CgFh"})");
   EXPECT_EQ(Json("bytes", "[1]"), R"({"key":"k","value":"[1]"})");
   EXPECT_EQ(Json("Own", "12"), R"({"key":"k","value":"12"})");
 }

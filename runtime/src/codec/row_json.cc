@@ -39,8 +39,9 @@ bool AppendIfOneOf(std::string_view type, std::string_view bytes, std::string& o
 bool AppendMessage(const Descriptor& type, std::string_view bytes, std::string& out) {
   static auto& factory = *new google::protobuf::DynamicMessageFactory;
   const std::unique_ptr<google::protobuf::Message> message(factory.GetPrototype(&type)->New());
-  return internal::DecodeMessage(bytes, message.get()).ok() &&
-         json::WireToJson(json::ShapeOf(type), message->SerializeAsString(), {}, out).ok();
+  const json::Shape& shape = json::ShapeOf(type);
+  return json::CheckSupported(shape).ok() && internal::DecodeMessage(bytes, message.get()).ok() &&
+         json::WireToJson(shape, message->SerializeAsString(), {}, out).ok();
 }
 
 bool AppendDecoded(std::string_view type, const Descriptor* message, std::string_view bytes,
@@ -54,7 +55,7 @@ bool AppendDecoded(std::string_view type, const Descriptor* message, std::string
   // The user's own codec may write JSON. A bare number may as well be binary.
   const absl::StatusOr<json::Element> root = json::Parser::OfThisThread().Parse(bytes);
   if (!root.ok() || (type != "json" && !root->is_object() && !root->is_array())) return false;
-  out += json::Text(*root);
+  out += json::ExactText(bytes);
   return true;
 }
 

@@ -1,7 +1,5 @@
 #include "codec/transcoders.h"
 
-#include <absl/strings/str_split.h>
-
 #include <algorithm>
 #include <atomic>
 #include <future>
@@ -11,7 +9,7 @@
 #include <piste/context.h>
 
 #include "codec/body.h"
-#include "codec/limits.h"
+#include "codec/json/document.h"
 #include "codec/schemas/schema_files.h"
 #include "errors.h"
 #include "state/record_queue.h"
@@ -205,10 +203,7 @@ absl::Status CheckChoices(const Format::Choices& format) {
   if (format.path.empty()) return absl::OkStatus();
   if (!is_json && format.kind != Format::Kind::kAvro)
     return absl::InvalidArgumentError("At is for JSON and Avro alone");
-  const std::vector<std::string> names = absl::StrSplit(format.path, '.');
-  if (names.size() < kMaxDepth && std::ranges::count(names, "") == 0) return absl::OkStatus();
-  return absl::InvalidArgumentError(
-      fmt::format("\"{}\" is no path. Join field names with dots", format.path));
+  return json::CheckPath(format.path);
 }
 
 }  // namespace

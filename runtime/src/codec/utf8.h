@@ -8,6 +8,11 @@
 
 namespace piste::codec {
 
+inline std::string_view WithoutByteOrderMark(std::string_view text) {
+  constexpr std::string_view kMark = "\xEF\xBB\xBF";
+  return text.substr(text.starts_with(kMark) ? kMark.size() : 0);
+}
+
 inline bool IsUtf8(std::string_view text) {
   // From this size on, simdjson's set-up pays.
   constexpr size_t kLongText = 64;

@@ -59,6 +59,8 @@ size_t Width(const std::string& text) {
 }
 
 std::vector<std::string> Aligned(const Table& table) {
+  // A longer cell sticks out, or every row would be as long.
+  constexpr size_t kWidestColumn = 80;
   std::vector<std::string> lines(table.rows.size() + 1);
   for (size_t column = 0; column < table.columns.size(); ++column) {
     std::vector<std::string> texts{
@@ -69,10 +71,13 @@ std::vector<std::string> Aligned(const Table& table) {
       numbers |= std::holds_alternative<int64_t>(row[column]);
     }
     size_t width = 0;
-    for (const std::string& text : texts) width = std::max(width, Width(text));
+    for (const std::string& text : texts) {
+      if (Width(text) <= kWidestColumn) width = std::max(width, Width(text));
+    }
     const bool last = column + 1 == table.columns.size();
     for (size_t i = 0; i < lines.size(); ++i) {
-      const std::string padding(numbers || !last ? width - Width(texts[i]) : 0, ' ');
+      const std::string padding(numbers || !last ? width - std::min(width, Width(texts[i])) : 0,
+                                ' ');
       lines[i] += (numbers ? padding + texts[i] : texts[i] + padding) + (last ? "" : "  ");
     }
   }

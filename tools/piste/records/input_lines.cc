@@ -9,6 +9,7 @@
 #include <utility>
 
 #include "codec/limits.h"
+#include "codec/utf8.h"
 #include "errors.h"
 
 namespace piste::command {
@@ -16,7 +17,6 @@ namespace {
 
 constexpr int kLookForStopEveryMs = 50;
 constexpr size_t kReadBytes = size_t{64} << 10;
-constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
 
 }  // namespace
 
@@ -27,7 +27,7 @@ absl::StatusOr<std::optional<std::string_view>> InputLines::Next() {
     if (!line.ok()) return line.status();
     if (number_ < first_) continue;
     // On any line, since files may have been joined.
-    if (line->starts_with(kByteOrderMark)) line->remove_prefix(kByteOrderMark.size());
+    *line = codec::WithoutByteOrderMark(*line);
     if (line->find('\0') != std::string_view::npos)
       return absl::InvalidArgumentError("it is not UTF-8 text. Save the file in that encoding");
     if (line->find_first_not_of(" \t") != std::string_view::npos) return *line;

@@ -67,12 +67,21 @@ absl::Status ProtoFiles::Load() {
     return Misuse("--proto and --import-path cannot be empty");
   for (const std::string& path : paths_) folders_.push_back(fs::absolute(path).parent_path());
   for (const std::string& path : paths_) {
-    const std::string name = NameWithin(folders_, path);
+    const std::string name = ChooseName(path);
     PISTE_RETURN_IF_ERROR(Within(path, Build(name, path)));
     const pb::FileDescriptor& file = *Pool().FindFileByName(name);
     for (int i = 0; i < file.message_type_count(); ++i) Gather(*file.message_type(i), messages_);
   }
   return absl::OkStatus();
+}
+
+// Files in different folders may have the same name.
+std::string ProtoFiles::ChooseName(const std::string& path) {
+  std::string name = NameWithin(folders_, path);
+  const auto built = texts_.find(name);
+  if (built == texts_.end() || built->second == registry::ReadSchemaText(path).value_or(""))
+    return name;
+  return fs::absolute(path).lexically_normal();
 }
 
 absl::Status ProtoFiles::Build(const std::string& name, const std::string& path) {
@@ -81,6 +90,7 @@ absl::Status ProtoFiles::Build(const std::string& name, const std::string& path)
   absl::StatusOr<pb::FileDescriptorProto> file = codec::ParseProto(*text);
   if (!file.ok()) return file.status();
   file->set_name(name);
+  texts_.emplace(name, *text);
   importers_.push_back(name);
   for (const std::string& import : file->dependency())
     PISTE_RETURN_IF_ERROR(Within("its import " + import, Import(import)));

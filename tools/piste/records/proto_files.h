@@ -4,6 +4,7 @@
 #include <absl/status/statusor.h>
 #include <google/protobuf/descriptor.h>
 
+#include <map>
 #include <string>
 #include <vector>
 
@@ -24,12 +25,14 @@ class ProtoFiles {
   absl::StatusOr<const google::protobuf::Descriptor*> Choose(const std::string& name) const;
 
  private:
+  std::string ChooseName(const std::string& path);
   absl::Status Build(const std::string& name, const std::string& path);
   absl::Status Import(const std::string& name);
 
   std::vector<std::string> paths_;
   std::vector<std::string> folders_;
   std::vector<std::string> importers_;
+  std::map<std::string, std::string> texts_;  // Of the files that are built, by name.
   std::vector<const google::protobuf::Descriptor*> messages_;  // Of the files that were given.
 };
 

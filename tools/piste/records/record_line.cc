@@ -141,8 +141,11 @@ absl::StatusOr<LineRecord> ParseLine(std::string_view line, const LineStyle& sty
   if (!value) {
     PISTE_RETURN_IF_ERROR(ReadBytes(*root, "value", record.value));
   } else if (!value->is_null()) {
+    const auto text = [&] {
+      return style.bare ? json::ExactText(line) : json::ExactText(line, "value", *value);
+    };
     PISTE_RETURN_IF_ERROR(
-        Within("value", format.Encode(*value, record.value.emplace(), record.headers)));
+        Within("value", format.Encode(*value, text, record.value.emplace(), record.headers)));
   }
   return record;
 }

@@ -88,11 +88,15 @@ absl::Status TopicFormat::CheckNothingIsLost(const internal::Record& record) {
   return root.ok() ? value_->CheckMembers(*root) : root.status();
 }
 
-absl::Status TopicFormat::Encode(codec::json::Element value, std::string& bytes,
+absl::Status TopicFormat::Encode(codec::json::Element value, ExactText text, std::string& bytes,
                                  std::vector<Header>& headers) {
   if (!ignore_unknown_) PISTE_RETURN_IF_ERROR(value_->CheckMembers(value));
-  PISTE_RETURN_IF_ERROR(value_->Read(value));
-  return transcoder_->Encode(value_->get(), {}, &bytes, &headers);
+  PISTE_RETURN_IF_ERROR(value_->Read(value, text));
+  // A transcoder drops a schema's id from the headers, but a copied value still has that schema.
+  const bool is_copy = !choices_.framed && !protos_.given() && choices_.path.empty() &&
+                       choices_.kind != Format::Kind::kAvro;
+  std::vector<Header> none;
+  return transcoder_->Encode(value_->get(), {}, &bytes, is_copy ? &none : &headers);
 }
 
 }  // namespace piste::command

@@ -26,7 +26,8 @@ class TopicFormat {
   absl::Status Print(const internal::Record& record, std::string& out);
 
   absl::Status PrepareToWrite() { return transcoder_->PrepareToWrite(); }
-  absl::Status Encode(codec::json::Element value, std::string& bytes, std::vector<Header>& headers);
+  absl::Status Encode(codec::json::Element value, ExactText text, std::string& bytes,
+                      std::vector<Header>& headers);
 
  private:
   absl::StatusOr<Format> ChooseFormat();

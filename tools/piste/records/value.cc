@@ -7,6 +7,7 @@
 #include "codec/field_error.h"
 #include "codec/json/mapping.h"
 #include "codec/row_json.h"
+#include "codec/utf8.h"
 #include "errors.h"
 
 namespace piste::command {
@@ -29,7 +30,7 @@ class PlainValue : public Value {
 
 class Bytes final : public PlainValue<std::string> {
  public:
-  absl::Status Read(json::Element element) override {
+  absl::Status Read(json::Element element, ExactText /*text*/) override {
     const auto text = json::As<std::string_view>(element);
     if (!text) {
       return absl::InvalidArgumentError(
@@ -55,8 +56,8 @@ class JsonText final : public PlainValue<std::string> {
     return type;
   }
 
-  absl::Status Read(json::Element element) override {
-    value_ = json::Text(element);
+  absl::Status Read(json::Element /*element*/, ExactText text) override {
+    value_ = text();
     return absl::OkStatus();
   }
 
@@ -65,7 +66,7 @@ class JsonText final : public PlainValue<std::string> {
     const absl::StatusOr<json::Element> root = json::Parser::OfThisThread().Parse(value_);
     if (!root.ok()) return root.status();
     if (root->is_null()) return absl::InvalidArgumentError("it is null, but no tombstone");
-    out.append(kLabel).append(value_, value_.starts_with('\xEF') ? 3 : 0);
+    out.append(kLabel).append(codec::WithoutByteOrderMark(value_));
     return absl::OkStatus();
   }
 };
@@ -73,7 +74,7 @@ class JsonText final : public PlainValue<std::string> {
 template <class T>
 class Number final : public PlainValue<T> {
  public:
-  absl::Status Read(json::Element element) override {
+  absl::Status Read(json::Element element, ExactText /*text*/) override {
     const std::optional<T> number = From(element);
     if (!number)
       return absl::InvalidArgumentError(json::Expected("a value of " + Codec<T>::Name(), element));
@@ -211,7 +212,7 @@ class Message final : public Value {
     return MemberCheck().Run(*mapping_.shape(), element);
   }
 
-  absl::Status Read(json::Element element) override {
+  absl::Status Read(json::Element element, ExactText /*text*/) override {
     wire_.clear();
     PISTE_RETURN_IF_ERROR(json::JsonToWire(*mapping_.shape(), element, wire_));
     return internal::DecodeMessage(wire_, message_.get());

@@ -1,6 +1,7 @@
 // What a topic's values are, for a program that was not compiled with their type.
 #pragma once
 
+#include <absl/functional/function_ref.h>
 #include <absl/status/statusor.h>
 #include <google/protobuf/descriptor.h>
 
@@ -14,6 +15,9 @@
 
 namespace piste::command {
 
+// Gives a value's JSON with its numbers as they were written.
+using ExactText = absl::FunctionRef<std::string()>;
+
 // Holds one value at a time, on its way between JSON and a Transcoder.
 class Value {
  public:
@@ -26,7 +30,7 @@ class Value {
   virtual absl::Status CheckMembers(codec::json::Element /*json*/) const {
     return absl::OkStatus();
   }
-  virtual absl::Status Read(codec::json::Element json) = 0;
+  virtual absl::Status Read(codec::json::Element json, ExactText text) = 0;
   // Appends the member "value", or "value_base64".
   virtual absl::Status Print(std::string& out) = 0;
 };

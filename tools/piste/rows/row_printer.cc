@@ -33,7 +33,7 @@ std::map<std::string, Cell> CellsOf(const std::string& row) {
     } else if (const auto number = json::As<int64_t>(member); number && name != "value") {
       cell = *number;
     } else {
-      cell = Json{json::Text(member)};
+      cell = Json{json::ExactText(row, name, member)};
     }
   }
   return cells;

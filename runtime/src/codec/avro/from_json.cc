@@ -62,6 +62,8 @@ struct Place {
   Guide guide;
   std::string_view key;
   std::optional<Element> member;
+
+  bool is_filled() const { return member.has_value(); }
 };
 using Places = absl::InlinedVector<Place, 8>;
 
@@ -83,6 +85,14 @@ std::optional<std::string_view> Match(const Type& record, json::Object object, c
     next++->member = member.value;
   }
   return std::nullopt;
+}
+
+bool LacksNeededField(const Type& record, const Places& places) {
+  for (size_t i = 0; i < places.size(); ++i) {
+    const Type::Field& field = record.fields[i];
+    if (!places[i].is_filled() && !field.fallback && !field.type->takes_null()) return true;
+  }
+  return false;
 }
 
 // A protobuf enum cannot be null, so its first value often stands for that.
@@ -156,7 +166,7 @@ class Filler {
   // 0 if the type cannot hold the element. Of a union's branches, the first with the most is taken.
   int Suitability(const Type& type, Element element, const Guide& guide) const {
     const auto score = [](bool can_hold, bool is_natural = true) {
-      return can_hold ? (is_natural ? 2 : 1) : 0;
+      return can_hold ? (is_natural ? 4 : 2) : 0;
     };
     switch (type.kind) {
       case Type::kNull:
@@ -186,8 +196,14 @@ class Filler {
         return score(element.is_object(), guide.field() != nullptr && guide.field()->is_map);
       default: {
         Places places;
-        return score(element.is_object() && !Match(type, *As<json::Object>(element), guide, places),
-                     !guide.shape() || guide.shape()->descriptor->name() == type.short_name());
+        if (!element.is_object() || Match(type, *As<json::Object>(element), guide, places))
+          return 0;
+        // It is taken only for want of another, so that the error names the field.
+        if (LacksNeededField(type, places)) return 1;
+        const bool is_whole = std::ranges::all_of(places, &Place::is_filled);
+        return score(true,
+                     !guide.shape() || guide.shape()->descriptor->name() == type.short_name()) +
+               (is_whole ? 1 : 0);
       }
     }
   }

@@ -1,11 +1,9 @@
 #include "codec/events/conventions.h"
 
-#include <absl/strings/str_split.h>
-
 #include <algorithm>
 #include <vector>
 
-#include "codec/limits.h"
+#include "codec/json/document.h"
 #include "errors.h"
 
 namespace piste {
@@ -82,11 +80,7 @@ absl::Status CheckField(const Where& field, const Format::Choices& format) {
   }
   if (format.path.empty())
     return absl::InvalidArgumentError("an envelope needs a field for the data. Add Format::At");
-  const std::vector<std::string> names = absl::StrSplit(field.name, '.');
-  if (names.size() >= kMaxDepth || std::ranges::count(names, "") > 0) {
-    return absl::InvalidArgumentError(
-        fmt::format("\"{}\" is no path. Join field names with dots", field.name));
-  }
+  PISTE_RETURN_IF_ERROR(json::CheckPath(field.name));
   if (!Overlap(field, InField(format.path))) return absl::OkStatus();
   return absl::InvalidArgumentError(
       fmt::format("the field {} overlaps the data, at {}", field.name, format.path));

@@ -15,10 +15,12 @@ namespace {
 constexpr double kMostSeconds = 1e11;
 
 std::optional<absl::Time> FromNumber(double number) {
-  if (std::isnan(number) || number < 0 || number >= 1e6 * kMostSeconds) return std::nullopt;
-  const double micros = number < kMostSeconds ? 1e6 : number < 1e3 * kMostSeconds ? 1e3 : 1;
-  // Rounded, or it could fall just short of its millisecond.
-  return absl::FromUnixMicros(std::llround(number * micros));
+  for (const double per_second : {1.0, 1e3, 1e6, 1e9}) {
+    // Rounded, or it could fall just short of its millisecond.
+    if (number >= 0 && number < per_second * kMostSeconds)
+      return absl::FromUnixMicros(std::llround(number * (1e6 / per_second)));
+  }
+  return std::nullopt;
 }
 
 std::optional<absl::Time> Parse(const std::string& text) {

@@ -1,6 +1,7 @@
 #include "codec/json/document.h"
 
 #include <absl/strings/escaping.h>
+#include <absl/strings/str_split.h>
 
 #include <array>
 #include <cmath>
@@ -9,12 +10,12 @@
 #include <piste/internal/transcoder.h>
 
 #include "codec/limits.h"
+#include "codec/utf8.h"
 #include "errors.h"
 
 namespace piste::codec::json {
 namespace {
 
-constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
 constexpr double kFirstInexact = 0x1p53;
 
 template <class Number>
@@ -88,7 +89,7 @@ Parser& Parser::OfThisThread() {
 absl::StatusOr<Element> Parser::Parse(std::string_view text) {
   if (kept_ && text == kept_text_) return *kept_;
   kept_.reset();
-  if (text.starts_with(kByteOrderMark)) text.remove_prefix(kByteOrderMark.size());
+  text = WithoutByteOrderMark(text);
   if (text.size() > kMaxValueBytes) {
     return absl::InvalidArgumentError(
         fmt::format("its JSON has {} bytes, and the limit is {}", text.size(), kMaxValueBytes));
@@ -131,6 +132,13 @@ std::vector<Element> Items(Element object, std::string_view name) {
     for (const Element item : *array) items.push_back(item);
   }
   return items;
+}
+
+absl::Status CheckPath(const std::string& path) {
+  const std::vector<std::string> names = absl::StrSplit(path, '.');
+  if (names.size() < kMaxDepth && std::ranges::count(names, "") == 0) return absl::OkStatus();
+  return absl::InvalidArgumentError(
+      fmt::format("\"{}\" is no path. Join field names with dots", path));
 }
 
 std::optional<Element> Find(Element root, std::string_view path) {
@@ -183,6 +191,29 @@ std::optional<std::string> Base64(Element element) {
 }
 
 std::string Text(Element element) { return simdjson::minify(element); }
+
+std::string ExactText(std::string_view document) {
+  document = WithoutByteOrderMark(document);
+  std::string text(document.size() + simdjson::SIMDJSON_PADDING, '\0');
+  size_t size = 0;
+  // NOLINTNEXTLINE(bugprone-suspicious-stringview-data-usage): the size is given too.
+  if (simdjson::minify(document.data(), document.size(), text.data(), size) != simdjson::SUCCESS)
+    return std::string(document);
+  text.resize(size);
+  return text;
+}
+
+std::string ExactText(std::string_view document, std::string_view name, Element member) {
+  if (!member.is_number() && !member.is_object() && !member.is_array()) return Text(member);
+  thread_local simdjson::ondemand::parser parser;
+  const simdjson::padded_string padded(document);
+  simdjson::ondemand::document root;
+  std::string_view text;
+  // This parser does not find a name that is spelt with escapes.
+  const bool found = parser.iterate(padded).get(root) == simdjson::SUCCESS &&
+                     simdjson::to_json_string(root[name]).get(text) == simdjson::SUCCESS;
+  return found ? ExactText(text) : Text(member);
+}
 
 std::string Expected(std::string_view what, Element element) {
   const std::string found = element.is_object()   ? "an object"

@@ -71,6 +71,7 @@ inline std::string_view TakeName(std::string_view& path) {
   return name;
 }
 
+absl::Status CheckPath(const std::string& path);
 std::optional<Element> Find(Element root, std::string_view path);
 
 // Numbers may be quoted. 1.0 and 1e3 are whole, as far as a double holds them exactly.
@@ -94,6 +95,10 @@ inline std::optional<float> NarrowRealNumber(Element element) {
 std::optional<std::string> Base64(Element element);
 
 std::string Text(Element element);
+// The same with numbers as they were written, where Text rounds them to doubles. Of a document that
+// has been parsed, and of its member `name`.
+std::string ExactText(std::string_view document);
+std::string ExactText(std::string_view document, std::string_view name, Element member);
 // "expected <what>, not <the element's kind>". Only numbers are shown, as text may be private.
 std::string Expected(std::string_view what, Element element);
 

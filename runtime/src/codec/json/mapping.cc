@@ -67,16 +67,19 @@ absl::Status AppendNested(std::span<Leaf> leaves, absl::FunctionRef<absl::Status
   return absl::OkStatus();
 }
 
-absl::Status CheckSupported(const Shape& shape) {
-  if (shape.descriptor->extension_range_count() == 0 &&
-      std::ranges::count(shape.fields, FieldType::TYPE_GROUP, &Field::type) == 0) {
-    return absl::OkStatus();
-  }
-  return absl::InvalidArgumentError(fmt::format(
-      "{} has extensions or groups, which only protobuf can carry", shape.descriptor->full_name()));
-}
-
 }  // namespace
+
+absl::Status CheckSupported(const Shape& root) {
+  for (const Shape* shape : Reachable(root)) {
+    if (shape->descriptor->extension_range_count() > 0 ||
+        std::ranges::count(shape->fields, FieldType::TYPE_GROUP, &Field::type) > 0) {
+      return absl::InvalidArgumentError(
+          fmt::format("{} has extensions or groups, which only protobuf can carry",
+                      shape->descriptor->full_name()));
+    }
+  }
+  return absl::OkStatus();
+}
 
 absl::StatusOr<Mapping> Mapping::For(const ValueType& type, const Format::Choices& format) {
   Mapping mapping(type, format);
@@ -89,10 +92,9 @@ absl::StatusOr<Mapping> Mapping::For(const ValueType& type, const Format::Choice
                     type.name));
   }
   mapping.shape_ = &ShapeOf(*message->GetDescriptor());
-  for (const Shape* shape : Reachable(*mapping.shape_)) {
-    PISTE_RETURN_IF_ERROR(CheckSupported(*shape));
+  PISTE_RETURN_IF_ERROR(CheckSupported(*mapping.shape_));
+  for (const Shape* shape : Reachable(*mapping.shape_))
     mapping.has_maps_ |= std::ranges::any_of(shape->fields, &Field::is_map);
-  }
   return mapping;
 }
 

@@ -76,6 +76,8 @@ absl::Status ReadEnvelope(const auto& root, std::span<const std::string> paths,
   return absl::OkStatus();
 }
 
+// Whether the next two can convert it.
+absl::Status CheckSupported(const Shape& root);
 // Both append. WireWriter says why a message goes by way of protobuf's bytes.
 absl::Status JsonToWire(const Shape& shape, Element element, std::string& wire);
 absl::Status WireToJson(const Shape& shape, std::string_view wire, const Format::Choices& format,

@@ -13,6 +13,7 @@
 #include "codec/json/document.h"
 #include "codec/proto_text.h"
 #include "codec/schemas/avro_names.h"
+#include "codec/utf8.h"
 #include "errors.h"
 
 namespace piste::registry {
@@ -179,7 +180,7 @@ absl::StatusOr<std::string> ReadSchemaText(const std::string& path) {
     return absl::InvalidArgumentError("it cannot be read");
   if (!simdjson::validate_utf8(text) || text.find('\0') != std::string::npos)
     return absl::InvalidArgumentError("it is not UTF-8. Save it in that encoding");
-  if (text.starts_with("\xEF\xBB\xBF")) text.erase(0, 3);
+  text = std::string(codec::WithoutByteOrderMark(text));
   return absl::StrReplaceAll(text, {{"\r\n", "\n"}, {"\r", "\n"}});
 }
 
