@@ -52,8 +52,7 @@ class DeadProcess : public ::testing::Test {
 
   // Empty if it is free.
   std::string Seat(int partition) const {
-    const auto node =
-        stranger_->Read(fmt::format("/piste/{}/processor/{}", app_, partition), false);
+    const auto node = stranger_->Read(fmt::format("/piste/{}/processor/{}", app_, partition));
     return absl::IsNotFound(node.status()) ? "" : Must(node).data;
   }
   bool Holds(const Child& holder, int partition) const {
@@ -191,7 +190,7 @@ TEST_F(DeadProcess, ASuccessorEndsTheSessionWhenTheWatcherDiedToo) {
 TEST_F(DeadProcess, AFrozenOwnerIsLeftAloneEvenFromACopyOfItsFolder) {
   Child sleeper = Launch(0, folder_);
   AwaitSeated(sleeper);
-  const auto node = [&] { return stranger_->Read("/piste/" + app_ + "/processor/0", false); };
+  const auto node = [&] { return stranger_->Read("/piste/" + app_ + "/processor/0"); };
   const int64_t created = Must(node()).created;
   sleeper.Signal(SIGSTOP);
   sleeper.AwaitFrozen();

@@ -438,6 +438,19 @@ TEST_P(RealLog, AWriteToAPartitionThatDoesNotExistIsRefused) {
               ::testing::HasSubstr("no partition 2"));
 }
 
+TEST_P(RealLog, AFailedCommitIsNotBlamedOnADeletedTopicThatItDidNotWrite) {
+  backend_->DeleteTopic(compacted_.topic);
+  backend_->DeleteTopic(plain_.topic);
+  EXPECT_THAT(Commit(plain_, {{"k", "v"}}).status().ToString(),
+              ::testing::HasSubstr(plain_.topic + " has been deleted"));
+}
+
+TEST_P(RealLog, APartitionIsMeasuredThoughAnotherHasNoLeader) {
+  auto leaderless = log_->Measure({plain_.topic, 2});
+  EXPECT_EQ(Must(Answer(log_->Measure(plain_))).end, 0);
+  EXPECT_FALSE(Answer(std::move(leaderless)).ok());
+}
+
 constexpr auto kNameOfBackend = [](const auto& info) { return info.param; };
 INSTANTIATE_TEST_SUITE_P(, CatalogContract, ::testing::Values("Real", "Memory"), kNameOfBackend);
 INSTANTIATE_TEST_SUITE_P(, LogContract, ::testing::Values("Real", "Memory"), kNameOfBackend);

@@ -90,6 +90,15 @@ TEST_F(Startup, AKafkaPropertyPassesThrough) {
   EXPECT_EQ(segment.get() & 7, kGzip);
 }
 
+TEST_F(Startup, APropertyThatSuitsOneClientBreaksNoOther) {
+  Pay(10);
+  ASSERT_EQ(RunToEnd({"--set=kafka.fetch.max.bytes=524288", "--set=kafka.message.timeout.ms=120000",
+                      "--set=kafka.socket.timeout.ms=30000"}),
+            0);
+  ExpectEachCountedOnce();
+  EXPECT_EQ(kafka_.GroupOffset(name_ + ".balances", input_, 0), 10);
+}
+
 TEST_F(Startup, TheOwnerNodeIsJsonUnderAChrootThatIsMadeOnDemand) {
   const std::string chroot = "/" + name_ + "/nested";
   Child bank = Launch({"--zookeeper=" + ZooKeeperServers() + chroot + "/"});
@@ -99,12 +108,12 @@ TEST_F(Startup, TheOwnerNodeIsJsonUnderAChrootThatIsMadeOnDemand) {
   const auto stranger = ConnectAsStranger();
   const auto members = Must(stranger->Children(chroot + "/piste/" + name_ + "/fleet.members"));
   ASSERT_EQ(members.size(), 1U);
-  EXPECT_EQ(Must(stranger->Read(chroot + OwnerNode(1), false)).data,
+  EXPECT_EQ(Must(stranger->Read(chroot + OwnerNode(1))).data,
             fmt::format(R"({{"format":1,"host":"{}","pid":{},"member":"{}"}})", host.data(),
                         bank.pid(), members[0]));
 
   EXPECT_EQ(bank.End(SIGTERM), 0);
-  EXPECT_TRUE(absl::IsNotFound(stranger->Read(chroot + OwnerNode(1), false).status()));
+  EXPECT_TRUE(absl::IsNotFound(stranger->Read(chroot + OwnerNode(1)).status()));
 }
 
 TEST_F(Startup, StoredOwnerNodesOfOtherVersionsAreRead) {
@@ -123,7 +132,7 @@ class Digest : public Startup {
     Child bank = Launch({}, {{"PISTE_ZOOKEEPER_DIGEST", "bank:right-secret"}});
     AwaitRunning(bank);
     const auto stranger = ConnectAsStranger();
-    EXPECT_TRUE(stranger->Read(OwnerNode(0), false).ok());
+    EXPECT_TRUE(stranger->Read(OwnerNode(0)).ok());
     EXPECT_TRUE(absl::IsPermissionDenied(stranger->Delete(OwnerNode(0))));
     EXPECT_TRUE(absl::IsPermissionDenied(stranger->CreateEphemeral(OwnerNode(9), "")));
     EXPECT_EQ(bank.End(SIGTERM), 0);

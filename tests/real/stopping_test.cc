@@ -147,7 +147,7 @@ TEST_F(SlowHandler, OneThatHangsDelaysNeitherTheExitNorTheNextOwner) {
   EXPECT_EQ(bank.End(SIGTERM), 1);
   EXPECT_LT(SecondsSince(signalled), 1.5);
   EXPECT_THAT(bank.output(), HasSubstr("shutdown.timeout"));
-  EXPECT_TRUE(absl::IsNotFound(ConnectAsStranger()->Read(OwnerNode(0), false).status()));
+  EXPECT_TRUE(absl::IsNotFound(ConnectAsStranger()->Read(OwnerNode(0)).status()));
 
   EXPECT_EQ(RunToEnd(), 0);
   ExpectEachCountedOnce();

@@ -76,7 +76,7 @@ TEST_F(ZooKeeperOwnership, DeletedNodesAreMadeAgain) {
   Must(stranger_->Delete(node));
   Must(stranger_->Delete(seats_ + "0"));
   AwaitWin(*process, tenure);
-  EXPECT_EQ(Must(stranger_->Read(node, false)).data, engine::EncodeMember(member_));
+  EXPECT_EQ(Must(stranger_->Read(node)).data, engine::EncodeMember(member_));
 }
 
 TEST_F(ZooKeeperOwnership, ADeletedFolderIsMadeAgain) {

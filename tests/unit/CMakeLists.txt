@@ -21,6 +21,7 @@ add_executable(unit_tests
   headers_test.cc
   input_test.cc
   join_test.cc
+  kafka_sizing_test.cc
   memory_limit_test.cc
   merge_policy_test.cc
   on_error_test.cc

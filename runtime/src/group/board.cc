@@ -40,7 +40,7 @@ absl::Status Board::Read(const engine::Record& record, engine::Time now) {
     return absl::OkStatus();
   }
   Entry& entry = entries_.try_emplace(name, Entry{.first_read = now}).first->second;
-  entry = {.offset = record.offset, .first_read = entry.first_read};
+  entry = {.first_read = entry.first_read};
   stored::Presence presence;
   if (struck(name) ||
       !presence.ParseFromArray(record.value.data(), static_cast<int>(record.value.size()))) {

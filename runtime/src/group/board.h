@@ -32,7 +32,6 @@ class Board {
     // Nothing for a record that does not count, and only waits for its tombstone.
     std::optional<engine::Member> member;
     std::map<engine::PartitionId, Ticket> wants;
-    int64_t offset = 0;
     engine::Time first_read;
     engine::Time expires = engine::Time::max();
   };

@@ -68,6 +68,13 @@ absl::Status FirstTopicError(std::span<const rd_kafka_topic_result_t*> results,
 
 }  // namespace
 
+// The transaction log's replicas tell of brokers that are only down for now.
+int ReplicasFor(Properties broker_settings, int live_brokers) {
+  const int brokers = std::max(
+      live_brokers, NumberOr(broker_settings["transaction.state.log.replication.factor"], 1));
+  return std::max(NumberOr(broker_settings["default.replication.factor"], 1), std::min(3, brokers));
+}
+
 absl::StatusOr<std::unique_ptr<Admin>> Admin::Open(Site& site) {
   // It reads no records. Uncommitted isolation makes the end that it measures the high watermark.
   auto client = Client::Open(
@@ -213,8 +220,7 @@ absl::StatusOr<int> Admin::ChooseReplicas() {
   const std::string broker = std::to_string(metadata->brokers[0].id);
   auto configs = ReadConfigs(RD_KAFKA_RESOURCE_BROKER, {broker});
   if (!configs.ok()) return configs.status();
-  return std::max(NumberOr((*configs)[broker]["default.replication.factor"], 1),
-                  std::min(3, metadata->broker_cnt));
+  return ReplicasFor((*configs)[broker], metadata->broker_cnt);
 }
 
 absl::Status Admin::TryCreate(const std::vector<engine::OwnTopic>& topics, int replicas) {

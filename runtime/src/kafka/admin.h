@@ -5,6 +5,7 @@
 
 #include <map>
 #include <memory>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -13,6 +14,9 @@
 #include "kafka/client.h"
 
 namespace piste::kafka {
+
+// For one of piste's own topics. `broker_settings` are empty if they may not be read.
+int ReplicasFor(Properties broker_settings, int live_brokers);
 
 // Questions to the cluster, and changes to it. The calls block, and any thread may make them.
 class Admin final : public engine::Catalog {
@@ -26,6 +30,9 @@ class Admin final : public engine::Catalog {
 
   absl::StatusOr<int32_t> CountPartitions(const std::string& topic) {
     return client_->CountPartitions(topic);
+  }
+  std::set<int32_t> PartitionsWithLeaders(const std::string& topic) {
+    return client_->PartitionsWithLeaders(topic);
   }
   absl::StatusOr<std::map<int32_t, engine::Extent>> Measure(const std::string& topic,
                                                             const std::vector<int32_t>& partitions);

@@ -121,6 +121,8 @@ absl::Status FirstError(const rd_kafka_topic_partition_list_t& list) {
 }
 
 absl::StatusOr<std::unique_ptr<Client>> Client::Open(Site& site, Role role) {
+  // For a consumer it only bounds fetch.max.bytes from below.
+  if (role.type == RD_KAFKA_CONSUMER) role.fixed["message.max.bytes"] = "1000";
   std::unique_ptr<Client> client(new Client(site, std::move(role)));
   Conf conf(rd_kafka_conf_new());
   std::array<char, 512> error{};
@@ -186,7 +188,7 @@ rd_kafka_topic_t* Client::Topic(const std::string& name) {
   return topic.get();
 }
 
-absl::StatusOr<int32_t> Client::CountPartitions(const std::string& topic) {
+absl::StatusOr<Metadata> Client::AskAbout(const std::string& topic) {
   rd_kafka_topic_t* handle = Topic(topic);
   if (handle == nullptr) {
     return absl::InvalidArgumentError(fmt::format("the kafka.* settings are refused: {}. {}",
@@ -195,12 +197,28 @@ absl::StatusOr<int32_t> Client::CountPartitions(const std::string& topic) {
   }
   const rd_kafka_metadata_t* answer = nullptr;
   PISTE_RETURN_IF_ERROR(ToStatus(rd_kafka_metadata(get(), 0, handle, &answer, kMetadataTimeoutMs)));
-  const Metadata metadata(answer);
+  Metadata metadata(answer);
   if (metadata->topic_cnt != 1 || metadata->broker_cnt == 0)
     return absl::UnavailableError("the broker gave no metadata");
+  return metadata;
+}
+
+absl::StatusOr<int32_t> Client::CountPartitions(const std::string& topic) {
+  PISTE_ASSIGN_OR_RETURN(const Metadata metadata, AskAbout(topic));
   if (metadata->topics[0].err == RD_KAFKA_RESP_ERR_UNKNOWN_TOPIC_OR_PART) return 0;
   PISTE_RETURN_IF_ERROR(Within("topic " + topic, ToStatus(metadata->topics[0].err)));
   return metadata->topics[0].partition_cnt;
+}
+
+std::set<int32_t> Client::PartitionsWithLeaders(const std::string& topic) {
+  const absl::StatusOr<Metadata> metadata = AskAbout(topic);
+  if (!metadata.ok()) return {};
+  const rd_kafka_metadata_topic_t& facts = (*metadata)->topics[0];
+  std::set<int32_t> led;
+  for (const auto& partition : std::span(facts.partitions, facts.partition_cnt)) {
+    if (partition.leader >= 0) led.insert(partition.id);
+  }
+  return led;
 }
 
 absl::Status Client::CheckExists(const std::string& topic, int32_t partitions) {

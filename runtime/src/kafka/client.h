@@ -9,6 +9,7 @@
 #include <map>
 #include <memory>
 #include <mutex>
+#include <set>
 #include <string>
 #include <string_view>
 
@@ -86,6 +87,8 @@ class Client {
   rd_kafka_topic_t* Topic(const std::string& name);
   // 0 if the topic does not exist. Learning its leaders also saves the first use a long wait.
   absl::StatusOr<int32_t> CountPartitions(const std::string& topic);
+  // None, if the brokers do not say.
+  std::set<int32_t> PartitionsWithLeaders(const std::string& topic);
   // NotFound if the brokers keep saying that the topic lacks these partitions. One that has just
   // started can say so of any topic.
   absl::Status CheckExists(const std::string& topic, int32_t partitions);
@@ -95,6 +98,7 @@ class Client {
  private:
   Client(Site& site, Role role) : site_(site), role_(std::move(role)) {}
   void Hook(rd_kafka_conf_t* conf);
+  absl::StatusOr<Metadata> AskAbout(const std::string& topic);
 
   Site& site_;
   const Role role_;

@@ -1,5 +1,7 @@
 #include "kafka/producer.h"
 
+#include <absl/strings/numbers.h>
+
 #include <algorithm>
 #include <array>
 #include <thread>
@@ -31,12 +33,28 @@ bool Retriable(const Error& error) {
          rd_kafka_error_is_retriable(error.get()) != 0;
 }
 
+// librdkafka would refuse a longer timeout, which may be meant for the app's other clients.
+void KeepWithinTransaction(const Properties& given, Client::Role& role) {
+  const auto milliseconds = [](const Properties& properties, const char* name) {
+    const auto found = properties.find(name);
+    int64_t number = 0;
+    return found != properties.end() && absl::SimpleAtoi(found->second, &number) ? number : 0;
+  };
+  int64_t most = milliseconds(given, "transaction.timeout.ms");
+  if (most == 0) most = milliseconds(role.defaults, "transaction.timeout.ms");
+  for (const char* name : {"socket.timeout.ms", "message.timeout.ms", "delivery.timeout.ms",
+                           "topic.message.timeout.ms", "topic.delivery.timeout.ms"}) {
+    if (milliseconds(given, name) > most) role.fixed[name] = std::to_string(most);
+  }
+}
+
 }  // namespace
 
 absl::StatusOr<std::unique_ptr<Producer>> Producer::Open(Site& site, const engine::Topics& topics,
                                                          const std::string& transactional_id) {
   std::unique_ptr<Producer> producer(new Producer(site, topics));
   Client::Role role = ProducerRole(topics, Pace::kInRounds, transactional_id);
+  if (!transactional_id.empty()) KeepWithinTransaction(site.options().properties, role);
   role.on_delivery = [self = producer.get()](const auto& message) { self->OnDelivery(message); };
   role.on_request = [self = producer.get()](int16_t api_key) {
     if (api_key == kEndTxnApiKey) ++self->end_requests_;
@@ -50,7 +68,8 @@ absl::StatusOr<std::unique_ptr<Producer>> Producer::Open(Site& site, const engin
 }
 
 Producer::Producer(Site& site, const engine::Topics& topics) : site_(site) {
-  for (const auto& [name, facts] : topics) destinations_[name] = {facts.partitions};
+  for (const auto& [name, facts] : topics)
+    destinations_[name] = {facts.partitions, facts.max_record_bytes};
 }
 
 absl::Status Producer::InitTransactions() {
@@ -114,6 +133,7 @@ absl::StatusOr<engine::Receipt> Producer::Append(engine::Transaction writes) {
 
 absl::Status Producer::SendAll(engine::Transaction& writes) {
   receipt_.assign(writes.size(), internal::kNoOffset);
+  for (auto& [name, topic] : destinations_) topic.written = false;
   const auto is_sent = [](const engine::Write& write) { return write.records.empty(); };
   while (!std::ranges::all_of(writes, is_sent)) {
     Ration ration(batch_limits_);
@@ -132,11 +152,12 @@ absl::Status Producer::SendAll(engine::Transaction& writes) {
 absl::Status Producer::Send(engine::Write& write, Ration& ration, int64_t* last_offset) {
   rd_kafka_topic_t* topic = client_->Topic(write.to.topic);
   Destination& destination = destinations_.at(write.to.topic);
+  destination.written = true;
   const int32_t partitions = destination.partitions;
   if (write.to.partition >= partitions)
     return absl::FailedPreconditionError(fmt::format("it has no partition {}", write.to.partition));
   batches_.resize(std::max<size_t>(batches_.size(), partitions));
-  const std::span<Ration::Amount> shares = ration.SharesOf(write.to.topic, partitions);
+  Ration::OfTopic& share = ration.For(write.to.topic, partitions, destination.max_record_bytes);
   const bool by_key = write.to.partition == engine::Write::kByKey;
 
   for (bool room = true; room && !write.records.empty();) {
@@ -144,7 +165,7 @@ absl::Status Producer::Send(engine::Write& write, Ration& ration, int64_t* last_
     size_t taken = 0;
     for (const Record& record : records) {
       const int32_t partition = by_key ? Place(record, destination) : write.to.partition;
-      room = ration.Admit(record, shares[partition]);
+      room = share.Admit(record, partition);
       if (!room) break;
       ++taken;
       if (record.timestamp_ms == internal::kNoTimestamp && record.packed_headers.empty()) {
@@ -235,6 +256,7 @@ absl::Status Producer::Explain(const absl::Status& failure) {
   if (fatal != RD_KAFKA_RESP_ERR_NO_ERROR) return ToStatus(fatal, text.data());
   if (!engine::IsTransient(failure)) return failure;
   for (const auto& [name, topic] : destinations_) {
+    if (!topic.written) continue;
     absl::Status exists = client_->CheckExists(name, topic.partitions);
     if (absl::IsNotFound(exists)) return exists;
     if (!exists.ok()) break;

@@ -38,7 +38,9 @@ class Producer {
  private:
   struct Destination {
     int32_t partitions;
+    size_t max_record_bytes;
     int32_t keyless_turn = 0;
+    bool written = false;  // By the last commit or append.
   };
 
   Producer(Site& site, const engine::Topics& topics);

@@ -9,6 +9,8 @@ namespace {
 
 static_assert(engine::Write::kByKey == RD_KAFKA_PARTITION_UA);
 
+constexpr size_t kUsualBatchBytes = 1'000'000;
+
 // Few enough to stay in the CPU's cache, unless that would leave each partition tiny batches.
 int32_t QueuedRecords(int32_t partitions) { return std::clamp(partitions, 64, 256) * 250; }
 
@@ -46,7 +48,7 @@ rd_kafka_resp_err_t EnqueueWith(HeaderList headers, const Client& client, rd_kaf
 
 Client::Role ProducerRole(const engine::Topics& topics, Pace pace,
                           const std::string& transactional_id) {
-  size_t least = 1'000'000;
+  size_t least = kUsualBatchBytes;
   size_t most = least;
   int32_t partitions = 0;
   for (const auto& [name, facts] : topics) {
@@ -70,6 +72,7 @@ Client::Role ProducerRole(const engine::Topics& topics, Pace pace,
     // While a record that has outwaited the linger stands behind a request in flight, librdkafka's
     // thread spins.
     role.defaults["linger.ms"] = "100";
+    role.defaults["batch.size"] = std::to_string(kUsualBatchBytes);  // See Ration.
     role.defaults["batch.num.messages"] = role.defaults["queue.buffering.max.messages"];
   }
   if (transactional_id.empty()) {

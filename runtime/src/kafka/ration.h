@@ -1,7 +1,7 @@
 #pragma once
 
+#include <algorithm>
 #include <map>
-#include <span>
 #include <string>
 #include <vector>
 
@@ -19,29 +19,45 @@ class Ration {
     size_t bytes = 0;
   };
 
-  explicit Ration(Amount batch_limits) : limits_(batch_limits) {}
+  class OfTopic {
+   public:
+    // librdkafka has one size of batch for all topics. If this one takes less, only the end of the
+    // round keeps a batch small enough.
+    OfTopic(Amount batch, size_t partitions, size_t max_record_bytes)
+        : limits_{batch.records, std::min(batch.bytes, max_record_bytes)},
+          always_admitted_(max_record_bytes < batch.bytes ? 1 : kAlwaysUnderWay),
+          asked_(partitions) {}
 
-  std::span<Amount> SharesOf(const std::string& topic, size_t partitions) {
-    return shares_.try_emplace(topic, partitions).first->second;
-  }
+    // A refused record is counted too, so that no later one can pass it.
+    bool Admit(const engine::Record& record, int32_t partition) {
+      Amount& asked = asked_[partition];
+      asked.bytes +=
+          kRecordOverhead + record.key.size() + record.value.size() + record.packed_headers.size();
+      ++asked.records;
+      return asked.records <= always_admitted_ ||
+             (asked.records <= limits_.records && asked.bytes <= limits_.bytes);
+    }
 
-  // A refused record is counted too, so that no later one can pass it.
-  bool Admit(const engine::Record& record, Amount& share) const {
-    share.bytes +=
-        kRecordOverhead + record.key.size() + record.value.size() + record.packed_headers.size();
-    ++share.records;
-    return share.records <= kAlwaysUnderWay ||
-           (share.records <= limits_.records && share.bytes <= limits_.bytes);
+   private:
+    Amount limits_;
+    size_t always_admitted_;
+    std::vector<Amount> asked_;
+  };
+
+  explicit Ration(Amount batch) : batch_(batch) {}
+
+  OfTopic& For(const std::string& topic, size_t partitions, size_t max_record_bytes) {
+    return topics_.try_emplace(topic, batch_, partitions, max_record_bytes).first->second;
   }
 
  private:
   // librdkafka sends so many records without waiting, in however many batches.
   static constexpr size_t kAlwaysUnderWay = 5;
-  // About what a record takes in a batch, besides its own bytes.
-  static constexpr size_t kRecordOverhead = 16;
+  // The most that a record takes in a batch, besides its own bytes.
+  static constexpr size_t kRecordOverhead = 24;
 
-  Amount limits_;
-  std::map<std::string, std::vector<Amount>> shares_;
+  Amount batch_;
+  std::map<std::string, OfTopic> topics_;
 };
 
 }  // namespace piste::kafka

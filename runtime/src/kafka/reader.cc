@@ -83,9 +83,7 @@ absl::StatusOr<std::unique_ptr<Reader>> Reader::Open(Site& site, Purpose purpose
                               {"enable.partition.eof", "true"},
                               {"enable.auto.commit", "false"},
                               {"enable.auto.offset.store", "false"},
-                              {"auto.offset.reset", "error"},
-                              // It only bounds fetch.max.bytes from below.
-                              {"message.max.bytes", "1000"}}};
+                              {"auto.offset.reset", "error"}}};
   if (purpose == kWatch) role.fixed["fetch.wait.max.ms"] = std::to_string(kWatchLongPollMs);
   if (HasQueueBackoff()) role.defaults.emplace("fetch.queue.backoff.ms", "2");
   role.on_response = [self = reader.get()](int16_t api_key) {

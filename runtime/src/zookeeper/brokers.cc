@@ -38,7 +38,7 @@ absl::StatusOr<std::string> DiscoverBrokers(const Options& options, const std::s
 
   std::vector<std::string> addresses;
   for (const std::string& id : ids.value_or(std::vector<std::string>())) {
-    const auto node = session->Read("/brokers/ids/" + id, false);
+    const auto node = session->Read("/brokers/ids/" + id);
     if (const auto address = node.ok() ? Address(node->data, protocol) : std::nullopt)
       addresses.push_back(*address);
   }

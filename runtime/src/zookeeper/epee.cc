@@ -13,7 +13,7 @@ absl::Status ReadTopic(Session& session, const std::string& folder, const std::s
   PISTE_ASSIGN_OR_RETURN(const Session::Names names, session.Children(folder));
   for (const std::string& name : names) {
     const std::string path = fmt::format("{}/{}", folder, name);
-    PISTE_ASSIGN_OR_RETURN(const Session::Node node, session.Read(path, false));
+    PISTE_ASSIGN_OR_RETURN(const Session::Node node, session.Read(path));
     int32_t partition = 0;
     int64_t last = 0;
     if (!absl::SimpleAtoi(name, &partition) || partition < 0 ||

@@ -227,8 +227,8 @@ std::vector<absl::Status> Session::WriteAll(const std::vector<Write>& writes) {
   return results;
 }
 
-absl::StatusOr<Session::Node> Session::Read(const std::string& path, bool watch) {
-  return ReadAll({path}, watch).front();
+absl::StatusOr<Session::Node> Session::Read(const std::string& path) {
+  return ReadAll({path}, false).front();
 }
 
 absl::StatusOr<Session::Names> Session::Children(const std::string& path) {

@@ -84,7 +84,7 @@ class Session {
   // An error does not prove that nothing was written.
   std::vector<absl::Status> WriteAll(const std::vector<Write>& writes);
 
-  absl::StatusOr<Node> Read(const std::string& path, bool watch);
+  absl::StatusOr<Node> Read(const std::string& path);
   absl::StatusOr<Names> Children(const std::string& path);
   // Makes its folder too.
   absl::Status CreateEphemeral(const std::string& path, const std::string& data);
