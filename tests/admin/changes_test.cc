@@ -260,6 +260,21 @@ TEST_F(Changes, AnInputIsDroppedAndTheStateStays) {
   EXPECT_EQ(Answer("k", 1), Lines{"k=6"});
 }
 
+TEST_F(Changes, ANewInputIsPlacedAfterTheOnlyOneIsDropped) {
+  kafka.CreateTopic("other", 1);
+  Send("k", 5, {"other", 0});
+  Send("k", 100);
+  Begin(WithTexts("texts", {"a"}, "other"));
+  StopAll();
+  ASSERT_OK(Do(Dropping({.input = "other"})));
+  EXPECT_ERROR(Do(Resetting({Target::kEnd}, ResetRequest::kKeep)), "Name one with --topic");
+  ASSERT_OK(Do([](admin::Connection& app) {
+    return PlanReset(app, {.topic = "in", .to = {Target::kEnd}, .state = ResetRequest::kKeep});
+  }));
+  Begin();
+  EXPECT_EQ(Answer("k", 1), Lines{"k=6"});
+}
+
 TEST_F(Changes, ALargeStateGoesInBoundedTransactions) {
   steps_at_once = 100;
   Begin();

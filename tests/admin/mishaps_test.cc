@@ -185,6 +185,25 @@ TEST_F(Mishaps, TimersAreRenamedOnlyOnceTheirLettersAreRedriven) {
   }));
 }
 
+TEST_F(Mishaps, TheSkipOfATimerFollowsItsTableToANewName) {
+  const Sums::Hook hook = [](int64_t, Context&) { return absl::InvalidArgumentError("it is bad"); };
+  Begin([&](App& app) {
+    app.Stream<Timed>("p", {app.Register<int64_t>("in")}, app.Register<int64_t>("out"), hook);
+  });
+  Answer("alarm", 7);
+  kafka.now_ms += 6000;
+  Pass(seconds(6));
+  StopAll();
+  ASSERT_OK(Do(Skipping()));
+  ASSERT_OK(Do(Renaming({.table = "alarms"}, "bells")));
+  Lines topics;
+  ASSERT_OK(Do([&](admin::Connection& app) {
+    for (const auto& [key, skip] : app.claims().skips()) topics.push_back(skip.place().topic());
+    return admin::Change();
+  }));
+  EXPECT_THAT(topics, ElementsAre(::testing::StartsWith("@bells#")));
+}
+
 TEST_F(Mishaps, ANameIsNotFreedWhileItsLettersStay) {
   Begin(
       [](App& app) {

@@ -298,6 +298,25 @@ TEST_F(Retries, CoverRestoreAndFlush) {
   EXPECT_OK(a.result());
 }
 
+TEST_F(Retries, WithRestoreRepeatARecordOnlyOnceThoughTheyAreMany) {
+  struct Flaky : StreamProcessor<int64_t> {
+    explicit Flaky(std::vector<int>* calls) : calls(*calls) {}
+    absl::Status Restore(Partition&) override { return absl::OkStatus(); }
+    absl::Status Process(const int64_t& number, Context&) override {
+      const bool fails = ++calls[number] == 1 && number % 10 == 9;
+      return fails ? absl::UnavailableError("away") : absl::OkStatus();
+    }
+    std::vector<int>& calls;
+  };
+  std::vector<int> calls(200);
+  for (int64_t number = 0; number < std::ssize(calls); ++number) Send("x", number);
+  Start("A", [&](App& app) { app.Stream<Flaky>("flaky", {app.Register<int64_t>("in")}, &calls); });
+  Run(seconds(10));
+  EXPECT_GT(calls.back(), 1);
+  // One that has failed is made again, and once more when the next fails.
+  EXPECT_LE(std::ranges::max(calls), 3);
+}
+
 TEST(RetriesInTestApp, WaitForTheClockAndSaySo) {
   TestApp app;
   const auto in = app.Register<int64_t>("in");

@@ -1,6 +1,8 @@
 // Timers, windows and TTLs, as a user's test sees them.
 #include <fmt/core.h>
 
+#include <set>
+
 #include <piste/testing.h>
 
 #include "unit/scene.h"
@@ -386,6 +388,75 @@ TEST_F(FailingTimer, IsFoundAgainThoughAReplayMovesIt) {
     app.Stream<Hasty>("hasty", {app.Register<int64_t>("in")}, &kafka.now_ms);
   });
   EXPECT_ERROR(a.result(), "no good");
+}
+
+// Each record sets its key's timer to the same time.
+class Bells : public StreamProcessor<int64_t, Due<int64_t>> {
+ public:
+  using Ring = std::function<absl::Status(std::string_view key)>;
+
+  Bells(Topic<int64_t> out, Ring ring) : out_(std::move(out)), ring_(std::move(ring)) {}
+
+  absl::Status Process(const int64_t& number, Context& context) override {
+    bells_.Set(context.key(), absl::FromUnixSeconds(1), number);
+    return absl::OkStatus();
+  }
+  absl::Status Process(const Due<int64_t>& due, Context& context) override {
+    const absl::Status rung = ring_(context.key());
+    return rung.ok() ? context.Publish(out_, context.key(), due.value) : rung;
+  }
+
+ private:
+  Topic<int64_t> out_;
+  Ring ring_;
+  Timers<int64_t> bells_{this, "bells", kWallClock};
+};
+
+class TimersDueTogether : public Scene {
+ protected:
+  TimersDueTogether() { kafka.now_ms = 0; }
+
+  Actor& RingAll(const std::string& process, const Bells::Ring& ring,
+                 const Settings& settings = {}) {
+    const auto wire = [ring](App& app) {
+      app.Stream<Bells>("p", {app.Register<int64_t>("in")}, app.Register<int64_t>("out"), ring);
+    };
+    Actor& actor = Start(process, wire, settings);
+    Run(seconds(1));
+    kafka.now_ms += 2000;
+    Run(seconds(5));
+    return actor;
+  }
+};
+
+TEST_F(TimersDueTogether, ASkipIsOfOneKeyUnlessItNamesNone) {
+  for (const char* key : {"a", "b", "c", "d"}) Send(key, 1);
+  bool away = true;
+  const auto ring = [&](std::string_view key) {
+    if (key == "b" && std::exchange(away, false)) return absl::UnavailableError("away");
+    return key == "a" || key == "c" ? absl::InternalError("cracked") : absl::OkStatus();
+  };
+  // Skips are stored, so this must not change.
+  const std::string first = "p:@bells#733055258e87:0:1000";
+  Actor& stopped = RingAll("A", ring);
+  EXPECT_ERROR(stopped.result(), "skip=" + first);
+  Stop(stopped);
+  Actor& stopped_again = RingAll("B", ring, {{"skip", first}});
+  EXPECT_ERROR(stopped_again.result(), "a row of \"bells\" that was due");
+  EXPECT_EQ(Read(), Lines{"b=1"});
+  Stop(stopped_again);
+  EXPECT_OK(RingAll("C", ring, {{"skip", "p:@bells:0:1000"}}).result());
+  EXPECT_EQ(Read(), (Lines{"b=1", "d=1"}));
+}
+
+TEST_F(TimersDueTogether, EachKeysRetryStartsWithTheShortestWait) {
+  constexpr size_t kKeys = 50;
+  for (size_t key = 0; key < kKeys; ++key) Send(std::to_string(key), 1);
+  std::set<std::string> tried;
+  RingAll("A", [&](std::string_view key) {
+    return tried.emplace(key).second ? absl::UnavailableError("away") : absl::OkStatus();
+  });
+  EXPECT_EQ(Read().size(), kKeys);
 }
 
 }  // namespace

@@ -33,7 +33,9 @@ absl::StatusOr<std::map<std::string, int32_t>> FindInputs(Connection& app,
   for (const auto& [partition, position] : positions) {
     for (const stored::InputPosition& input : position.inputs()) inputs[input.topic()];
   }
-  if (inputs.empty() && !positions.empty()) {
+  // The group still lists an input that has been dropped.
+  const auto is_stored = [](const auto& entry) { return !entry.second.journal_id().empty(); };
+  if (inputs.empty() && !positions.empty() && std::ranges::none_of(positions, is_stored)) {
     const std::string& processor = positions.begin()->first.processor;
     PISTE_ASSIGN_OR_RETURN(const engine::Offsets copied,
                            app.servers().GroupOffsets(app.GroupOf(processor)));

@@ -19,7 +19,7 @@ absl::Status RefuseWaitingLetters(Connection& app, const PartitionId& partition,
   const stored::State::Kind kind = FindState(position, part.table)->kind();
   if (kind == stored::State::TABLE || kind == stored::State::VALUE) return absl::OkStatus();
   const auto is_its = [&](const engine::Letter& letter) {
-    return letter.topic == "@" + part.table;
+    return letter.topic == engine::DueTopic(part.table);
   };
   PISTE_ASSIGN_OR_RETURN(const bool waits, HasWaitingLetter(app, partition, position, is_its));
   if (!waits) return absl::OkStatus();
@@ -53,6 +53,20 @@ absl::StatusOr<Positions> WithTableRenamed(Connection& app, const Positions& bef
   return after;
 }
 
+void MoveSkips(const Connection& app, const Part& part, const std::string& to,
+               engine::RecordQueue& records) {
+  for (const auto& [key, skip] : app.claims().skips()) {
+    engine::Obstacle obstacle = engine::ObstacleIn(skip);
+    std::string& topic = obstacle.place.partition.topic;
+    if (obstacle.place.processor != part.processor || !engine::IsDueTopic(topic) ||
+        engine::StateOfDueTopic(topic) != part.table)
+      continue;
+    topic.replace(0, engine::DueTopic(part.table).size(), engine::DueTopic(to));
+    engine::PushSkip(obstacle, skip.time_ms(), records);
+    records.Push({.key = key});
+  }
+}
+
 absl::Status RenameTable(Loan& loan, const Part& part, const std::string& to,
                          const std::string& command) {
   PISTE_ASSIGN_OR_RETURN(const Positions after,
@@ -70,6 +84,7 @@ absl::Status RenameTable(Loan& loan, const Part& part, const std::string& to,
     PISTE_RETURN_IF_ERROR(EraseRows(loan, partition, part.table));
   }
   engine::RecordQueue records;
+  MoveSkips(loan.app(), part, to, records);
   engine::PushRetirement(RetirementOf(part, to), records);
   records.Push({.key = engine::RetirementKey(RetirementOf({part.processor, to}))});
   return Conclude(loan, part.processor, std::move(records));

@@ -67,6 +67,8 @@ struct Stream {
   // Nothing can look at these topics' headers, so the log may leave them out.
   std::set<std::string, std::less<>> inputs_without_headers;
 
+  // Then a failed call is undone on a new instance, from the last checkpoint.
+  bool may_keep_own_state() const { return wiring.overrides_restore || wiring.overrides_flush; }
   Headers HeadersOf(std::string_view topic) const {
     return inputs_without_headers.contains(topic) ? Headers::kLeftOut : Headers::kRead;
   }

@@ -79,7 +79,7 @@ void Board::NoteError(const Error& error) {
   const std::lock_guard lock(mutex_);
   if (error.outcome == Error::kPartitionStopped) {
     engine::Offsets& offsets = stopped_at_[incident.partition] = {};
-    if (!error.topic.empty() && !error.topic.starts_with('@'))
+    if (!error.topic.empty() && !engine::IsDueTopic(error.topic))
       offsets[{incident.topic, error.partition}] = error.offset;
   }
   // One error that keeps coming must not push out the others.

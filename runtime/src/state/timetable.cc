@@ -1,5 +1,6 @@
 #include "state/timetable.h"
 
+#include <algorithm>
 #include <utility>
 
 #include "state/row_store.h"
@@ -40,7 +41,9 @@ const Agenda::Entry* Timetable::NextDue(int64_t now) {
 }
 
 void Timetable::Weed() {
-  if (agenda_.size() > 2 * rows_.size() + kToleratedEntries) Build();
+  // Build also walks the rows that have been erased since the last checkpoint.
+  const size_t rows = std::max<size_t>(rows_.size(), rows_.arena().end());
+  if (agenda_.size() > 2 * rows + kToleratedEntries) Build();
 }
 
 void Timetable::Build() {

@@ -32,7 +32,7 @@ std::optional<Redrive::Item> Redrive::Peek() {
       if (input.feed.partition().topic == letter->topic) return Item{letter, &input};
     }
     const state::JournaledRows* member =
-        letter->due ? task_.instance.state->Named(letter->topic.substr(1)) : nullptr;
+        letter->due ? task_.instance.state->Named(StateOfDueTopic(letter->topic)) : nullptr;
     internal::Expiry* expiry = member != nullptr ? member->rows().timing().expiry : nullptr;
     if (expiry == nullptr) {
       reader_->PassOver("comes from an input, timers or windows that the processor no longer has");

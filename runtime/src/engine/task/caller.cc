@@ -47,7 +47,7 @@ bool Caller::Handle(Inputs::Input& input, const Record& record) {
     return Timed(internal::Phase::kDecode, [&] { return Handle(input, record); });
   absl::Status status;
   if (failures_.remembers_any()) [[unlikely]]
-    status = Recall({input.feed.PlaceOf(record.offset)});
+    status = Recall({input.feed.PlaceOf(record.offset)}, record.key);
   int64_t event_time = record.timestamp_ms;
   bool called = false;
   if (status.ok()) [[likely]] {
@@ -90,7 +90,8 @@ bool Caller::Fire(const Timekeeper::Due& due) {
                     due.entry.key};
   };
   const Record record{.key = expiry->KeyOf(row_key), .timestamp_ms = due.entry.time};
-  absl::Status status = failures_.remembers_any() ? Recall(occasion()) : absl::OkStatus();
+  absl::Status status =
+      failures_.remembers_any() ? Recall(occasion(), record.key) : absl::OkStatus();
   if (status.ok()) {
     status = Guarded([&] {
       SetTimes(due.entry.time);
@@ -109,7 +110,7 @@ bool Caller::Refire(internal::Expiry& expiry, const Letter& letter) {
   const Occasion occasion{{stream_.wiring.name, {letter.topic, partition_}, record.offset},
                           std::string(record.key)};
   const Record shown{.key = record.key, .timestamp_ms = record.timestamp_ms};
-  absl::Status status = Recall(occasion);
+  absl::Status status = Recall(occasion, record.key);
   if (status.ok()) {
     status = Guarded([&] {
       SetTimes(record.timestamp_ms);
@@ -156,21 +157,20 @@ bool Caller::Undo(const Occasion& occasion, const absl::Status& cause) {
   failures_.OnFailedCall();
   call_.TakeBackOutputs();
   rows_sound_ = state_.UndoChanges();
-  if (rows_sound_ && !stream_.wiring.overrides_restore && !stream_.wiring.overrides_flush)
-    return true;
+  if (rows_sound_ && !stream_.may_keep_own_state()) return true;
   failures_.Remember(occasion, cause);
   trouble_ = {Trouble::kReplay, Within(occasion.place.Describe(), cause)};
   return false;
 }
 
-absl::Status Caller::Recall(const Occasion& occasion) {
+absl::Status Caller::Recall(const Occasion& occasion, std::string_view key) {
   absl::Status known = failures_.Recall(occasion);
-  awaits_cut_ |= !known.ok() && failures_.Judge(occasion.place, known) != Failures::kRetry;
+  awaits_cut_ |= !known.ok() && failures_.Judge(occasion.place, key, known) != Failures::kRetry;
   return known;
 }
 
 bool Caller::Settle(const Place& place, const Record& record, const absl::Status& cause) {
-  const Failures::Verdict verdict = failures_.Judge(place, cause);
+  const Failures::Verdict verdict = failures_.Judge(place, record.key, cause);
   absl::Status stop = verdict == Failures::kStop ? cause : absl::OkStatus();
   absl::StatusOr<EventMeta> request = EventMeta();
   if (verdict == Failures::kDeadLetter) {
@@ -196,7 +196,7 @@ bool Caller::Settle(const Place& place, const Record& record, const absl::Status
 
 bool Caller::SettleDue(const Timekeeper::Due& due, const Place& place, Record record,
                        const absl::Status& cause) {
-  const Failures::Verdict verdict = failures_.Judge(place, cause);
+  const Failures::Verdict verdict = failures_.Judge(place, record.key, cause);
   if (verdict == Failures::kRetry || verdict == Failures::kStop)
     return Settle(place, record, cause);
   Due<std::string> discarded;

@@ -71,7 +71,7 @@ class Caller {
   void SetTimes(int64_t event_time);
   absl::Status Finish();
   bool Undo(const Occasion& occasion, const absl::Status& cause);
-  absl::Status Recall(const Occasion& occasion);
+  absl::Status Recall(const Occasion& occasion, std::string_view key);
   bool SettleDue(const Timekeeper::Due& due, const Place& place, Record record,
                  const absl::Status& cause);
 

@@ -71,7 +71,7 @@ void ConcurrentCalls::Collect() {
 
 void ConcurrentCalls::OnEnded(Job& job) {
   if (!job.status.ok()) {
-    const Failures::Verdict verdict = failures_.Judge(PlaceOf(job), job.status);
+    const Failures::Verdict verdict = failures_.Judge(PlaceOf(job), job.record.key, job.status);
     if (verdict == Failures::kRetry) {
       failures_.Note(now_, verdict, PlaceOf(job), job.record.key, job.status);
       job.backoff = NextBackoff(job.backoff);

@@ -4,6 +4,7 @@
 
 #include "engine/sharing/crew.h"
 #include "errors.h"
+#include "event_id.h"
 
 namespace piste::engine {
 namespace {
@@ -15,12 +16,27 @@ constexpr size_t kLargeRowBytes = size_t{16} << 10;
 // While failures come this close together, copying even a large row is cheaper than rebuilding.
 constexpr uint64_t kFrequentWithinCalls = 1000;
 
+// A place that no other key shares. Skips are stored, so the hash must not change.
+Place PlaceOfKey(Place place, std::string_view key) {
+  if (!IsDueTopic(place.partition.topic)) return place;
+  const std::string id = DerivedEventId({key});
+  place.partition.topic += kKeyMark + id.substr(id.rfind('-') + 1);
+  return place;
+}
+
 }  // namespace
 
 Duration NextBackoff(Duration last) { return std::clamp(2 * last, kFirstBackoff, kLongestBackoff); }
 
-Failures::Verdict Failures::Judge(const Place& place, const absl::Status& cause) const {
-  if (world_.crew.skips().Allows(place)) return kSkip;
+bool Failures::IsNamedBySkip(const Place& place, std::string_view key) const {
+  const Skips& skips = world_.crew.skips();
+  return skips.Allows(place) ||
+         (IsDueTopic(place.partition.topic) && skips.Allows(PlaceOfKey(place, key)));
+}
+
+Failures::Verdict Failures::Judge(const Place& place, std::string_view key,
+                                  const absl::Status& cause) const {
+  if (IsNamedBySkip(place, key)) return kSkip;
   if (IsWorthRetrying(cause)) return kRetry;
   if (stream_.wiring.on_error == ErrorPolicy::kStop) return kStop;
   return stream_.wiring.on_error == ErrorPolicy::kSkip ? kSkip : kDeadLetter;
@@ -30,12 +46,12 @@ void Failures::Note(Time now, Verdict verdict, const Place& place, std::string_v
                     const absl::Status& cause) {
   Tallies& tallies = *world_.plan.tallies;
   if (verdict == kRetry) {
-    BackOff(now, place.ToString(), Within(place.Describe(), cause));
+    BackOff(now, PlaceOfKey(place, key).ToString(), Within(place.Describe(), cause));
     return Tell(Error::kRetried, cause, &place, key);
   }
   ++(verdict == kSkip ? tallies.skipped_records : tallies.dead_letters);
   Tell(verdict == kSkip ? Error::kSkipped : Error::kDeadLettered, cause, &place, key);
-  const bool named = world_.crew.skips().Allows(place);
+  const bool named = IsNamedBySkip(place, key);
   if (named) quiet_until_ = now;
   if (now < quiet_until_) {
     ++unreported_;
@@ -56,7 +72,8 @@ absl::Status Failures::Stop(const Place& place, std::string_view key, const absl
   stopped_at_.emplace(place, key);
   return {cause.code(),
           fmt::format("{}: {}. Mend the cause and restart, or pass over the record with {}",
-                      place.Describe(), Cause(cause), world_.crew.skips().Offer(place))};
+                      place.Describe(), Cause(cause),
+                      world_.crew.skips().Offer(PlaceOfKey(place, key)))};
 }
 
 void Failures::NoteStop(const absl::Status& cause) {

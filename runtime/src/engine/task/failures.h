@@ -39,7 +39,7 @@ class Failures {
   Failures(const World& world, const Stream& stream, int32_t partition)
       : world_(world), stream_(stream), partition_(partition) {}
 
-  Verdict Judge(const Place& place, const absl::Status& cause) const;
+  Verdict Judge(const Place& place, std::string_view key, const absl::Status& cause) const;
   // The verdict, other than kStop, is being carried out.
   void Note(Time now, Verdict verdict, const Place& place, std::string_view key,
             const absl::Status& cause);
@@ -76,6 +76,7 @@ class Failures {
   void Reset();
 
  private:
+  bool IsNamedBySkip(const Place& place, std::string_view key) const;
   void BackOff(Time now, const std::string& what, const absl::Status& cause);
   void Warn(Time now, const std::string& message);
   void Tell(Error::Outcome outcome, const absl::Status& status, const Place* place = nullptr,

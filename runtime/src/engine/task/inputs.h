@@ -8,6 +8,7 @@
 #include "engine/task/feed.h"
 #include "engine/world.h"
 #include "errors.h"
+#include "state/row_arena.h"
 
 namespace piste::engine {
 
@@ -34,6 +35,9 @@ class Inputs {
     const internal::EventTimeOf* event_time_of;  // Null if it is the record's timestamp.
     // The position at the last cut, or at the start if there was no need to store it.
     int64_t settled_offset;
+    // Smaller while another input or what falls due ends batches early, or the same rows would be
+    // prefetched again and again.
+    size_t batch_size = state::kBatchSize;
   };
 
   Inputs(const World& world, const Stream& stream, int32_t partition, const Instance& instance,

@@ -92,6 +92,8 @@ void Task::Run(Time now, size_t room, SliceOver slice_over) {
   }
   StampChanges(now);
   backing_off_ = now < failures_.retry_at();
+  // Or the next failure would have the same records processed yet again.
+  if (backing_off_ && uncut_records_ > 0 && stream_.may_keep_own_state()) caller_.AwaitCut();
   const bool timed = time_ && may_call() && !trouble_ && pending_bytes() < limit;
   run_by_ = backing_off_ ? failures_.retry_at() : timed ? now + time_->idle_for() : Time::max();
 }
@@ -155,7 +157,7 @@ size_t Task::HandleRecords(size_t output_limit, SliceOver slice_over) {
   Inputs::Input* input = inputs_.Next(until_timestamp);
   if (input == nullptr || slice_over()) return 0;
   std::array<Record, state::kBatchSize> room;
-  const std::span<const Record> batch = input->feed.Peek(room);
+  const std::span<const Record> batch = input->feed.Peek(std::span(room).first(input->batch_size));
   instance_.state->Prefetch(batch);
   size_t done = 0;
   for (const Record& record : batch) {
@@ -166,6 +168,8 @@ size_t Task::HandleRecords(size_t output_limit, SliceOver slice_over) {
     if (caller_.call().output_bytes() >= output_limit || slice_over()) break;
     if (caller_.awaits_cut() || (time_ && time_->may_be_due())) break;
   }
+  input->batch_size =
+      std::min(2 * (done < batch.size() ? done + 1 : input->batch_size), room.size());
   input->feed.Consume(batch.first(done));
   return done;
 }
