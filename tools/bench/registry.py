@@ -1,4 +1,4 @@
-"""A schema registry that knows only the job's schemas, by the ids in tools/load/formats.cc."""
+"""A schema registry that knows only the job's schemas, by the ids in tools/load/formats.h."""
 
 import json
 import threading

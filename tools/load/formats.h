@@ -8,11 +8,13 @@
 
 namespace load {
 
+using namespace std::string_view_literals;
+
 // A zero, the schema's id, and for protobuf the message's place in its file.
-inline constexpr std::string_view kFramedPayment{"\0\0\0\0\1\0", 6};
-inline constexpr std::string_view kFramedBalance{"\0\0\0\0\1\2\2", 7};
-inline constexpr std::string_view kAvroPayment{"\0\0\0\0\2", 5};
-inline constexpr std::string_view kAvroBalance{"\0\0\0\0\3", 5};
+inline constexpr std::string_view kFramedPayment = "\0\0\0\0\1\0"sv;
+inline constexpr std::string_view kFramedBalance = "\0\0\0\0\1\2\2"sv;
+inline constexpr std::string_view kAvroPayment = "\0\0\0\0\2"sv;
+inline constexpr std::string_view kAvroBalance = "\0\0\0\0\3"sv;
 
 // An event is bare protobuf, with its name in a header.
 enum class Format { kProtobuf, kFramed, kJson, kAvro, kEvent };
