@@ -55,6 +55,28 @@ TEST_F(Topics, TakeAnyFormatInAndAnyOut) {
   }
 }
 
+TEST_F(Topics, AMapsOrderIsNoDifferenceToTheCrashCheck) {
+  using Sent = Event<"sent", Parcel>;
+  struct Pricer : StreamProcessor<int64_t> {
+    Pricer(Topic<Parcel> framed, EventTopic<Sent> events)
+        : framed(std::move(framed)), events(std::move(events)) {}
+    absl::Status Process(const int64_t& count, Context& context) override {
+      Parcel parcel;
+      for (int i = 0; i < count; ++i) (*parcel.mutable_prices())[std::to_string(i)] = i;
+      context.Publish(framed, "k", parcel).IgnoreError();
+      return context.Publish(events, "k", Sent{parcel});
+    }
+    Topic<Parcel> framed;
+    EventTopic<Sent> events;
+  };
+  TestApp app;
+  const auto input = app.Register<int64_t>("in");
+  app.Stream<Pricer>("pricer", {input}, app.Register<Parcel>("out", Protobuf().Framed()),
+                     app.Register(Events<Sent>("events")));
+  for (int i = 0; i < 5; ++i) app.Send(input, "k", 30);
+  EXPECT_OK(app.CheckCrashes());
+}
+
 TEST_F(Topics, TakeJsonWithNoSchema) {
   TestApp app;
   app.AddSchema("out-value", schema_file);

@@ -416,10 +416,7 @@ TEST_P(LogContract, GroupOffsetsChangeOnlyWhereTheyAreGiven) {
   EXPECT_EQ(backend_->GroupOffset(writer_, other), 8);
 }
 
-// The log in memory puts records with no key in partition 0, and refuses nothing before it is sent.
-class RealLog : public LogContract {};
-
-TEST_P(RealLog, RecordsWithNoKeyAreSpreadEvenlyOverSmallCommits) {
+TEST_P(LogContract, RecordsWithNoKeyAreSpreadEvenlyOverSmallCommits) {
   for (int commit = 0; commit < 6; ++commit) {
     engine::Transaction transaction;
     transaction.push_back(WriteOf({plain_.topic, engine::Write::kByKey}, {{.value = "output"}}));
@@ -432,6 +429,9 @@ TEST_P(RealLog, RecordsWithNoKeyAreSpreadEvenlyOverSmallCommits) {
                 ElementsAre("output", "output", "output", "last"));
   }
 }
+
+// What the log in memory has no counterpart of.
+class RealLog : public LogContract {};
 
 TEST_P(RealLog, AWriteToAPartitionThatDoesNotExistIsRefused) {
   EXPECT_THAT(Commit({plain_.topic, 2}, {{"k", "v"}}).status().ToString(),

@@ -29,6 +29,34 @@ class TestKit : public ::testing::Test {
   Topic<int64_t> out = app.Register<int64_t>("out");
 };
 
+TEST_F(TestKit, AdvanceLetsALaterProcessorSeeTheRecordsFirst) {
+  const auto middle = app.Register<int64_t>("middle");
+  const absl::Time sent = app.now();
+  std::optional<absl::Time> seen;
+  app.Stream<Copy>("copy", {in}, middle);
+  app.Stream<Sums>("sums", {middle}, out, [&](int64_t, Context& context) {
+    seen = context.wall_clock();
+    return absl::OkStatus();
+  });
+  app.Send(in, "x", 1);
+  ASSERT_OK(app.Advance(absl::Hours(1)));
+  EXPECT_EQ(seen, sent);
+}
+
+TEST_F(TestKit, AStreamThatComesAfterTheFirstRunIsRefused) {
+  AddSums();
+  ASSERT_OK(app.Drain());
+  app.Stream<Copy>("copy", {in}, out);
+  EXPECT_ERROR(app.Drain(), "a Stream was added after");
+}
+
+TEST_F(TestKit, AMistakeAfterTheFirstRunIsTold) {
+  AddSums();
+  ASSERT_OK(app.Drain());
+  app.Register<std::string>("out");
+  EXPECT_ERROR(app.Drain(), "the topic out is registered both as");
+}
+
 TEST_F(TestKit, DrainProcessesAndCommits) {
   AddSums();
   app.Send(in, "x", 1);

@@ -1,5 +1,6 @@
 #include "testing/crash_check.h"
 
+#include <absl/functional/function_ref.h>
 #include <absl/strings/escaping.h>
 #include <absl/strings/str_cat.h>
 #include <google/protobuf/descriptor.h>
@@ -11,10 +12,14 @@
 #include <memory>
 #include <string>
 
+#include <piste/event.h>
+
 #include "errors.h"
 
 namespace piste::testing {
 namespace {
+
+namespace protobuf = google::protobuf;
 
 // For each output and each row, a description of its place and its contents.
 using Results = std::map<std::string, std::string>;
@@ -24,8 +29,9 @@ std::string Quote(const std::optional<std::string>& bytes) {
 }
 
 // Equal messages need not have equal bytes, as a map's order is not fixed. Their texts are equal.
-std::string Show(const std::string& type, const std::optional<std::string>& bytes) {
-  namespace protobuf = google::protobuf;
+// `decode` is given a new message of that type, if there is such a type.
+std::string Show(const std::string& type, const std::optional<std::string>& bytes,
+                 absl::FunctionRef<bool(protobuf::Message*)> decode) {
   if (int64_t number = 0;
       bytes && type == Codec<int64_t>::Name() && Codec<int64_t>::Decode(*bytes, &number).ok()) {
     return std::to_string(number);
@@ -38,9 +44,47 @@ std::string Show(const std::string& type, const std::optional<std::string>& byte
   protobuf::TextFormat::Printer printer;
   printer.SetSingleLineMode(true);
   std::string text;
-  return message->ParseFromString(*bytes) && printer.PrintToString(*message, &text)
-             ? "{ " + text + "}"
-             : Quote(bytes);
+  return decode(message.get()) && printer.PrintToString(*message, &text) ? "{ " + text + "}"
+                                                                         : Quote(bytes);
+}
+
+std::string Show(const std::string& type, const std::optional<std::string>& bytes) {
+  return Show(type, bytes,
+              [&](protobuf::Message* message) { return message->ParseFromString(*bytes); });
+}
+
+// JSON and Avro have their maps in order, and may have an envelope that the message lacks.
+bool HasProtobufBytes(const Format& format) {
+  const Format::Kind kind = format.choices().kind;
+  return kind == Format::Kind::kRaw || kind == Format::Kind::kProtobuf;
+}
+
+// Nothing if it is none of these events, or holds no protobuf bytes.
+std::optional<std::string> ShowEvent(const internal::RegisteredEvents& events,
+                                     const std::string& topic, const StoredRecord& record) {
+  EventMeta meta;
+  if (std::ranges::count(events.topics, topic, &internal::RegisteredTopic::name) == 0 ||
+      !HasProtobufBytes(events.declaration.convention.format) ||
+      !events.codec->ReadMeta(topic, record.view(), meta).ok())
+    return std::nullopt;
+  const std::optional<size_t> index = events.codec->Find(meta.name);
+  const auto data = index ? events.declaration.events[*index].data : std::nullopt;
+  if (!data || data->prototype == nullptr) return std::nullopt;
+  return Show(data->name, record.value, [&](protobuf::Message* message) {
+    return events.codec->Decode(*index, record.view(), dynamic_cast<void*>(message)).ok();
+  });
+}
+
+std::string ShowOutput(const internal::Wiring& wiring, const internal::RegisteredTopic& topic,
+                       const StoredRecord& record) {
+  for (const auto& events : wiring.events) {
+    if (auto shown = ShowEvent(*events, topic.name, record)) return *std::move(shown);
+  }
+  if (topic.transcoder == nullptr) return Show(topic.type, record.value);
+  return Show(topic.type, record.value, [&](protobuf::Message* message) {
+    return HasProtobufBytes(topic.format) && typeid(*message) == topic.transcoder->identity() &&
+           topic.transcoder->Decode(record.view(), dynamic_cast<void*>(message)).ok();
+  });
 }
 
 void CollectOutputs(const Sandbox& sandbox, Results& results) {
@@ -48,7 +92,7 @@ void CollectOutputs(const Sandbox& sandbox, Results& results) {
     std::map<std::string, size_t> seen;
     for (const auto& [partition, record] : sandbox.Committed(topic->name)) {
       const std::string key = Quote(record.key);
-      std::string text = Show(topic->type, record.value);
+      std::string text = ShowOutput(sandbox.blueprint().wiring, *topic, record);
       for (const Header& header : state::UnpackHeaders(record.packed_headers)) {
         text += fmt::format(" with {}={}", Quote(header.name), Quote(header.value));
       }

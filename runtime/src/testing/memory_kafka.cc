@@ -71,10 +71,11 @@ int32_t MemoryKafka::CountPartitions(const std::string& name) const {
 }
 
 int32_t MemoryKafka::PartitionFor(const std::string& topic, std::string_view key,
-                                  kafka::Partitioner partitioner) const {
+                                  kafka::Partitioner partitioner) {
   const int32_t partitions = CountPartitions(topic);
-  return engine::IsNull(key) || partitions == 0 ? 0
-                                                : kafka::PartitionOf(partitioner, key, partitions);
+  if (partitions == 0) return 0;
+  return engine::IsNull(key) ? topics_.at(topic).keyless_records++ % partitions
+                             : kafka::PartitionOf(partitioner, key, partitions);
 }
 
 void MemoryKafka::InitWriter(const std::string& writer) {

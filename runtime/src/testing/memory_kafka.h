@@ -46,7 +46,7 @@ class MemoryKafka final : public engine::Catalog {
   // 0 if it does not exist.
   int32_t CountPartitions(const std::string& name) const;
   int32_t PartitionFor(const std::string& topic, std::string_view key,
-                       kafka::Partitioner partitioner) const;
+                       kafka::Partitioner partitioner);
 
   // The first call for an id lets it write. Any later one fences it.
   void InitWriter(const std::string& writer);
@@ -98,6 +98,7 @@ class MemoryKafka final : public engine::Catalog {
   struct Topic {
     std::string cleanup_policy;
     std::vector<Partition> partitions;
+    int32_t keyless_records = 0;
   };
   struct Writer {
     bool fenced = false;

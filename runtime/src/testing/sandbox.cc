@@ -62,6 +62,8 @@ absl::Status Sandbox::Commit() {
 absl::Status Sandbox::Advance(absl::Duration duration) {
   if (duration < absl::ZeroDuration()) return absl::InvalidArgumentError("time does not go back");
   Run(UINT64_MAX).IgnoreError();  // The next run repeats any error.
+  // A real app would commit meanwhile, and the next processor see the outputs before time is up.
+  if (plan_ && duration >= absl::FromChrono(plan_->policy.interval)) Drain().IgnoreError();
   MoveClock(duration);
   absl::Status status = Run(UINT64_MAX);
   return progressed_ ? Drain() : status;
@@ -106,7 +108,7 @@ void Sandbox::SpillState() {
 void Sandbox::CompactClaims() { kafka_.Compact(plan_->claims, INT64_MAX, INT64_MAX); }
 
 absl::Status Sandbox::Provision() {
-  if (plan_) return absl::OkStatus();
+  if (plan_) return CheckLaterWiring();
   absl::StatusOr<engine::Plan> plan = service::Draft(blueprint_);
   if (!plan.ok()) return plan.status();
   for (const auto& topic : plan->registered) CreateTopic(topic->name, 1);
@@ -118,6 +120,13 @@ absl::Status Sandbox::Provision() {
   plan->policy.workers = 1;  // The caller's thread.
   plan_ = *std::move(plan);
   return absl::OkStatus();
+}
+
+absl::Status Sandbox::CheckLaterWiring() const {
+  PISTE_RETURN_IF_ERROR(blueprint_.mistake);
+  if (blueprint_.wiring.streams.size() == plan_->streams.size() + plan_->elsewhere.size())
+    return absl::OkStatus();
+  return absl::FailedPreconditionError("a Stream was added after the app had run. Add it before");
 }
 
 absl::Status Sandbox::Start() {

@@ -62,6 +62,7 @@ class Sandbox {
   absl::Time now() const { return absl::FromUnixMillis(kafka_.now_ms); }
 
  private:
+  absl::Status CheckLaterWiring() const;
   absl::Status Start();
   absl::Status Result() const;
 
