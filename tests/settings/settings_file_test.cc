@@ -273,6 +273,18 @@ TEST_F(Sources, APlatformsLinksToServicesAreNoSettings) {
   EXPECT_THAT(settings.app, ::testing::ElementsAre(::testing::Key("feed_port")));
 }
 
+TEST_F(Sources, AKafkaPropertyIsOverriddenUnderItsOtherNameToo) {
+  using ::testing::Pair;
+  SetVariable("PISTE_KAFKA_SASL_MECHANISM", "SCRAM-SHA-512");
+  ASSERT_OK(
+      Read("kafka: {sasl.mechanisms: PLAIN, compression.type: gzip, topic.message.timeout.ms: 900}",
+           {"--set=kafka.compression.codec=none", "--set=kafka.delivery.timeout.ms=800"}));
+  EXPECT_THAT(
+      settings.kafka.properties,
+      ::testing::ElementsAre(Pair("compression.codec", "none"), Pair("delivery.timeout.ms", "800"),
+                             Pair("sasl.mechanism", "SCRAM-SHA-512")));
+}
+
 TEST_F(Sources, WorkersDivideTheDefaultMemory) {
   const auto memory = [&](const Lines& flags, int32_t workers) {
     EXPECT_OK(Configure(flags));

@@ -99,6 +99,8 @@ TEST_F(Supervised, ADaemonStartsRestartsAndStops) {
   ExpectFailure({"-d", "-p", pid_file_}, fmt::format("running already, as process {}", first));
   ExpectFailure({"restart", "-d", "-p", pid_file_, "--processors=none"}, "no processor \"none\"");
   ExpectFailure({"restart", "-d", "-p", pid_file_, "--set=zookeeper="}, "no ZooKeeper is named");
+  ExpectFailure({"restart", "-d", "-p", pid_file_, "--workers=256", "--set=checkpoint.buffer=1GiB"},
+                "lower --threads or checkpoint.buffer");
   ExpectEachCountedOnce();
   EXPECT_EQ(Daemon(), first);
 

@@ -56,25 +56,53 @@ bool MayBeSecret(const std::string& name) {
                              [&](const char* word) { return absl::StrContains(name, word); });
 }
 
-// librdkafka lists them only as a table in Markdown, with the names in its first column.
-std::vector<std::string> PropertyNames() {
+// librdkafka lists its properties only as a table in Markdown, with the names in its first column.
+std::vector<std::string> PropertyRows() {
   std::string table(size_t{256} << 10, '\0');
   if (FILE* stream = fmemopen(table.data(), table.size(), "w")) {
     rd_kafka_conf_properties_show(stream);
     std::fclose(stream);
   }
-  std::vector<std::string> names = absl::StrSplit(table.c_str(), '\n');
-  std::erase_if(names, [](const std::string& row) { return !absl::StrContains(row, " | "); });
+  std::vector<std::string> rows = absl::StrSplit(table.c_str(), '\n');
+  std::erase_if(rows, [](const std::string& row) { return !absl::StrContains(row, " | "); });
+  return rows;
+}
+
+std::vector<std::string> PropertyNames() {
+  std::vector<std::string> names = PropertyRows();
   for (std::string& name : names) name.resize(name.find(' '));
   return names;
 }
 
+// librdkafka takes a topic's property with or without this prefix.
+std::string WithoutTopicPrefix(const std::string& name) {
+  return std::string(absl::StripPrefix(name, "topic."));
+}
+
+std::string MainNameOf(const std::string& name) {
+  constexpr std::string_view kAlias = "Alias for `";
+  static const auto& rows = *new std::vector(PropertyRows());
+  std::string bare = WithoutTopicPrefix(name);
+  for (const std::string& row : rows) {
+    if (!row.starts_with(bare + ' ') || !absl::StrContains(row, std::string(kAlias))) continue;
+    const size_t start = row.find(kAlias) + kAlias.size();
+    return row.substr(start, row.find('`', start) - start);
+  }
+  return bare;
+}
+
 }  // namespace
 
+void SetProperty(const std::string& name, const std::string& value, Properties& properties) {
+  const std::string main_name = MainNameOf(name);
+  std::erase_if(properties,
+                [&](const auto& other) { return MainNameOf(other.first) == main_name; });
+  properties[name] = value;
+}
+
 absl::Status CheckProperty(const std::string& name, const std::string& value) {
-  // librdkafka takes a topic's property with or without this prefix.
-  const std::string bare(absl::StripPrefix(name, "topic."));
-  if (const auto* reserved = std::ranges::find(kReserved, bare, &Reserved::name);
+  if (const auto* reserved =
+          std::ranges::find(kReserved, WithoutTopicPrefix(name), &Reserved::name);
       reserved != kReserved.end()) {
     return absl::InvalidArgumentError(fmt::format("it cannot be set: {}", reserved->reason));
   }

@@ -25,6 +25,9 @@ inline absl::Status NoBrokers() {
       "no broker is named. Give --brokers HOST:PORT, or set KAFKA_BROKERS");
 }
 
+// In place of any earlier value, also one under another of librdkafka's names for it.
+void SetProperty(const std::string& name, const std::string& value, Properties& properties);
+
 // Refuses a property that librdkafka would refuse, or that would break the guarantee. The error
 // never holds a secret.
 absl::Status CheckProperty(const std::string& name, const std::string& value);

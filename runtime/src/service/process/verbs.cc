@@ -41,7 +41,12 @@ absl::Status CheckCanRerun(const Settings& settings) {
 
 // A slip must not cost the process that is running.
 absl::Status CheckCanReplace(const Blueprint& blueprint) {
-  PISTE_RETURN_IF_ERROR(Draft(blueprint).status());
+  PISTE_ASSIGN_OR_RETURN(engine::Plan draft, Draft(blueprint));
+  if (const int32_t workers = blueprint.settings.supervision.workers; workers > 0) {
+    Settings last = blueprint.settings;
+    PISTE_RETURN_IF_ERROR(BecomeWorker({host::Role::kWorker, workers - 1, workers}, last));
+    PISTE_RETURN_IF_ERROR(Apportion(last, last.memory_bytes, draft.policy));
+  }
   PISTE_RETURN_IF_ERROR(CheckServersAreNamed(blueprint.settings));
   return OpenLog(blueprint.settings).status();
 }

@@ -178,7 +178,7 @@ absl::Status Apply(const std::string& key, const std::string& value, Settings& s
     return Within("setting " + key,
                   ParseConcurrency(value, settings.concurrency.Add(after_prefix)));
   if (key.starts_with("kafka.")) {
-    settings.kafka.properties[after_prefix] = value;
+    kafka::SetProperty(after_prefix, value, settings.kafka.properties);
     return Within("setting " + key, kafka::CheckProperty(after_prefix, value));
   }
   const auto* known = std::ranges::find(kSettings, key, &Setting::key);
