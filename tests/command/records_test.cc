@@ -1,4 +1,5 @@
 // piste produce and piste tail.
+#include <fmt/core.h>
 #include <sys/stat.h>
 
 #include <csignal>
@@ -124,8 +125,10 @@ TEST_F(Records, JsonKeepsItsNumbersAsTheyAreWritten) {
 TEST_F(Records, ProtoFilesOfOneNameAreBothRead) {
   Words protos;
   for (const std::string package : {"v1", "v2"}) {
-    folder_.Write(package + "/sale.proto", R"(syntax = "proto3"; package )" + package +
-                                               "; message Sale { int32 " + package + " = 1; }");
+    folder_.Write(
+        package + "/sale.proto",
+        fmt::format(R"(syntax = "proto3"; package {0}; message Sale {{ int32 {0} = 1; }})",
+                    package));
     protos = protos + Words{"--proto", folder_ / (package + "/sale.proto")};
   }
   EXPECT_THAT(Tail(protos + Words{"--type", "Sale"}).err, HasSubstr("v1.Sale, v2.Sale"));

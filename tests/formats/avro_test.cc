@@ -61,6 +61,13 @@ TEST(Avro, WritesTheRecordOfAUnionThatHasJustTheGivenFields) {
   EXPECT_ERROR(schemaless.Encode({{"cents", 1}}), "count: it is not set");
 }
 
+TEST(Avro, WritesNoMessageAsAnotherRecordThanThatOfItsName) {
+  const std::string fields = Field("cents", "\"long\"") + "," + Field("count", "\"long\"");
+  const std::string needy = Record(fields + "," + Field("note", "\"string\""), "Balance");
+  Coder<Balance> coder(Avro(), fmt::format("[{},{}]", Record(fields, "Other"), needy));
+  EXPECT_ERROR(coder.Encode(Balance()), "note: it is not set");
+}
+
 TEST(Avro, ReadsEachRecordWithItsWritersSchema) {
   Coder<Balance> coder(Avro(), Record(Field("cents", "\"int\"")));
   const std::string newer = Field("count", "\"long\"") + "," + Field("extra", "\"string\"") + "," +

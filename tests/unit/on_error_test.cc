@@ -317,6 +317,26 @@ TEST_F(Retries, WithRestoreRepeatARecordOnlyOnceThoughTheyAreMany) {
   EXPECT_LE(std::ranges::max(calls), 3);
 }
 
+TEST_F(Retries, BackOffWhileARecordAndFlushFailInTurn) {
+  struct CutOff : StreamProcessor<int64_t> {
+    explicit CutOff(int* flushes) : flushes(*flushes) {}
+    absl::Status Process(const int64_t& number, Context&) override {
+      return number == 2 ? absl::UnavailableError("away") : absl::OkStatus();
+    }
+    absl::Status Flush(const Checkpoint&) override {
+      ++flushes;
+      return absl::UnavailableError("away");
+    }
+    int& flushes;
+  };
+  int flushes = 0;
+  for (const int64_t number : {1, 2}) Send("x", number);
+  Start("A", [&](App& app) { app.Stream<CutOff>("p", {app.Register<int64_t>("in")}, &flushes); });
+  Run(seconds(10));
+  EXPECT_GT(flushes, 1);
+  EXPECT_LT(flushes, 10);
+}
+
 TEST(RetriesInTestApp, WaitForTheClockAndSaySo) {
   TestApp app;
   const auto in = app.Register<int64_t>("in");

@@ -4,10 +4,34 @@
 
 #include <piste/internal/database_host.h>
 #include "admin/journal.h"
+#include "admin/retire.h"
 #include "engine/takeover/journal_marks.h"
 #include "engine/task/feed.h"
 
 namespace piste::admin {
+namespace {
+
+// For a processor whose positions list none. The group and the stops may name one that is dropped.
+absl::StatusOr<std::map<std::string, int32_t>> GuessInputs(Connection& app,
+                                                           const Positions& positions) {
+  std::map<std::string, int32_t> inputs;
+  const std::string& processor = positions.begin()->first.processor;
+  const auto is_stored = [](const auto& entry) { return !entry.second.journal_id().empty(); };
+  if (std::ranges::none_of(positions, is_stored)) {
+    PISTE_ASSIGN_OR_RETURN(const engine::Offsets copied,
+                           app.servers().GroupOffsets(app.GroupOf(processor)));
+    for (const auto& [partition, offset] : copied) inputs[partition.topic];
+  }
+  for (const auto& [key, stop] : app.claims().stops()) {
+    const std::string& topic = stop.place().topic();
+    if (stop.processor() == processor && stop.has_place() && !engine::IsDueTopic(topic) &&
+        FindRetirement(app, {.processor = processor, .input = topic}) == nullptr)
+      inputs[topic];
+  }
+  return inputs;
+}
+
+}  // namespace
 
 absl::StatusOr<Positions> ReadPositions(Connection& app,
                                         const std::vector<PartitionId>& partitions) {
@@ -33,18 +57,8 @@ absl::StatusOr<std::map<std::string, int32_t>> FindInputs(Connection& app,
   for (const auto& [partition, position] : positions) {
     for (const stored::InputPosition& input : position.inputs()) inputs[input.topic()];
   }
-  // The group still lists an input that has been dropped.
-  const auto is_stored = [](const auto& entry) { return !entry.second.journal_id().empty(); };
-  if (inputs.empty() && !positions.empty() && std::ranges::none_of(positions, is_stored)) {
-    const std::string& processor = positions.begin()->first.processor;
-    PISTE_ASSIGN_OR_RETURN(const engine::Offsets copied,
-                           app.servers().GroupOffsets(app.GroupOf(processor)));
-    for (const auto& [partition, offset] : copied) inputs[partition.topic];
-    for (const auto& [key, stop] : app.claims().stops()) {
-      if (stop.processor() == processor && stop.has_place() &&
-          !engine::IsDueTopic(stop.place().topic()))
-        inputs[stop.place().topic()];
-    }
+  if (inputs.empty() && !positions.empty()) {
+    PISTE_ASSIGN_OR_RETURN(inputs, GuessInputs(app, positions));
   }
   for (auto& [topic, partitions] : inputs) {
     PISTE_ASSIGN_OR_RETURN(partitions, app.CountPartitions(topic));

@@ -32,8 +32,11 @@ struct Place {
   }
   std::string Describe() const {
     if (IsDueTopic(partition.topic)) {
-      return fmt::format("a row of \"{}\" that was due at {}", StateOfDueTopic(partition.topic),
-                         absl::FormatTime(absl::FromUnixMillis(offset), absl::UTCTimeZone()));
+      const size_t mark = partition.topic.find(kKeyMark);
+      return fmt::format(
+          "a row of \"{}\" that was due at {}{}", StateOfDueTopic(partition.topic),
+          absl::FormatTime(absl::FromUnixMillis(offset), absl::UTCTimeZone()),
+          mark != std::string::npos ? " for key " + partition.topic.substr(mark) : "");
     }
     return fmt::format("topic {} partition {} offset {}", partition.topic, partition.partition,
                        offset);

@@ -60,8 +60,14 @@ absl::Status FirstTopicError(std::span<const rd_kafka_topic_result_t*> results,
     const rd_kafka_resp_err_t code = rd_kafka_topic_result_error(result);
     if (code == RD_KAFKA_RESP_ERR_NO_ERROR || code == harmless) continue;
     const char* detail = rd_kafka_topic_result_error_string(result);
+    std::string cause = detail != nullptr ? detail : "";
+    if (code == RD_KAFKA_RESP_ERR_INVALID_REPLICATION_FACTOR) {
+      cause +=
+          " Start the brokers that are down, or lower their default.replication.factor and "
+          "transaction.state.log.replication.factor";
+    }
     return Within(fmt::format("cannot set up the topic {}", rd_kafka_topic_result_name(result)),
-                  ToStatus(code, detail != nullptr ? detail : ""));
+                  ToStatus(code, cause));
   }
   return absl::OkStatus();
 }

@@ -148,7 +148,7 @@ void KafkaLog::MeasureGathered() {
       std::vector<int32_t> led;
       std::ranges::set_intersection(partitions, admin_.PartitionsWithLeaders(topic),
                                     std::back_inserter(led));
-      if (!led.empty()) extents = admin_.Measure(topic, led);
+      if (!led.empty() && led.size() < partitions.size()) extents = admin_.Measure(topic, led);
     }
     for (const auto& [place, reply] : requests) {
       if (place.topic != topic) continue;

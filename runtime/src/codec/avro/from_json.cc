@@ -95,6 +95,17 @@ bool LacksNeededField(const Type& record, const Places& places) {
   return false;
 }
 
+// On the scale of Filler::Suitability, where 4 is a natural fit and 2 a possible one.
+int RecordSuitability(const Type& record, json::Object object, const Guide& guide) {
+  Places places;
+  if (Match(record, object, guide, places)) return 0;
+  // Even if a field is missing, or the message would be written as another.
+  if (guide.shape() && guide.shape()->descriptor->name() == record.short_name()) return 5;
+  // Not 0, so that the error names the field.
+  if (LacksNeededField(record, places)) return 1;
+  return (guide.shape() ? 2 : 4) + (std::ranges::all_of(places, &Place::is_filled) ? 1 : 0);
+}
+
 // A protobuf enum cannot be null, so its first value often stands for that.
 bool IsUnspecified(Element element, const Guide& guide) {
   return guide.is(json::FieldType::TYPE_ENUM) &&
@@ -194,17 +205,8 @@ class Filler {
         return score(element.is_array());
       case Type::kMap:
         return score(element.is_object(), guide.field() != nullptr && guide.field()->is_map);
-      default: {
-        Places places;
-        if (!element.is_object() || Match(type, *As<json::Object>(element), guide, places))
-          return 0;
-        // It is taken only for want of another, so that the error names the field.
-        if (LacksNeededField(type, places)) return 1;
-        const bool is_whole = std::ranges::all_of(places, &Place::is_filled);
-        return score(true,
-                     !guide.shape() || guide.shape()->descriptor->name() == type.short_name()) +
-               (is_whole ? 1 : 0);
-      }
+      default:
+        return element.is_object() ? RecordSuitability(type, *As<json::Object>(element), guide) : 0;
     }
   }
 

@@ -120,7 +120,9 @@ void Failures::Reset() {
 }
 
 void Failures::BackOff(Time now, const std::string& what, const absl::Status& cause) {
-  const bool again = has_retried_ && what == retried_ && now < retry_at_ + 12 * kLongestBackoff;
+  // A record and the Flush before its retry may fail in turn.
+  const bool same_trouble = what == retried_ || what.empty() || retried_.empty();
+  const bool again = has_retried_ && same_trouble && now < retry_at_ + 12 * kLongestBackoff;
   backoff_ = NextBackoff(again ? backoff_ : Duration());
   has_retried_ = true;
   retried_ = what;

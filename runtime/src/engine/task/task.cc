@@ -71,19 +71,7 @@ void Task::Run(Time now, size_t room, SliceOver slice_over) {
   caller_.CacheFailed();
   // Only the cache can throw here. What user code throws is caught nearer to it.
   const absl::Status ran = Guarded([&] {
-    while (!trouble_ && (!database_ || database_->level())) {
-      absl::Status advanced = AdvanceInputs();
-      if (!advanced.ok()) {
-        trouble_ = {Trouble::kCommitAndStop, std::move(advanced)};
-        break;
-      }
-      if (!may_call() || now < failures_.retry_at()) break;
-      if (time_) time_->Advance();
-      const size_t pending = pending_bytes();
-      if (pending >= limit ||
-          !RunBatch(now, caller_.call().output_bytes() + limit - pending, slice_over))
-        break;
-    }
+    RunBatches(now, limit, slice_over);
     return absl::OkStatus();
   });
   if (!caller_.CacheFailed() && !ran.ok()) {
@@ -119,6 +107,23 @@ absl::Status Task::AdvanceInputs() {
   absl::Status advanced = inputs_.Advance();
   if (database_) database_->NotePosition(uncut_records_);
   return advanced.ok() && detour_ ? detour_->Advance() : advanced;
+}
+
+// Until `limit` bytes wait for a checkpoint.
+void Task::RunBatches(Time now, size_t limit, SliceOver slice_over) {
+  while (!trouble_ && (!database_ || database_->level())) {
+    absl::Status advanced = AdvanceInputs();
+    if (!advanced.ok()) {
+      trouble_ = {Trouble::kCommitAndStop, std::move(advanced)};
+      break;
+    }
+    if (!may_call() || now < failures_.retry_at()) break;
+    if (time_) time_->Advance();
+    const size_t pending = pending_bytes();
+    if (pending >= limit ||
+        !RunBatch(now, caller_.call().output_bytes() + limit - pending, slice_over))
+      break;
+  }
 }
 
 // Gives whether there may be more to do.

@@ -76,6 +76,7 @@ class Task {
   }
   Replayer* replayer() { return detour_ ? detour_->replayer() : nullptr; }
   void RunConcurrently(Time now, size_t room, SliceOver slice_over);
+  void RunBatches(Time now, size_t limit, SliceOver slice_over);
   bool RunBatch(Time now, size_t output_limit, SliceOver slice_over);
   size_t FireDue(size_t output_limit, SliceOver slice_over);
   size_t HandleRecords(size_t output_limit, SliceOver slice_over);
