@@ -35,7 +35,9 @@ setup:
 setup-build:
 	@tools/setup build
 
+# `sudo cmake --install` leaves a list that later installations, as the tests make, cannot replace.
 configure:
+	@find $(BUILD)/install_manifest.txt ! -writable -execdir mv -f {} {}.earlier \; 2>/dev/null || true
 	cmake -S . -B $(BUILD) -G Ninja -DCMAKE_EXPORT_COMPILE_COMMANDS=ON $(CMAKE_FLAGS)
 
 deb: setup-build configure

@@ -62,6 +62,10 @@ add_test(NAME Compile.Docs COMMAND_EXPAND_LISTS
 add_test(NAME Docs.Links
   COMMAND Python3::Interpreter "${CMAKE_CURRENT_SOURCE_DIR}/check_links.py" "${PROJECT_SOURCE_DIR}")
 
+add_test(NAME Tools.Cluster
+  COMMAND "${CMAKE_COMMAND}" -E env "PYTHONPATH=${PROJECT_SOURCE_DIR}/tools"
+          "$<TARGET_FILE:Python3::Interpreter>" -B "${CMAKE_CURRENT_SOURCE_DIR}/test_cluster.py")
+
 get_directory_property(quick_tests TESTS)
 set_tests_properties(${quick_tests} PROPERTIES LABELS package TIMEOUT 300)
 

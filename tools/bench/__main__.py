@@ -145,7 +145,9 @@ def main(arguments: Namespace) -> None:
             broker = "already running"
         else:
             options = Options(roomy=True)
-            os.environ.update(cleanup.enter_context(Cluster.temporary(options)).environment())
+            variables = cleanup.enter_context(Cluster.temporary(options)).clean_environment()
+            os.environ.clear()
+            os.environ.update(variables)
             broker = f"one Kafka {options.kafka}, on the same cores"
             warm_broker(arena, arguments.bin)
         print(hardware.describe(arena, broker), flush=True)

@@ -68,6 +68,10 @@ class Child:
         if not self.running():
             raise self.failure("ended by itself")
 
+    @property
+    def pid(self) -> int:
+        return self._process.pid
+
     def threads(self) -> int:
         status = Path(f"/proc/{self._process.pid}/status").read_text().split()
         return int(status[status.index("Threads:") + 1])

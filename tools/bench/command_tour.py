@@ -88,7 +88,12 @@ class _App:
     def start_again(self) -> None:
         skipping = self.piste.with_settings(self.piste.label, "on_error=skip")
         program, *flags = skipping.command(self.job, None)
+        journal = self.piste.changelog(self.job)
+        before = int(self.arena.payments("size", journal))
         self._note("APP replay", self._run(Path(program).resolve(), "replay", *flags))
+        # The totals were right before, too.
+        rewritten = int(self.arena.payments("size", journal)) - before
+        self._expect("APP replay", min(rewritten, self.records), self.records)
         self._verify()
         self._change("reset --clear-state", "reset", "--to", "start", "--clear-state")
         self._expect("reset", self._count_rows("totals"), 0)

@@ -2,7 +2,7 @@
 
 import math
 
-from . import streams
+from . import streams, watcher
 from .arena import Arena, progress
 from .contestant import Contestant
 from .errors import BenchError
@@ -27,6 +27,12 @@ GUESSED_ROW_BYTES = 120
 def measure(arena: Arena, plan: Plan) -> Findings:
     table = Table("Peak memory while draining a backlog", ["", "Keys", "Records", "MiB"])
     findings = Findings([table])
+    watcher_bytes = 0
+    if plan.piste:
+        used = watcher.measure(arena, plan.piste)
+        watcher_bytes = used.own_bytes
+        costs = [f"{used.own_bytes / 2**20:.1f}", f"{used.cpu_seconds * 1000:.0f}"]
+        findings.tables.append(Table("piste's watcher", ["MiB", "Milliseconds of CPU"], [costs]))
 
     def note(contestant: Contestant, backlog: Backlog, peak: int) -> int:
         sizes = [f"{size:,}" for size in (backlog.keys, backlog.records, peak >> 20)]
@@ -35,7 +41,8 @@ def measure(arena: Arena, plan: Plan) -> Findings:
         return peak
 
     def peak_of(contestant: Contestant, backlog: Backlog) -> int:
-        return note(contestant, backlog, arena.drain(contestant, backlog, True).peak_bytes)
+        peak = arena.drain(contestant, backlog, True).peak_bytes
+        return note(contestant, backlog, peak + watcher_bytes)
 
     for keys in sorted({case.keys for case in plan.cases}):
         name = f"Peak memory, {keys:,} keys"

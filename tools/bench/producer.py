@@ -16,6 +16,8 @@ from .workload import PARTITIONS
 # How many records, and the bytes of each one's note.
 SIZES = {"100-byte records": (2_000_000, 0), "10 KB records": (30_000, 10_000)}
 SENDERS = {"piste": "piste::Producer", "bare": "Bare librdkafka"}
+# The runs are short, and differ by more than the target allows.
+ROUNDS = 11
 
 
 def measure(arena: Arena, plan: Plan) -> Findings:
@@ -25,7 +27,7 @@ def measure(arena: Arena, plan: Plan) -> Findings:
     findings = Findings([table])
     for size, (records, note_bytes) in SIZES.items():
         send = partial(_send, arena, plan.piste.programs, plan.scaled(records), note_bytes)
-        costs = {who: Cost.median(runs) for who, runs in in_turn(SENDERS, send).items()}
+        costs = {who: Cost.median(runs) for who, runs in in_turn(SENDERS, send, ROUNDS).items()}
         by_cpu = {who: cost.per_cpu_second for who, cost in costs.items()}
         by_time = {who: cost.per_second for who, cost in costs.items()}
         for sender, label in SENDERS.items():

@@ -8,6 +8,7 @@ from .contestant import Contestant, Cost
 from .features import FeatureJob, check, temporary_topic
 from .plan import Plan
 from .report import Findings, Table, Target
+from .rounds import in_turn
 from .workload import FEW_KEYS, PARTITIONS
 
 RECORDS = 7_500_000
@@ -30,19 +31,24 @@ def measure(arena: Arena, plan: Plan) -> Findings:
         f"A windowed count of {records:,} records with {FEW_KEYS:,} keys, in thousands of records",
         ["", "For each CPU-second", "A second"],
     )
-    costs: dict[Contestant, Cost] = {}
     with temporary_topic(arena, PARTITIONS) as topic:
         progress(f"Sending {records:,} payments over {WINDOWS} windows")
         traffic = ("--count", records, "--keys", FEW_KEYS, "--time-step", STEP_MS)
         arena.payments("send", topic, *traffic)
-        for contestant in [piste, peer] if peer else [piste]:
+
+        def cost_of(contestant: Contestant) -> Cost:
             with arena.job(contestant, None) as job:
                 ending = arena.finish(contestant, replace(job, input=topic), records)
                 check(programs, contestant.label, "counts", topic, job.output, window_ms)
-            cost = costs[contestant] = contestant.cost(records, ending)
-            rates = (cost.per_cpu_second, cost.per_second)
-            table.rows.append([contestant.label, *(f"{rate / 1000:,.0f}" for rate in rates)])
+            cost = contestant.cost(records, ending)
             progress(f"{contestant.label}, windows: {cost.per_cpu_second:,.0f} for each CPU-second")
+            return cost
+
+        runs = in_turn([piste, peer] if peer else [piste], cost_of)
+    costs = {contestant: Cost.median(own) for contestant, own in runs.items()}
+    for contestant, cost in costs.items():
+        rates = (cost.per_cpu_second, cost.per_second)
+        table.rows.append([contestant.label, *(f"{rate / 1000:,.0f}" for rate in rates)])
 
     if not peer:
         return Findings([table])

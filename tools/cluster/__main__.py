@@ -8,7 +8,7 @@ from pathlib import Path
 from . import commands
 from .errors import ClusterError
 from .kafka import kafka_jars
-from .maven import cache_folder
+from .lifecycle import default_folder
 from .plan import Options
 from .signals import exit_on_signals
 
@@ -36,7 +36,7 @@ def make_parser() -> ArgumentParser:
     place.add_argument(
         "--dir",
         type=Path,
-        default=os.environ.get("PISTE_CLUSTER") or cache_folder() / "cluster",
+        default=os.environ.get("PISTE_CLUSTER") or default_folder(),
         help="the cluster's folder; default $PISTE_CLUSTER, or else one in the user's cache",
     )
     output = ArgumentParser(add_help=False)

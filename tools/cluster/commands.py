@@ -22,7 +22,7 @@ GRACE_SECONDS = 10
 def run(options: Options, command: Sequence[str]) -> int:
     with Cluster.temporary(options) as cluster:
         try:
-            child = subprocess.Popen(command, env=os.environ | cluster.environment())
+            child = subprocess.Popen(command, env=cluster.clean_environment())
         except OSError as error:
             raise ClusterError(f"cannot run {command[0]}: {error.strerror}") from None
         try:

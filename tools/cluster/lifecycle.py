@@ -1,5 +1,6 @@
 """A whole cluster: creating it, starting its servers in order, and removing it."""
 
+import os
 import shutil
 import subprocess
 import sys
@@ -12,9 +13,18 @@ from pathlib import Path
 from .credentials import Credentials
 from .errors import ClusterError
 from .kafka import Broker
+from .maven import cache_folder
 from .plan import PLAN_FILE, Options, Plan, addresses
 from .server import Server
 from .zookeeper import ZooKeeper
+
+STATE_FOLDER = "state"
+# These steer the tests. Any other PISTE_ variable may be a setting, such as the user's own brokers.
+TEST_VARIABLES = ("PISTE_TEST_", "PISTE_FUZZ_ROUNDS", "PISTE_FLEETS")
+
+
+def default_folder() -> Path:
+    return cache_folder() / "cluster"
 
 
 class Cluster:
@@ -23,7 +33,7 @@ class Cluster:
     def __init__(self, folder: Path) -> None:
         self.folder = folder.resolve()
         # A cache is of no use without its cluster, so they are deleted together.
-        self.state_folder = self.folder / "state"
+        self.state_folder = self.folder / STATE_FOLDER
         plan = Plan.load(self.folder)
         self.options = plan.options
         self._owns_folder = plan.owns_folder
@@ -39,7 +49,7 @@ class Cluster:
     @classmethod
     def create(cls, folder: Path, options: Options, owns_folder: bool) -> "Cluster":
         """Starts a new cluster in an empty folder. If that fails, nothing is left behind."""
-        if any(folder.iterdir()):
+        if not all(map(_is_left_by_an_app, folder.iterdir())):
             raise ClusterError(f"{folder} is not empty. Give a new or empty folder with --dir")
         Plan.on_free_ports(options, owns_folder).save(folder)
         cluster = cls(folder)
@@ -72,6 +82,9 @@ class Cluster:
             "PISTE_CLUSTER": str(self.folder),
             "PISTE_STATE_DIR": str(self.state_folder),
         }
+        # These would override the first two.
+        servers = {"PISTE_BROKERS": self.brokers, "PISTE_ZOOKEEPER": self.zookeeper}
+        variables |= {name: value for name, value in servers.items() if os.environ.get(name)}
         if self.options.secure:
             credentials = Credentials(self.folder)
             variables |= {
@@ -81,6 +94,15 @@ class Cluster:
                 "KAFKA_PASSWORD": credentials.password,
             }
         return variables
+
+    def clean_environment(self) -> dict[str, str]:
+        """A whole environment, for programs that are to have their default settings."""
+        return {
+            name: value
+            for name, value in (os.environ | self.environment()).items()
+            if not name.startswith("PISTE_")
+            or name.startswith(("PISTE_CLUSTER", "PISTE_STATE_DIR", *TEST_VARIABLES))
+        }
 
     def start(self, servers: Sequence[Server]) -> None:
         """Starts those of `servers` that are not running, and waits until all of them serve."""
@@ -114,6 +136,12 @@ class Cluster:
             raise ClusterError(f"Kafka {self.options.kafka} needs a running ZooKeeper")
         node = f"/brokers/ids/{broker.id}"
         zookeeper.wait_until(f"serve without {node}", partial(zookeeper.lacks_ephemeral, node))
+
+
+def _is_left_by_an_app(entry: Path) -> bool:
+    """One that is run after `down`, with the variables from before, makes the state folder again."""
+    ours = (default_folder() / STATE_FOLDER, Path(os.environ.get("PISTE_STATE_DIR", "/")))
+    return entry.name == STATE_FOLDER and entry.resolve() in map(Path.resolve, ours)
 
 
 @contextmanager

@@ -17,4 +17,6 @@ def exit_on_signals() -> None:
             raise SystemExit(128 + number)
 
     for number in ENDING_SIGNALS:
-        signal.signal(number, on_signal)
+        # As under nohup.
+        if number != signal.SIGHUP or signal.getsignal(number) is not signal.SIG_IGN:
+            signal.signal(number, on_signal)

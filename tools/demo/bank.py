@@ -1,6 +1,5 @@
 """The programs `balances` and `payments`, pointed at a cluster."""
 
-import os
 import sys
 from argparse import ArgumentParser, ArgumentTypeError
 from pathlib import Path
@@ -38,7 +37,7 @@ class Bank:
 
     def __init__(self, binaries: Path, cluster: Cluster) -> None:
         self._binaries = binaries
-        self._environment = os.environ | cluster.environment()
+        self._environment = cluster.clean_environment()
         self.state_folder = cluster.state_folder
         self.programs: list[Program] = []
 
