@@ -260,6 +260,20 @@ TEST_F(Changes, AnInputIsDroppedAndTheStateStays) {
   EXPECT_EQ(Answer("k", 1), Lines{"k=6"});
 }
 
+TEST_F(Changes, AResetOfAnIdlePartitionDoesNotBringADroppedInputBack) {
+  kafka.CreateTopic("in", 2);
+  kafka.CreateTopic("other", 2);
+  Send("k", 5, {"other", 0});
+  Begin(WithTexts("texts", {"a"}, "other"));
+  StopAll();
+  ASSERT_OK(Do(Dropping({.input = "other"})));
+  kafka.DeleteTopic("other");
+  kafka.group_offsets["app.texts"] = {{{"in", 0}, 0}, {{"other", 0}, 1}};
+  EXPECT_OK(Do([](admin::Connection& app) {
+    return PlanReset(app, {.partitions = {1}, .to = {Target::kEnd}, .state = ResetRequest::kKeep});
+  }));
+}
+
 TEST_F(Changes, ANewInputIsPlacedAfterTheOnlyOneIsDropped) {
   kafka.CreateTopic("other", 1);
   Send("k", 5, {"other", 0});

@@ -237,6 +237,8 @@ TEST(Conventions, MistakesAreToldAtStart) {
   EXPECT_ERROR(start(MetaAndData(), "events.inn.id=none"), "names no topic of events");
   EXPECT_ERROR(start(MetaAndData(), "events.inn.topic=x"), "names no topic of events");
 
+  TillScene renamed(MetaAndData(), {"--set=events.in.topic=prod", "--set=events.prod.id=none"});
+  EXPECT_ERROR(renamed.app.Drain(), "events.prod.id names no topic of events");
   TillScene twice(MetaAndData());
   twice.app.Register(Events<Charge>("in", NameAsKey()));
   EXPECT_ERROR(twice.app.Drain(), "two conventions");

@@ -243,6 +243,32 @@ TEST(EventIds, AreTheReleasedOnesAndNothingIsLeftOfTheEventBefore) {
   EXPECT_NE(records[1].timestamp, records[0].timestamp);
 }
 
+TEST(EventIds, DifferForLateSessionsThatCloseTogether) {
+  struct Visits : StreamProcessor<std::string, Due<bool>> {
+    explicit Visits(EventTopic<Ping> out) : out(std::move(out)) {}
+    absl::Status Process(const std::string& /*text*/, Context& context) override {
+      sessions.Update(context, [](bool& /*value*/) {});
+      return absl::OkStatus();
+    }
+    absl::Status Process(const Due<bool>& /*due*/, Context& context) override {
+      return context.Publish(out, "k", Ping{});
+    }
+    EventTopic<Ping> out;
+    Windows<bool> sessions{
+        this, "sessions", Sessions{absl::Seconds(10)}, [](bool&, bool) {}, {absl::Seconds(5)}};
+  };
+  TestApp app;
+  const auto in = app.Register<std::string>("in");
+  const auto out = app.Register(Events<Ping>("out"));
+  app.Stream<Visits>("p", {in}, out);
+  for (const int second : {100, 100, 100, 1, 50})
+    app.Send(in, "k", "", {.timestamp = absl::FromUnixSeconds(second)});
+  ASSERT_OK(app.Advance(absl::Minutes(1)));
+  std::set<std::string> ids;
+  for (const auto& output : app.Read<Ping>(out)) ids.insert(output.value->meta.id);
+  EXPECT_EQ(ids.size(), 3U);
+}
+
 TEST(EventIds, DifferForEachEventAndSurviveACrash) {
   struct Chatter : StreamProcessor<std::string, Due<bool>> {
     explicit Chatter(EventTopic<Ping> out) : out(std::move(out)) {}

@@ -165,6 +165,15 @@ TEST(ErrorEvent, HoldsAnyCauseAsBriefText) {
   EXPECT_EQ(told(std::string(2047, 'x') + "é and more"), std::string(2047, 'x'));
 }
 
+TEST(ErrorEvent, LeavesOutASuffixThatItsReadersWouldNotKnow) {
+  TillScene scene(NameAsKey());
+  const auto errors = scene.app.Register(Events<ChargeFailed>("errors", NameInHeader()));
+  scene.options.ErrorsTo(errors);
+  scene.app.SendRaw("in", "charge#42", R"({"cents":-1})");
+  ASSERT_OK(scene.app.Drain());
+  EXPECT_EQ(scene.app.Read<ChargeFailed>(errors).size(), 1U);
+}
+
 TEST(ErrorEvent, IsNotSentForWhatIsTriedAgain) {
   GrumpScene scene(absl::UnavailableError("later"));
   scene.app.Send(scene.bus, "k", Charge{});

@@ -64,8 +64,18 @@ TEST(Avro, WritesTheRecordOfAUnionThatHasJustTheGivenFields) {
 TEST(Avro, WritesNoMessageAsAnotherRecordThanThatOfItsName) {
   const std::string fields = Field("cents", "\"long\"") + "," + Field("count", "\"long\"");
   const std::string needy = Record(fields + "," + Field("note", "\"string\""), "Balance");
-  Coder<Balance> coder(Avro(), fmt::format("[{},{}]", Record(fields, "Other"), needy));
-  EXPECT_ERROR(coder.Encode(Balance()), "note: it is not set");
+  const auto beside = [](const std::string& one, const std::string& other) {
+    return Coder<Balance>(Avro(), fmt::format("[{},{}]", one, other));
+  };
+  EXPECT_ERROR(beside(Record(fields, "Other"), needy).transcoder->PrepareToWrite(),
+               "field note: the message lacks it");
+  const std::string narrow = Record(Field("cents", "\"long\""), "Balance");
+  EXPECT_ERROR(beside(Record(fields, "Other"), narrow).transcoder->PrepareToWrite(),
+               "field count: the schema has no place");
+
+  Coder<Balance> versions = beside(needy, Record(fields, "v2.Balance"));
+  ASSERT_OK(versions.Encode(FromText<Balance>("cents: 1 count: 3")));
+  EXPECT_EQ(versions.bytes, Framed(Long(1) + Long(1) + Long(3)));
 }
 
 TEST(Avro, ReadsEachRecordWithItsWritersSchema) {

@@ -55,17 +55,28 @@ TEST_F(Topics, TakeAnyFormatInAndAnyOut) {
   }
 }
 
+TEST(JsonRows, AreWeighedByTheirNodes) {
+  const nlohmann::json row{{"a", 1}, {"b", 2}, {"c", {1, 2, 3}}};
+  const size_t least = 3 * (sizeof(std::string) + 2 * sizeof(row));
+  const size_t weight = internal::HeapBytes(row, row.dump().size());
+  EXPECT_THAT(weight, ::testing::AllOf(::testing::Ge(least), ::testing::Le(3 * least)));
+}
+
 TEST_F(Topics, AMapsOrderIsNoDifferenceToTheCrashCheck) {
   using Sent = Event<"sent", Parcel>;
-  struct Pricer : StreamProcessor<int64_t> {
+  struct Pricer : StreamProcessor<int64_t, Due<Parcel>> {
     Pricer(Topic<Parcel> framed, EventTopic<Sent> events)
         : framed(std::move(framed)), events(std::move(events)) {}
     absl::Status Process(const int64_t& count, Context& context) override {
       Parcel parcel;
       for (int i = 0; i < count; ++i) (*parcel.mutable_prices())[std::to_string(i)] = i;
+      sessions.Update(context, [&](Parcel& latest) { latest = parcel; });
       context.Publish(framed, "k", parcel).IgnoreError();
       return context.Publish(events, "k", Sent{parcel});
     }
+    absl::Status Process(const Due<Parcel>&, Context&) override { return absl::OkStatus(); }
+    Windows<Parcel> sessions{this, "sessions", Sessions{absl::Hours(1)},
+                             [](Parcel&, const Parcel&) {}};
     Topic<Parcel> framed;
     EventTopic<Sent> events;
   };

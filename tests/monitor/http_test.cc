@@ -258,6 +258,24 @@ TEST_F(Http, AStoppedPartitionIsAliveButNotReadyAndItsLagGrows) {
   EXPECT_EQ(served.Get("/state?processor=p&table=totals&key=a&partition=1").status, 503);
 }
 
+TEST_F(Http, APartitionThatCannotBeRestoredHasALag) {
+  struct Stranded : Scripted {
+    Stranded() : Scripted(nullptr) {}
+    absl::Status Restore(Partition&) override { return absl::UnavailableError("away"); }
+  };
+  kafka_.Send(input_, {{"a", "", 0}});
+  Served& first = Make({"--until-end"});
+  first.app.Stream<Scripted>("p", {first.app.Register<std::string>(input_)},
+                             [](const std::string&, Context&) { return absl::OkStatus(); });
+  ASSERT_TRUE(first.app.Start().ok() && first.app.Wait().ok());
+
+  kafka_.Send(input_, {{"a", "", 0}, {"a", "", 0}});
+  Served& second = Make({});
+  second.app.Stream<Stranded>("p", {second.app.Register<std::string>(input_)});
+  second.Start();
+  second.AwaitMetric(R"(piste_lag_records{partition="0",processor="p"} 2)");
+}
+
 TEST_F(Http, ARetriedCallIsHealthyAndSaysWhy) {
   Served& served = Make({"--set=ownership=kafka"});
   served.app.Stream<Scripted>(

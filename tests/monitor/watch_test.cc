@@ -43,7 +43,7 @@ class Watch : public ::testing::Test {
   }
 
   void Launch() {
-    crew_.emplace(plan_, ownership_, "A", 0, [] {});
+    crew_.emplace(plan_, ownership_, &disk_, "A", 0, [] {});
     watch_.emplace(
         outpost_, [&](const Observation& seen) { observed_.push_back(seen); }, *crew_, ownership_,
         counters_);
@@ -163,6 +163,24 @@ TEST_F(Watch, ALookUpThatHasWaitedBringsTheCheckpointForward) {
   EXPECT_EQ(AnswerTo(look_up), "v");
 }
 
+TEST_F(Watch, ALookUpThatHasWaitedAsksForACheckpointDuringACommitToo) {
+  Launch();
+  Settle();
+  Send("k", "cut");
+  Settle();
+  worker_->RequestCheckpoint();
+  Step();
+  Send("k", "later");
+  ProcessOnly();
+  const auto look_up = Ask("k", steady_clock::now() - std::chrono::seconds(1));
+  // The step that ends one commit starts the next, as it does on a busy thread.
+  for (int commit = 0; commit < 2; ++commit) {
+    log_.Settle();
+    Step();
+  }
+  EXPECT_EQ(AnswerTo(look_up), "later");
+}
+
 TEST_F(Watch, SpilledRowsAreFound) {
   constexpr int kRows = 4000;
   const std::string padding(1000, '.');
@@ -237,7 +255,7 @@ TEST_F(Watch, TheChartsGoOnWhileTheBrokersDoNotAnswer) {
   std::promise<void> outage;  // It ends first.
   const auto measure = [over = outage.get_future().share()](const auto&, const auto&) {
     over.wait();
-    return absl::UnavailableError("away");
+    return std::map<int32_t, absl::StatusOr<engine::Extent>>{{0, absl::UnavailableError("away")}};
   };
   chronicler.emplace(board, records, measure, engine::TopicPartition{"app.claims", 0},
                      [](const Observation&) {});

@@ -55,6 +55,18 @@ class Refunder : public StreamProcessor<Charge> {
   EventTopic<Refund> refunds_;
 };
 
+TEST(TestProducer, ATopicOfItsOwnDoesNotFailTheCrashCheck) {
+  TestApp app;
+  app.CreateTopic("audit", 16);
+  const auto balances = app.Register<Balance>("balances");
+  app.Stream<Balances>("balances", {app.Register<Payment>("payments")}, balances);
+  TestProducer producer(app);
+  const auto audit = producer.Register<Payment>("audit");
+  ASSERT_OK(producer.Start());
+  ASSERT_NE(producer.Send(audit, "ann", Cents(7))->partition, 0);
+  EXPECT_OK(app.CheckCrashes());
+}
+
 TEST(ProducerKit, OneDeclarationOfEventsServesSenderAndReceiver) {
   for (const Convention& convention :
        {NameInHeader(), MetaAndData(), NameAsKey(), TopicPerEvent()}) {

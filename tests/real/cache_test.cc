@@ -63,6 +63,20 @@ TEST_F(StateDir, ARestartAfterSigkillReadsOnlyTheJournalsTail) {
   ExpectEachCountedOnce();
 }
 
+TEST_F(StateDir, ProcessesWithTheirOwnPartitionsFindTheirOwnCaches) {
+  Child zero = Launch({state_dir_, "--partition=0"});
+  Child one = Launch({state_dir_, "--partition=1"});
+  Pay(100);
+  ExpectEachCountedOnce();
+  EXPECT_EQ(zero.End(SIGTERM), 0);
+  EXPECT_EQ(one.End(SIGTERM), 0);
+  for (const int32_t partition : {0, 1}) {
+    Child next = LaunchHere({fmt::format("--partition={}", partition), "--until-end"});
+    EXPECT_EQ(next.Wait(), 0);
+    EXPECT_FALSE(ReadWholeJournal(next, partition));
+  }
+}
+
 TEST_F(StateDir, TwoProcessesShareOneAndEachLeavesAWholeCache) {
   Child first = Launch({state_dir_, "--set=cache.interval=1ms"});
   AwaitRunning(first);

@@ -101,6 +101,12 @@ TEST_F(Supervised, ADaemonStartsRestartsAndStops) {
   ExpectFailure({"restart", "-d", "-p", pid_file_, "--set=zookeeper="}, "no ZooKeeper is named");
   ExpectFailure({"restart", "-d", "-p", pid_file_, "--workers=256", "--set=checkpoint.buffer=1GiB"},
                 "lower --threads or checkpoint.buffer");
+  ExpectFailure({"restart", "-d", "-p", pid_file_, "--workers=per-partition", "--partition=1",
+                 "--http=65535"},
+                "plus the worker's number");
+  ExpectFailure({"restart", "-d", "-p", pid_file_, "--set=kafka.security.protocol=ssl",
+                 "--set=kafka.ssl.ca.location=" + (folder_ / "misspelt").string()},
+                "ssl.ca.location");
   ExpectEachCountedOnce();
   EXPECT_EQ(Daemon(), first);
 

@@ -43,7 +43,7 @@ Process::Process(const engine::Plan& plan, std::string own_name, const std::stri
       name(std::move(own_name)),
       ownership(zookeeper, name),
       disk(std::move(own_disk)),
-      crew(plan, ownership, host, 0, [this] { WakeAll(); }) {}
+      crew(plan, ownership, disk.get(), host, 0, [this] { WakeAll(); }) {}
 
 void Process::WakeAll() {
   for (Thread& thread : threads) thread.has_news = true;

@@ -10,6 +10,7 @@ add_executable(unit_tests
   cache_test.cc
   checkpoint_test.cc
   concurrent_test.cc
+  crash_check_test.cc
   database_replay_test.cc
   database_test.cc
   disk_contract_test.cc
@@ -25,6 +26,7 @@ add_executable(unit_tests
   memory_limit_test.cc
   merge_policy_test.cc
   on_error_test.cc
+  provision_test.cc
   restore_test.cc
   rocks_disk_test.cc
   settings_test.cc

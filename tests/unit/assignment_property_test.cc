@@ -122,6 +122,8 @@ TEST(AssignmentPropertyTest, AnyFleetSettlesAndNoSeatIsGivenUpForAColdTaker) {
                     .full = dice.OneIn(5)};
       if (dice.OneIn(4)) member.pinned = {dice.Below(3), dice.Below(3)};
       if (dice.OneIn(4)) member.processors.erase("p1");
+      for (int i = dice.Below(8); i > 0; --i)
+        member.cached.insert({dice.Pick({"p1", "p2"}), dice.Below(12)});
       if (dice.OneIn(6) && processors.contains("p2")) member.processors["p2"] = 1;
       model.Join(NewName(dice), member);
       const std::string leaver = AnyMember(dice, model.fleet);
@@ -150,6 +152,35 @@ TEST(AssignmentPropertyTest, AJoinMovesOnlyWhatTheNewcomerGets) {
     EXPECT_EQ(model.moves, Held(model.fleet, "new"));
     EXPECT_EQ(model.moves, model.fleet.seats.size() / model.fleet.members.size());
   });
+}
+
+// It may also come to own what it has had to load as a standby.
+TEST(AssignmentPropertyTest, ASuccessorOwnsWhatItHasCached) {
+  int owned = 0;
+  int uncached = 0;
+  ForEachSeed([&](Dice& dice) {
+    const int standbys = dice.Between(0, 2);
+    FleetModel model(dice, standbys);
+    JoinSharers(model, dice, {{"p", 24}}, dice.Pick({2, 3, 4, 6}), 1);
+    ASSERT_TRUE(model.Settle(Views::kFresh));
+    for (const auto& [name, unused] : std::map(model.fleet.members)) {
+      const Member before = model.fleet.members.at(name);
+      model.Kill(name);
+      ASSERT_TRUE(model.Settle(Views::kFresh));
+      const std::string successor = NewName(dice);
+      model.Succeed(successor, before);
+      ASSERT_TRUE(model.Settle(Views::kFresh));
+      ExpectEven(model.fleet);
+      ExpectStandbys(model.fleet, standbys);
+      owned += Held(model.fleet, successor);
+      for (const auto& [id, seat] : model.fleet.seats) {
+        if (seat.member != successor || before.copies.contains(id)) continue;
+        EXPECT_GT(standbys, 0) << id.ToString();
+        ++uncached;
+      }
+    }
+  });
+  EXPECT_LT(uncached, owned / 20);
 }
 
 TEST(AssignmentPropertyTest, ALeaveMovesOnlyWhatTheLeaverHad) {

@@ -63,6 +63,16 @@ TEST_F(AssignmentTest, MovesWhatTheTakerHasACopyOf) {
   EXPECT_THAT(Plan(1, 0).followers, ElementsAre("b"));
 }
 
+TEST_F(AssignmentTest, PrefersACacheToNothingAndACopyToACache) {
+  Join("a", 3);
+  Join("b", 3).cached = {{"p", 2}};
+  for (const int32_t number : {0, 1, 2}) Hold("a", number);
+  EXPECT_EQ(Plan(2, 0), (Placement{"a", {"b"}}));
+  Copy("b", 1, Warmth::kWarming);
+  EXPECT_EQ(Plan(1, 0), (Placement{"a", {"b"}}));
+  EXPECT_THAT(Plan(2, 0).followers, IsEmpty());
+}
+
 TEST_F(AssignmentTest, MovesWhatLeavesTheWorkersEven) {
   Join("a", 8).workers = 2;
   Join("b", 8).workers = 2;

@@ -3,6 +3,24 @@
 
 #include "unit/notebook.h"
 
+namespace {
+template <size_t kLetters>
+struct Clipped {
+  std::string text;
+};
+}  // namespace
+
+template <size_t kLetters>
+struct piste::Codec<Clipped<kLetters>> {
+  static std::string Name() { return "clipped"; }
+  static absl::Status Encode(const Clipped<kLetters>& note, std::string* bytes) {
+    return Codec<std::string>::Encode(note.text, bytes);
+  }
+  static absl::Status Decode(std::string_view bytes, Clipped<kLetters>* note) {
+    return Codec<std::string>::Decode(bytes.substr(0, kLetters), &note->text);
+  }
+};
+
 namespace piste::test {
 namespace {
 
@@ -55,6 +73,50 @@ TEST_F(Cached, ARestartAfterSigkillReadsOnlyTheJournalsTail) {
   EXPECT_EQ(Answer("2", 0), "2=0");
 }
 
+TEST_F(Cached, ASuccessorIsGivenThePartitionsThatItHasCached) {
+  constexpr int32_t kPartitions = 12;
+  kafka.CreateTopic("in", kPartitions);
+  const Settings alone{{"standbys", "0"}};
+  Start("A", WithNotebook(), alone);
+  Start("B", WithNotebook(), alone);
+  Actor& first = Start("C", WithNotebook(), alone, {&files});
+  for (int32_t partition = 0; partition < kPartitions; ++partition) Send("k", 1, {"in", partition});
+  Run(seconds(10));
+  Kill(first);
+  Run(seconds(10));
+  const Actor& second = Start("0", WithNotebook(), alone, {&files});
+  Run(seconds(10));
+  EXPECT_THAT(second.journal_reads, ::testing::AllOf(SizeIs(4), ::testing::Each(Gt(0))));
+}
+
+// Gives the length of the key's last note. Its build keeps at most `kLetters` of one that it reads.
+template <size_t kLetters>
+struct Clipper : StreamProcessor<int64_t> {
+  explicit Clipper(Topic<int64_t> output) : output(std::move(output)) {}
+  absl::Status Process(const int64_t& length, Context& context) override {
+    std::string& note = notes.Mutable(context.key())->text;
+    return context.Publish(output, context.key(),
+                           std::ssize(std::exchange(note, std::string(length, 'x'))));
+  }
+  static void Wire(App& app) {
+    app.Stream<Clipper>("notes", {app.Register<int64_t>("in")}, app.Register<int64_t>("out"));
+  }
+
+  Table<Clipped<kLetters>> notes{this, "notes"};
+  Topic<int64_t> output;
+};
+
+TEST_F(Cached, AnOlderBuildCachesWhatItsCodecDoesNotUnderstand) {
+  Actor& owner = Start("A", Clipper<9>::Wire);
+  Actor& older = StartOnCache("B", Clipper<3>::Wire);
+  Answer("k", 7);
+  Run(seconds(10));
+  Kill(older);
+  Kill(owner);
+  EXPECT_THAT(StartOnCache("C", Clipper<9>::Wire).journal_reads, ElementsAre(Gt(0)));
+  EXPECT_EQ(Answer("k", 0), "k=7");
+}
+
 TEST_F(Cached, ARestartRunsBeforeTheRowsAreLoaded) {
   constexpr int kRows = 50'000;
   SendToEach(kRows, 1);
@@ -70,6 +132,17 @@ TEST_F(Cached, ARestartRunsBeforeTheRowsAreLoaded) {
   EXPECT_EQ(Read().back(), "9999=2");
   EXPECT_LT(loaded_by_then, kRows);
   EXPECT_GE(files.scanned_rows, kRows);
+}
+
+TEST_F(Cached, ItsRowsCountTowardsTheCheckpointBufferAtTheirRealSize) {
+  SendToEach(10, 100'000);
+  RunOnce("A", {&files});
+  Actor& b = StartOnCache("B");
+  b.stalled = {MemoryLog::kCommits};
+  Answer("first", 0);  // Its commit holds the next up.
+  SendToEach(10, 1);
+  Run();
+  EXPECT_GT(b.process->worker.slots()[0].pending_bytes(), 900'000U);
 }
 
 TEST_F(Cached, NothingIsWrittenBeforeItIsCommitted) {

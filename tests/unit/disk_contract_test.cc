@@ -90,6 +90,17 @@ TEST_P(DiskContract, TheMarkIsAsItWasAtTheOpening) {
   EXPECT_EQ(Scan(*cache_), (Rows{{"a", "1"}}));
 }
 
+TEST_P(DiskContract, ASuccessorLearnsOfTheLastCopies) {
+  EXPECT_THAT(user_->disk().Inheritance(), IsEmpty());
+  for (const int32_t number : {1, 2}) {
+    user_->disk().Bequeath(
+        {.processors = {{"p", 3}}, .copies = {{{"p", number}, engine::Warmth::kWarm}}});
+  }
+  ASSERT_OK(Write({}));  // It comes after them.
+  Restart();
+  EXPECT_EQ(user_->disk().Inheritance(), (std::set<engine::PartitionId>{{"p", 2}}));
+}
+
 TEST_P(DiskContract, AScanStartsAtAKeyAndStopsWhenToldTo) {
   ASSERT_OK(Write({{"a", ""}, {"c", ""}, {"d", ""}, {"\xff", ""}}));
   EXPECT_EQ(KeysFrom("c", 9), (Lines{"c", "d", "\xff"}));

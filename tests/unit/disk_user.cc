@@ -33,7 +33,7 @@ DiskUser::DiskUser(testing::MemoryFiles& files) {
   disk_ = std::move(disk);
 }
 
-DiskUser::DiskUser(const std::filesystem::path& folder) {
+DiskUser::DiskUser(const std::filesystem::path& folder, std::optional<int32_t> only_partition) {
   const auto report = [this](engine::Severity, const std::string& message) {
     const std::lock_guard lock(mutex_);
     warnings_.push_back(message);
@@ -50,7 +50,10 @@ DiskUser::DiskUser(const std::filesystem::path& folder) {
       }
     }
   };
-  disk_ = std::make_unique<disk::RocksDisk>(folder, kMemoryBytes, report, wake);
+  const auto may_run = [only_partition](const engine::PartitionId& partition) {
+    return only_partition.value_or(partition.number) == partition.number;
+  };
+  disk_ = std::make_unique<disk::RocksDisk>(folder, kMemoryBytes, may_run, report, wake);
 }
 
 Lines DiskUser::warnings() {

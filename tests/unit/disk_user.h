@@ -27,7 +27,8 @@ class DiskUser {
   using Cache = std::unique_ptr<engine::Cache>;
 
   explicit DiskUser(testing::MemoryFiles& files);
-  explicit DiskUser(const std::filesystem::path& folder);
+  explicit DiskUser(const std::filesystem::path& folder,
+                    std::optional<int32_t> only_partition = {});
 
   engine::Disk& disk() { return *disk_; }
   Lines warnings();

@@ -3,6 +3,7 @@
 
 #include <map>
 #include <string>
+#include <utility>
 
 #include "engine/sharing/assignment.h"
 #include "simulator/dice.h"
@@ -17,6 +18,12 @@ class FleetModel {
   FleetModel(simulator::Dice& dice, int standbys) : dice_(dice), standbys_(standbys) {}
 
   void Join(const std::string& name, const Member& member) { fleet.members[name] = member; }
+  // What its predecessor had is its cache.
+  void Succeed(const std::string& name, Member member) {
+    member.cached.clear();
+    for (const auto& [id, warmth] : std::exchange(member.copies, {})) member.cached.insert(id);
+    Join(name, member);
+  }
   void Kill(const std::string& name) {
     fleet.members.erase(name);
     std::erase_if(fleet.seats, [&](const auto& seat) { return seat.second.member == name; });
@@ -83,6 +90,7 @@ class FleetModel {
       copies.erase(id);
     } else if (copies.try_emplace(id, Warmth::kWarming).second) {
       ++loads;
+      fleet.members.at(name).cached.erase(id);
     } else {
       copies[id] = Warmth::kWarm;
     }

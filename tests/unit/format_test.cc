@@ -353,6 +353,8 @@ TEST_F(Format1, MemberIsReadAndWritten) {
   EXPECT_EQ(engine::DecodeMember(json), member);
   EXPECT_EQ(engine::EncodeMember(member), json);
   EXPECT_EQ(engine::DecodeMember(R"({"later":[1],)" + json.substr(1)), member);
+  const engine::Member successor{.processors = {{"notes", 4}}, .cached = {{"notes", 2}}};
+  EXPECT_EQ(engine::DecodeMember(engine::EncodeMember(successor)), successor);
   for (const std::string other : {"", "{}", "[]", R"({"workers":-1})"})
     EXPECT_EQ(engine::DecodeMember(other), std::nullopt) << other;
 }

@@ -81,6 +81,18 @@ TEST(DeadLetters, AnotherProcessorReadsAllTheirPartitions) {
   EXPECT_EQ(app.ReadRaw("out")[0].value, Encoded(-5));
 }
 
+TEST(DeadLetters, AChainOfTheirReadersMayBeWiredInAnyOrder) {
+  TestApp app({"--set=on_error=dead_letter"});
+  app.CreateTopic("in", 2);
+  const auto out = app.Register<int64_t>("out");
+  app.Stream<Copy>("c", {app.Register<int64_t>("test.b.dead-letters")}, out);
+  app.Stream<Sums>("b", {app.Register<int64_t>("test.a.dead-letters")}, out, FailIfNegative);
+  app.Stream<Sums>("a", {app.Register<int64_t>("in")}, out, FailIfNegative);
+  app.SendRaw("in", "k", Encoded(-5), {.partition = 1});
+  ASSERT_OK(app.Drain());
+  EXPECT_EQ(app.ReadRaw("out").size(), 1U);
+}
+
 using RegisteredDeadLetters = Scene;
 
 TEST_F(RegisteredDeadLetters, AreCreatedAtTheFirstStartAndAwaitedByUntilEnd) {

@@ -188,6 +188,45 @@ TEST(HeapGauge, AnEmptiedValueThatKeepsItsCapacityDoesNotInflateTheOthers) {
   EXPECT_NEAR(gauge.bytes(), 12e6, 5e6);
 }
 
+TEST_F(Spill, AProcessorsDestructorCanReadSpilledRows) {
+  struct Counter : StreamProcessor<int64_t> {
+    explicit Counter(size_t* seen) : seen(seen) {}
+    ~Counter() override {
+      for (const auto& [key, note] : notes) *seen += note.size();
+    }
+    absl::Status Process(const int64_t& length, Context& context) override {
+      notes.Put(context.key(), std::string(length, 'x'));
+      return absl::OkStatus();
+    }
+    Table<std::string> notes{this, "notes"};
+    size_t* seen;
+  };
+  size_t seen = 0;
+  Actor& actor = LaunchSmall(
+      [&](App& app) { app.Stream<Counter>("notes", {app.Register<int64_t>("in")}, &seen); });
+  SendToEach(1000, 600);
+  Run(seconds(1));
+  Kill(actor);
+  EXPECT_EQ(seen, 600'000U);
+}
+
+TEST_F(Spill, AValueThatOutgrowsTheBudgetIsToldAndIsNotWrittenInVain) {
+  struct Hoarder : StreamProcessor<int64_t> {
+    absl::Status Process(const int64_t& length, Context&) override {
+      hoard.Mutable()->append(length, 'x');
+      return absl::OkStatus();
+    }
+    Value<std::string> hoard{this, "hoard"};
+  };
+  LaunchSmall([](App& app) { app.Stream<Hoarder>("notes", {app.Register<int64_t>("in")}); });
+  for (int i = 0; i < 3; ++i) {
+    Send("k", kBudget);
+    Run(seconds(1));
+  }
+  EXPECT_EQ(Told("They cannot spill, so raise it").size(), 1U);
+  EXPECT_THAT(cache().rows, IsEmpty());
+}
+
 TEST_F(Spill, ASlowDiskHoldsTheInputBack) {
   Actor& actor = LaunchSmall();
   Run();

@@ -216,102 +216,12 @@ TEST(Wiring, IsSharedWithMain) {
   EXPECT_EQ(app.ReadRaw("out").size(), 1U);
 }
 
-class Forgetful : public StreamProcessor<int64_t> {
- public:
-  explicit Forgetful(Topic<int64_t> output) : output_(std::move(output)) {}
-
-  absl::Status Process(const int64_t& amount, Context& context) override {
-    return context.Publish(output_, context.key(), total_ += amount);
-  }
-
- private:
-  int64_t total_ = 0;
-  Topic<int64_t> output_;
-};
-
-TEST_F(TestKit, CheckCrashesFindsAnUnsavedMember) {
-  app.Stream<Forgetful>("forgetful", {in}, out);
-  app.Send(in, "x", 1);
-  app.Send(in, "x", 2);
-  EXPECT_ERROR(app.CheckCrashes(), "record   2 is 3 without crashes, but 2 with them");
-}
-
-class NeverRestores : public StreamProcessor<int64_t> {
- public:
-  absl::Status Process(const int64_t& amount, Context&) override {
-    *saved_.Mutable() = total_ += amount;
-    return absl::OkStatus();
-  }
-
- private:
-  int64_t total_ = 0;
-  Value<int64_t> saved_{this, "total"};
-};
-
-TEST_F(TestKit, CheckCrashesFindsADifferenceInStateAlone) {
-  app.Stream<NeverRestores>("p", {in});
-  app.Send(in, "x", 1);
-  app.Send(in, "x", 2);
-  EXPECT_ERROR(app.CheckCrashes(), "of \"total\" in p/0 is 3 without crashes, but 2 with them");
-}
-
-// A number whose codec counts its work.
-struct Tally {
-  static inline int64_t decoded = 0;
-  int64_t count = 0;
-};
-
-}  // namespace
-}  // namespace piste::test
-
-template <>
-struct piste::Codec<piste::test::Tally> {
-  static std::string Name() { return "tally"; }
-  static absl::Status Encode(const test::Tally& tally, std::string* bytes) {
-    return Codec<int64_t>::Encode(tally.count, bytes);
-  }
-  static absl::Status Decode(std::string_view bytes, test::Tally* tally) {
-    ++test::Tally::decoded;
-    return Codec<int64_t>::Decode(bytes, &tally->count);
-  }
-};
-
-namespace piste::test {
-namespace {
-
-class Tallier : public StreamProcessor<int64_t> {
- public:
-  absl::Status Process(const int64_t&, Context& context) override {
-    ++tallies_.Mutable(context.key())->count;
-    return absl::OkStatus();
-  }
-
- private:
-  Table<Tally> tallies_{this, "tallies"};
-};
-
-TEST_F(TestKit, CheckCrashesDoesNotLoadEveryRowAfterEachCrash) {
-  app.Stream<Tallier>("p", {in});
-  int keys = 0;
-  const auto decoded_with = [&](int wanted) {
-    while (keys < wanted) app.Send(in, std::to_string(keys++), 1);
-    Tally::decoded = 0;
-    EXPECT_OK(app.CheckCrashes());
-    return Tally::decoded;
-  };
-  const int64_t before = decoded_with(200);
-  EXPECT_LT(decoded_with(400), 3 * before);
-}
-
-TEST_F(TestKit, CheckCrashesPassesSoundProcessors) {
-  app.CreateTopic("in", 2);
-  const auto middle = app.Register<int64_t>("middle");
-  app.Stream<Sums>("sums", {in}, middle);
-  app.Stream<Total>("total", {middle}, out, Total::Hooks());
-  EXPECT_ERROR(app.CheckCrashes(), "Send some records first");
-  for (int i = 0; i < 10; ++i) app.Send(in, std::to_string(i % 4), i);
-  EXPECT_OK(app.CheckCrashes());
-  EXPECT_THAT(Outputs(), IsEmpty());
+TEST_F(TestKit, AdvanceAddsUpPartsOfAMillisecondAndHasALimit) {
+  AddSums();
+  const absl::Time start = app.now();
+  for (int i = 0; i < 4; ++i) ASSERT_OK(app.Advance(absl::Microseconds(500)));
+  EXPECT_EQ(app.now() - start, absl::Milliseconds(2));
+  EXPECT_ERROR(app.Advance(absl::InfiniteDuration()), "at most 200 years");
 }
 
 }  // namespace

@@ -201,7 +201,8 @@ class RollUp : public StreamProcessor<int64_t, Due<int64_t>> {
  private:
   Topic<std::string> out_;
   Windows<int64_t> minutes_{this, "minutes", Tumbling(Minutes(1))};
-  Windows<int64_t> hours_{this, "hours", Tumbling(absl::Hours(1)), {.grace = Minutes(1)}};
+  Windows<int64_t> hours_{
+      this, "hours", Tumbling(absl::Hours(1)), {.grace = Minutes(1), .drop_late = true}};
 };
 
 TEST_F(Time, AClosedWindowAddsToTheLongerOneThatItLiesIn) {
@@ -210,6 +211,92 @@ TEST_F(Time, AClosedWindowAddsToTheLongerOneThatItLiesIn) {
   Send("a", 10, 3599);
   for (int minute = 0; minute < 3; ++minute) ASSERT_OK(app.Advance(Minutes(1)));
   EXPECT_EQ(Outputs(), Lines{"a 11"});
+}
+
+TEST_F(Time, AClosedWindowIsNotLateForTheLongerOneThoughTheClockHasJumped) {
+  app.Stream<RollUp>("roll-up", {in}, out);
+  Send("a", 1, 3500);
+  Send("a", 10, 3599);
+  ASSERT_OK(app.Advance(absl::Hours(3)));
+  EXPECT_EQ(Outputs(), Lines{"a 11"});
+  EXPECT_EQ(app.metrics().late_records, 0U);
+  EXPECT_OK(app.CheckCrashes());
+}
+
+// Overriding Restore has a failed call undone by a replay.
+class Superstitious : public WindowSums {
+ public:
+  using WindowSums::Process;
+  using WindowSums::WindowSums;
+
+  absl::Status Restore(Partition&) override { return absl::OkStatus(); }
+  absl::Status Process(const Due<int64_t>& due, Context& context) override {
+    return due.value == 13 ? absl::InternalError("unlucky") : WindowSums::Process(due, context);
+  }
+};
+
+TEST_F(Time, OfAWindowThatIsDueTwiceAtOneTimeOnlyTheFailureIsPassedOver) {
+  app.Stream<Superstitious>("sums", {in}, out, origin, Tumbling(Minutes(1)), WindowOptions())
+      .OnFailure(ErrorPolicy::kDeadLetter);
+  for (int i = 0; i < 3; ++i) Send("a", 1, 100);
+  Send("a", 5, 1);
+  Send("a", 13, 2);
+  ASSERT_OK(app.Drain());
+  EXPECT_EQ(Outputs(), Lines{"a 0-60=5 late"});
+  EXPECT_EQ(app.DeadLetters("sums").size(), 1U);
+}
+
+TEST_F(Time, OfTwoSessionsThatAreDueAtOneTimeOnlyTheFailureIsPassedOver) {
+  app.Stream<Superstitious>("sums", {in}, out, origin, Sessions{Seconds(10)},
+                            WindowOptions{Seconds(5)})
+      .OnFailure(ErrorPolicy::kDeadLetter);
+  for (int i = 0; i < 3; ++i) Send("a", 1, 100);
+  Send("a", 5, 1);
+  Send("a", 13, 50);
+  ASSERT_OK(app.Advance(Seconds(6)));
+  EXPECT_EQ(Outputs(), Lines{"a 1-11=5 late"});
+  EXPECT_EQ(app.DeadLetters("sums").size(), 1U);
+}
+
+TEST_F(Time, ARecordIsLateForSessionsOnlyIfItsOwnWouldHaveClosed) {
+  SumIn(Sessions{Seconds(10)}, {.drop_late = true});
+  Send("a", 1, 0);
+  for (int i = 0; i < 3; ++i) Send("b", 1, 12);
+  Send("a", 1, 5);
+  ASSERT_OK(app.Advance(Minutes(1)));
+  EXPECT_EQ(Outputs(), (Lines{"a 0-10=1", "a 5-15=1", "b 12-22=3"}));
+}
+
+TEST_F(Time, ATombstoneHasNoEventTimeToMoveTheClockBy) {
+  struct Forgetful : StreamProcessor<int64_t, Deleted<int64_t>> {
+    absl::Status Process(const int64_t& number, Context& context) override {
+      numbers.Put(context.key(), number);
+      return absl::OkStatus();
+    }
+    absl::Status Process(const Deleted<int64_t>&, Context&) override { return absl::OkStatus(); }
+    Table<int64_t> numbers{this, "numbers", Ttl{Minutes(1)}};
+  };
+  app.Stream<Forgetful>("p", {in}).EventTime(in, [this](int64_t) { return origin; });
+  app.Send(in, "a", 1);
+  for (int i = 0; i < 5; ++i) app.Send(in, "b", Deleted<int64_t>());
+  ASSERT_OK(app.Drain());
+  EXPECT_EQ(app.Rows<int64_t>("p", "numbers").size(), 1U);
+}
+
+TEST_F(Time, ARowThatFlushWritesLivesItsWholeTtl) {
+  struct Saver : StreamProcessor<int64_t> {
+    absl::Status Process(const int64_t&, Context&) override { return absl::OkStatus(); }
+    absl::Status Flush(const Checkpoint&) override {
+      saved.Put("flushes", ++flushes);
+      return flushes < 100 ? absl::OkStatus() : absl::InternalError("it never ends");
+    }
+    Table<int64_t> saved{this, "saved", Ttl{Minutes(1)}};
+    int64_t flushes = 0;
+  };
+  app.Stream<Saver>("p", {in});
+  for (int i = 0; i < 2; ++i) Send("a", 1, 0);
+  ASSERT_OK(app.Advance(Minutes(2)));
+  EXPECT_EQ(app.Rows<int64_t>("p", "saved")["flushes"], 2);
 }
 
 TEST_F(Time, ExpiredRowsLeaveTheJournal) {

@@ -132,6 +132,7 @@ class Context {
   std::string_view topic_;
   int64_t event_ms_ = 0;
   int64_t clock_ms_ = 0;
+  int64_t closed_ms_ = 0;  // The windows that are due by then have closed.
   bool late_ = false;
   const EventMeta* request_ = nullptr;            // Null unless an event is in hand.
   std::optional<internal::Stopwatch> stopwatch_;  // For a record that is being timed.

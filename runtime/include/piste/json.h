@@ -9,6 +9,7 @@
 #include <string_view>
 
 #include <piste/codec.h>
+#include <piste/internal/rows.h>
 #include <piste/internal/transcoder.h>
 
 template <>
@@ -36,4 +37,20 @@ struct piste::Codec<nlohmann::json> {
     }
     return absl::OkStatus();
   }
+
+  // For the memory budget.
+  static size_t HeapBytes(const nlohmann::json& value) {
+    constexpr size_t kMemberBytes = 96;  // A node of a std::map.
+    if (value.is_string()) return sizeof(std::string) + value.get_ref<const std::string&>().size();
+    if (!value.is_structured()) return 0;
+    size_t bytes = sizeof(nlohmann::json::object_t);
+    for (auto member = value.begin(); member != value.end(); ++member) {
+      bytes += value.is_object() ? kMemberBytes + member.key().size() : sizeof(value);
+      bytes += HeapBytes(*member);
+    }
+    return bytes;
+  }
 };
+
+template <>
+inline constexpr bool piste::internal::kKeepsAllItReads<nlohmann::json> = true;

@@ -70,7 +70,7 @@ absl::Status Loan::Prepare(const Terms& terms) {
   }
   PISTE_ASSIGN_OR_RETURN(log_, servers.OpenLog(plan_));
   PISTE_ASSIGN_OR_RETURN(ownership_, servers.Join(plan_.app));
-  crew_.emplace(plan_, *ownership_, servers.self().host, servers.self().pid, [] {});
+  crew_.emplace(plan_, *ownership_, nullptr, servers.self().host, servers.self().pid, [] {});
   world_.emplace(engine::World{.plan = plan_,
                                .log = *log_,
                                .ownership = *ownership_,

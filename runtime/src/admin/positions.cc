@@ -24,10 +24,12 @@ absl::StatusOr<std::map<std::string, int32_t>> GuessInputs(Connection& app,
   }
   for (const auto& [key, stop] : app.claims().stops()) {
     const std::string& topic = stop.place().topic();
-    if (stop.processor() == processor && stop.has_place() && !engine::IsDueTopic(topic) &&
-        FindRetirement(app, {.processor = processor, .input = topic}) == nullptr)
+    if (stop.processor() == processor && stop.has_place() && !engine::IsDueTopic(topic))
       inputs[topic];
   }
+  std::erase_if(inputs, [&](const auto& input) {
+    return FindRetirement(app, {.processor = processor, .input = input.first}) != nullptr;
+  });
   return inputs;
 }
 

@@ -5,6 +5,7 @@
 #include <google/protobuf/dynamic_message.h>
 
 #include <algorithm>
+#include <map>
 #include <memory>
 
 #include <piste/internal/session_windows.h>
@@ -35,12 +36,22 @@ bool AppendIfOneOf(std::string_view type, std::string_view bytes, std::string& o
   return (AppendIfNumber<Numbers>(type, bytes, out) || ...);
 }
 
+// What all rows of one type need.
+struct Decoder {
+  explicit Decoder(const Descriptor& type) : shape(json::ShapeOf(type)) {
+    static auto& factory = *new google::protobuf::DynamicMessageFactory;
+    if (json::CheckSupported(shape).ok()) message.reset(factory.GetPrototype(&type)->New());
+  }
+
+  const json::Shape& shape;
+  std::unique_ptr<google::protobuf::Message> message;  // Null if JSON cannot show it.
+};
+
 // WireToJson needs the bytes as the serialiser writes them, which stored ones need not be.
 bool AppendMessage(const Descriptor& type, std::string_view bytes, std::string& out) {
-  static auto& factory = *new google::protobuf::DynamicMessageFactory;
-  const std::unique_ptr<google::protobuf::Message> message(factory.GetPrototype(&type)->New());
-  const json::Shape& shape = json::ShapeOf(type);
-  return json::CheckSupported(shape).ok() && internal::DecodeMessage(bytes, message.get()).ok() &&
+  thread_local std::map<const Descriptor*, Decoder> decoders;
+  const auto& [shape, message] = decoders.try_emplace(&type, type).first->second;
+  return message != nullptr && internal::DecodeMessage(bytes, message.get()).ok() &&
          json::WireToJson(shape, message->SerializeAsString(), {}, out).ok();
 }
 

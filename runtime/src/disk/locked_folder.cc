@@ -49,14 +49,17 @@ absl::Status LastError(const fs::path& folder) {
 
 }  // namespace
 
-absl::StatusOr<std::unique_ptr<LockedFolder>> LockedFolder::Take(const fs::path& parent) {
+absl::StatusOr<std::unique_ptr<LockedFolder>> LockedFolder::Take(
+    const fs::path& parent, absl::FunctionRef<bool(const fs::path&)> suits) {
   PISTE_RETURN_IF_ERROR(host::MakePrivateFolder(parent));
   for (const auto& [written, path] : LatestFirst(parent)) {
+    if (!suits(path)) continue;
     if (auto folder = TryLock(path); folder.ok() && *folder) return folder;
   }
   for (int number = 0; number < kMaxProcesses; ++number) {
     const fs::path path = parent / std::to_string(number);
     if (mkdir(path.c_str(), S_IRWXU) != 0 && errno != EEXIST) return LastError(path);
+    if (!suits(path)) continue;
     if (auto folder = TryLock(path); !folder.ok() || *folder) return folder;
   }
   return Unwritable(parent, fmt::format("{} processes use it already", kMaxProcesses));

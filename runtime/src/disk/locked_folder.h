@@ -1,5 +1,6 @@
 #pragma once
 
+#include <absl/functional/function_ref.h>
 #include <absl/status/statusor.h>
 
 #include <filesystem>
@@ -13,8 +14,10 @@ namespace piste::disk {
 // ends.
 class LockedFolder {
  public:
-  // Takes the free one that was written last, or else makes one.
-  static absl::StatusOr<std::unique_ptr<LockedFolder>> Take(const std::filesystem::path& parent);
+  // Of the free ones that suit, takes the one that was written last. Or else it makes one.
+  static absl::StatusOr<std::unique_ptr<LockedFolder>> Take(
+      const std::filesystem::path& parent,
+      absl::FunctionRef<bool(const std::filesystem::path&)> suits);
 
   LockedFolder(const LockedFolder&) = delete;
   LockedFolder& operator=(const LockedFolder&) = delete;

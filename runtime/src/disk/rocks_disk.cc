@@ -65,12 +65,16 @@ class RocksDisk::RocksCache final : public engine::Cache {
   std::string key_;
 };
 
-RocksDisk::RocksDisk(std::filesystem::path folder, size_t memory_bytes, engine::Report report,
+RocksDisk::RocksDisk(std::filesystem::path folder, size_t memory_bytes,
+                     std::function<bool(const engine::PartitionId&)> may_run, engine::Report report,
                      std::function<void()> wake)
     : wake_(std::move(wake)),
-      store_(std::make_unique<Store>(std::move(folder), memory_bytes, std::move(report),
-                                     stop_.get_token())),
+      store_(std::make_unique<Store>(std::move(folder), memory_bytes, std::move(may_run),
+                                     std::move(report), stop_.get_token())),
       writes_(std::make_unique<Gathering<PendingWrite>>()) {
+  std::packaged_task inherit([this] { return store_->Inheritance(); });
+  inheritance_ = inherit.get_future();
+  lane_.Post(std::move(inherit));
   // It gets ready while the app connects. The first Open meets any error again.
   lane_.Post([this] { store_->Sound().IgnoreError(); });
 }
@@ -88,6 +92,10 @@ engine::Reply<absl::StatusOr<std::unique_ptr<engine::Cache>>> RocksDisk::Open(
     wake_();
   });
   return reply;
+}
+
+void RocksDisk::Bequeath(const engine::Member& self) {
+  lane_.Post([this, json = engine::EncodeMember(self)] { store_->Bequeath(json); });
 }
 
 absl::StatusOr<std::unique_ptr<engine::Cache>> RocksDisk::OpenNow(const std::string& partition,

@@ -3,7 +3,9 @@
 #include <cstddef>
 #include <filesystem>
 #include <functional>
+#include <future>
 #include <memory>
+#include <set>
 #include <stop_token>
 
 #include "disk/readers.h"
@@ -19,14 +21,18 @@ class Store;
 // uses meanwhile. RocksDB keeps within `memory_bytes`. Writes that wait together become one file.
 class RocksDisk : public engine::Disk {
  public:
-  // Neither blocks nor fails. `wake` is called after replies are given, from another thread.
-  RocksDisk(std::filesystem::path folder, size_t memory_bytes, engine::Report report,
+  // Neither blocks nor fails. It leaves to others a subfolder that has no partition which the
+  // process `may_run`. `wake` is called after replies are given, from another thread.
+  RocksDisk(std::filesystem::path folder, size_t memory_bytes,
+            std::function<bool(const engine::PartitionId&)> may_run, engine::Report report,
             std::function<void()> wake);
   // Requests that have not begun get no reply.
   ~RocksDisk() override;
 
   engine::Reply<absl::StatusOr<std::unique_ptr<engine::Cache>>> Open(
       const engine::PartitionId& partition, Contents contents) override;
+  void Bequeath(const engine::Member& self) override;
+  std::set<engine::PartitionId> Inheritance() override { return inheritance_.get(); }
 
  private:
   class RocksCache;
@@ -41,6 +47,7 @@ class RocksDisk : public engine::Disk {
   // Only the lane uses it.
   const std::unique_ptr<Store> store_;
   const std::unique_ptr<Gathering<PendingWrite>> writes_;
+  std::shared_future<std::set<engine::PartitionId>> inheritance_;
   Readers readers_;
   Lane lane_;
 };

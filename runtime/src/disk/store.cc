@@ -1,5 +1,7 @@
 #include "disk/store.h"
 
+#include <algorithm>
+#include <fstream>
 #include <string>
 #include <system_error>
 #include <utility>
@@ -15,6 +17,8 @@ namespace fs = std::filesystem;
 
 // The version of what key_space.h describes. Databases of other versions are deleted.
 constexpr char kNamePrefix[] = "v1-";
+// In a database's folder: the last announcement of the process that used it.
+constexpr char kBequest[] = "member.json";
 
 // Named v<version>-<16 hexadecimal digits>. A numbered folder may be the user's, with other things.
 bool IsOurs(const fs::path& entry) {
@@ -36,11 +40,25 @@ void Delete(const fs::path& entry) {
   if (IsOurs(entry)) fs::remove_all(entry, ignored);
 }
 
+std::set<engine::PartitionId> BequestIn(const fs::path& numbered) {
+  std::set<engine::PartitionId> partitions;
+  for (const fs::path& entry : Entries(numbered)) {
+    std::string json;
+    if (IsDatabase(entry)) std::getline(std::ifstream(entry / kBequest), json);
+    if (const std::optional<engine::Member> member = engine::DecodeMember(json)) {
+      for (const auto& [partition, warmth] : member->copies) partitions.insert(partition);
+    }
+  }
+  return partitions;
+}
+
 }  // namespace
 
-Store::Store(fs::path folder, size_t memory_bytes, engine::Report report, std::stop_token stop)
+Store::Store(fs::path folder, size_t memory_bytes, MayRun may_run, engine::Report report,
+             std::stop_token stop)
     : folder_(std::move(folder)),
       tuning_(memory_bytes),
+      may_run_(std::move(may_run)),
       report_(std::move(report)),
       stop_(std::move(stop)) {}
 
@@ -51,15 +69,30 @@ absl::StatusOr<std::shared_ptr<Database>> Store::Sound() {
     report_(engine::Severity::kWarning, Cause(health));
     Delete(std::exchange(database_, nullptr)->folder());
   }
-  if (!locked_ || !locked_->InPlace()) {
-    const bool is_first = !locked_;
-    absl::StatusOr<std::unique_ptr<LockedFolder>> locked = LockedFolder::Take(folder_);
-    PISTE_RETURN_IF_ERROR(locked.status());
-    locked_ = *std::move(locked);
-    if (is_first) Inherit();
-  }
+  PISTE_RETURN_IF_ERROR(Lock());
+  if (std::exchange(may_inherit_, false)) Inherit();
   if (!database_) PISTE_RETURN_IF_ERROR(Create());
   return database_;
+}
+
+std::set<engine::PartitionId> Store::Inheritance() {
+  return Lock().ok() ? BequestIn(locked_->path()) : std::set<engine::PartitionId>();
+}
+
+// One that is cut short, or not written, costs the next process only time.
+void Store::Bequeath(const std::string& member_json) {
+  if (database_) std::ofstream(database_->folder() / kBequest) << member_json;
+}
+
+absl::Status Store::Lock() {
+  if (locked_ && locked_->InPlace()) return absl::OkStatus();
+  may_inherit_ = !locked_;
+  const auto suits = [&](const fs::path& numbered) {
+    const std::set<engine::PartitionId> cached = BequestIn(numbered);
+    return cached.empty() || std::ranges::any_of(cached, may_run_);
+  };
+  PISTE_ASSIGN_OR_RETURN(locked_, LockedFolder::Take(folder_, suits));
+  return absl::OkStatus();
 }
 
 void Store::Inherit() {

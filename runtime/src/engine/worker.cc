@@ -32,6 +32,7 @@ Wish Worker::Step(Time now, SliceOver slice_over) {
   if (may_commit()) StartCommit(now);
   if (!stopping_) AdvanceGlobalViews(now);
   AdvanceSlots(now, leased, slice_over);
+  world_.onlooker.OnTurn(nullptr);
   if (end_watch_ && !stopping_) {
     progressed_ |= end_watch_->Advance(commit_.asked());
     if (end_watch_->over()) Stop();

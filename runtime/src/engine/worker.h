@@ -52,6 +52,8 @@ class Worker {
   // The first reason why the run has not been a success.
   absl::Status result() const;
 
+  // The last step got somewhere, so another may too.
+  bool progressed() const { return progressed_; }
   const std::deque<Slot>& slots() const { return slots_; }
 
  private:

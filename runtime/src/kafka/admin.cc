@@ -1,8 +1,7 @@
 #include "kafka/admin.h"
 
-#include <absl/strings/numbers.h>
-
 #include <algorithm>
+#include <iterator>
 #include <numeric>
 #include <utility>
 
@@ -28,12 +27,6 @@ auto Pointers(const std::vector<Handle>& handles) {
   pointers.reserve(handles.size());
   for (const Handle& handle : handles) pointers.push_back(handle.get());
   return pointers;
-}
-
-template <class Number>
-Number NumberOr(const std::string& text, Number fallback) {
-  Number number;
-  return absl::SimpleAtoi(text, &number) ? number : fallback;
 }
 
 size_t BatchLimitFor(size_t record_bytes) {
@@ -176,6 +169,23 @@ absl::StatusOr<std::map<int32_t, engine::Extent>> Admin::Measure(
   if (measured.ok()) return extents;
   const absl::Status exists = client_->CheckExists(topic, std::ranges::max(partitions) + 1);
   return absl::IsNotFound(exists) ? exists : Within("topic " + topic, measured);
+}
+
+std::map<int32_t, absl::StatusOr<engine::Extent>> Admin::MeasureEach(
+    const std::string& topic, const std::set<int32_t>& partitions) {
+  auto extents = Measure(topic, {partitions.begin(), partitions.end()});
+  std::map<int32_t, absl::StatusOr<engine::Extent>> each;
+  if (!extents.ok()) {
+    for (const int32_t partition : partitions) each[partition] = extents.status();
+    if (partitions.size() == 1) return each;
+    std::vector<int32_t> led;
+    std::ranges::set_intersection(partitions, client_->PartitionsWithLeaders(topic),
+                                  std::back_inserter(led));
+    if (!led.empty() && led.size() < partitions.size()) extents = Measure(topic, led);
+  }
+  if (!extents.ok()) return each;
+  for (const auto& [partition, extent] : *extents) each[partition] = extent;
+  return each;
 }
 
 absl::StatusOr<Event> Admin::Request(Send send) {

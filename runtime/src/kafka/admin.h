@@ -31,11 +31,12 @@ class Admin final : public engine::Catalog {
   absl::StatusOr<int32_t> CountPartitions(const std::string& topic) {
     return client_->CountPartitions(topic);
   }
-  std::set<int32_t> PartitionsWithLeaders(const std::string& topic) {
-    return client_->PartitionsWithLeaders(topic);
-  }
+  // All of them, or none.
   absl::StatusOr<std::map<int32_t, engine::Extent>> Measure(const std::string& topic,
                                                             const std::vector<int32_t>& partitions);
+  // One that has no leader does not fail the others.
+  std::map<int32_t, absl::StatusOr<engine::Extent>> MeasureEach(
+      const std::string& topic, const std::set<int32_t>& partitions);
 
   // For commands. admin/servers.h explains them.
   absl::StatusOr<int64_t> OffsetAt(const engine::TopicPartition& partition, int64_t time_ms);

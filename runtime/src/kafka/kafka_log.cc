@@ -1,7 +1,6 @@
 #include "kafka/kafka_log.h"
 
 #include <algorithm>
-#include <iterator>
 #include <set>
 #include <vector>
 
@@ -141,19 +140,9 @@ void KafkaLog::MeasureGathered() {
   std::map<std::string, std::set<int32_t>> by_topic;
   for (const auto& [place, reply] : requests) by_topic[place.topic].insert(place.partition);
   for (const auto& [topic, partitions] : by_topic) {
-    auto extents = admin_.Measure(topic, {partitions.begin(), partitions.end()});
-    const absl::Status failure = extents.status();
-    if (!failure.ok() && partitions.size() > 1) {
-      // Or those with a leader would fail for as long as another has none.
-      std::vector<int32_t> led;
-      std::ranges::set_intersection(partitions, admin_.PartitionsWithLeaders(topic),
-                                    std::back_inserter(led));
-      if (!led.empty() && led.size() < partitions.size()) extents = admin_.Measure(topic, led);
-    }
+    const auto extents = admin_.MeasureEach(topic, partitions);
     for (const auto& [place, reply] : requests) {
-      if (place.topic != topic) continue;
-      const bool measured = extents.ok() && extents->contains(place.partition);
-      reply.Give(measured ? absl::StatusOr<engine::Extent>(extents->at(place.partition)) : failure);
+      if (place.topic == topic) reply.Give(extents.at(place.partition));
     }
     wake_();
   }

@@ -79,6 +79,8 @@ std::string WithoutTopicPrefix(const std::string& name) {
   return std::string(absl::StripPrefix(name, "topic."));
 }
 
+}  // namespace
+
 std::string MainNameOf(const std::string& name) {
   constexpr std::string_view kAlias = "Alias for `";
   static const auto& rows = *new std::vector(PropertyRows());
@@ -90,8 +92,6 @@ std::string MainNameOf(const std::string& name) {
   }
   return bare;
 }
-
-}  // namespace
 
 void SetProperty(const std::string& name, const std::string& value, Properties& properties) {
   const std::string main_name = MainNameOf(name);

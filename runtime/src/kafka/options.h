@@ -2,6 +2,7 @@
 #pragma once
 
 #include <absl/status/status.h>
+#include <absl/strings/numbers.h>
 
 #include <cstdint>
 #include <map>
@@ -24,6 +25,15 @@ inline absl::Status NoBrokers() {
   return absl::InvalidArgumentError(
       "no broker is named. Give --brokers HOST:PORT, or set KAFKA_BROKERS");
 }
+
+template <class Number>
+Number NumberOr(const std::string& text, Number fallback) {
+  Number number;
+  return absl::SimpleAtoi(text, &number) ? number : fallback;
+}
+
+// librdkafka has several names for some properties.
+std::string MainNameOf(const std::string& name);
 
 // In place of any earlier value, also one under another of librdkafka's names for it.
 void SetProperty(const std::string& name, const std::string& value, Properties& properties);

@@ -1,7 +1,5 @@
 #include "kafka/producer.h"
 
-#include <absl/strings/numbers.h>
-
 #include <algorithm>
 #include <array>
 #include <thread>
@@ -35,16 +33,12 @@ bool Retriable(const Error& error) {
 
 // librdkafka would refuse a longer timeout, which may be meant for the app's other clients.
 void KeepWithinTransaction(const Properties& given, Client::Role& role) {
-  const auto milliseconds = [](const Properties& properties, const char* name) {
-    const auto found = properties.find(name);
-    int64_t number = 0;
-    return found != properties.end() && absl::SimpleAtoi(found->second, &number) ? number : 0;
-  };
-  int64_t most = milliseconds(given, "transaction.timeout.ms");
-  if (most == 0) most = milliseconds(role.defaults, "transaction.timeout.ms");
-  for (const char* name : {"socket.timeout.ms", "message.timeout.ms", "delivery.timeout.ms",
-                           "topic.message.timeout.ms", "topic.delivery.timeout.ms"}) {
-    if (milliseconds(given, name) > most) role.fixed[name] = std::to_string(most);
+  constexpr const char* kBound = "transaction.timeout.ms";
+  const std::string& most = (given.contains(kBound) ? given : role.defaults).at(kBound);
+  for (const auto& [name, value] : given) {
+    const std::string main_name = MainNameOf(name);
+    const bool bounded = main_name == "socket.timeout.ms" || main_name == "message.timeout.ms";
+    if (bounded && NumberOr(value, 0) > NumberOr(most, INT32_MAX)) role.fixed[name] = most;
   }
 }
 

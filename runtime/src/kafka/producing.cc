@@ -56,23 +56,25 @@ Client::Role ProducerRole(const engine::Topics& topics, Pace pace,
     most = std::max(most, facts.max_record_bytes);
     partitions = std::max(partitions, facts.partitions);
   }
+  const bool in_rounds = pace == Pace::kInRounds;
+  // In rounds, Ration keeps each topic's batches within its own limit.
+  const size_t batch_bytes = in_rounds ? kUsualBatchBytes : std::max<size_t>(least, 1);
   Client::Role role{
       .type = RD_KAFKA_PRODUCER,
       .defaults = {{"compression.type", "lz4"},
                    {"linger.ms", "2"},
                    {"retry.backoff.ms", "20"},
-                   {"batch.size", std::to_string(std::max<size_t>(least, 1))},
+                   {"batch.size", std::to_string(batch_bytes)},
                    {"message.max.bytes",
                     std::to_string(std::min<size_t>(most + 1024, 1'000'000'000))},
                    {"queue.buffering.max.messages", std::to_string(QueuedRecords(partitions))},
                    {"queue.buffering.max.kbytes",
                     std::to_string(std::max<size_t>(16 << 10, most >> 9))}},
       .fixed = {{"enable.idempotence", "true"}}};
-  if (pace == Pace::kInRounds) {
+  if (in_rounds) {
     // While a record that has outwaited the linger stands behind a request in flight, librdkafka's
     // thread spins.
     role.defaults["linger.ms"] = "100";
-    role.defaults["batch.size"] = std::to_string(kUsualBatchBytes);  // See Ration.
     role.defaults["batch.num.messages"] = role.defaults["queue.buffering.max.messages"];
   }
   if (transactional_id.empty()) {

@@ -80,8 +80,8 @@ void Chronicler::Run(const std::stop_token& stop) {
 
 // A measurement is tried for some seconds, which rides out a change of leader.
 bool Chronicler::ProbeKafka() const {
-  const bool reachable =
-      !engine::IsTransient(measure_(probed_.topic, {probed_.partition}).status());
+  const bool reachable = !engine::IsTransient(
+      measure_(probed_.topic, {probed_.partition}).at(probed_.partition).status());
   board_.NoteKafka(reachable);
   return reachable;
 }
@@ -95,9 +95,9 @@ engine::Offsets Chronicler::MeasureEnds(const Picture& picture) const {
   }
   engine::Offsets ends;
   for (const auto& [topic, partitions] : wanted) {
-    const auto extents = measure_(topic, {partitions.begin(), partitions.end()});
-    if (!extents.ok()) continue;
-    for (const auto& [partition, extent] : *extents) ends[{topic, partition}] = extent.end;
+    for (const auto& [partition, extent] : measure_(topic, partitions)) {
+      if (extent.ok()) ends[{topic, partition}] = extent->end;
+    }
   }
   return ends;
 }

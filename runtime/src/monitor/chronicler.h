@@ -6,9 +6,9 @@
 #include <condition_variable>
 #include <functional>
 #include <map>
+#include <set>
 #include <stop_token>
 #include <thread>
-#include <vector>
 
 #include <piste/observation.h>
 
@@ -16,8 +16,8 @@
 
 namespace piste::monitor {
 
-using MeasureTopic = std::function<absl::StatusOr<std::map<int32_t, engine::Extent>>(
-    const std::string& topic, const std::vector<int32_t>& partitions)>;
+using MeasureTopic = std::function<std::map<int32_t, absl::StatusOr<engine::Extent>>(
+    const std::string& topic, const std::set<int32_t>& partitions)>;
 
 // Notes the lag and the throughput each second. It asks the brokers itself, on a thread of its own,
 // since a partition that is stopped, stuck or far behind hears nothing of its input's end, and an

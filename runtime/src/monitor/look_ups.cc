@@ -65,8 +65,7 @@ void LookUps::OnCommitOver(bool committed) {
 
 engine::Time LookUps::AfterStep(TaskOf task_of) {
   const engine::Time oldest = ReadWhatIsIntact(task_of);
-  if (committing_) return engine::Time::max();
-  OnCommitOver(true);
+  if (!committing_) OnCommitOver(true);
   return oldest;
 }
 

@@ -70,7 +70,6 @@ engine::Wish WorkerWatch::Step(engine::Worker& worker, Time now, engine::SliceOv
   sampler_.NoticeLull(now);
   OnTurn(nullptr);
   engine::Wish wish = worker.Step(now, slice_over);
-  OnTurn(nullptr);
 
   const Time after = steady_clock::now();
   word_.stopping = worker.leaving();
@@ -98,6 +97,9 @@ bool WorkerWatch::Update(size_t index, Time now) {
   const Slot& slot = *watched_[index].slot;
   PartitionStatus& status = word_.partitions[index].second;
   TimeTakeover(watched_[index], now);
+  // Its Restore may fail, and then it has no task to ask.
+  if (slot.stage() == Stage::kRestored && status.offsets.empty())
+    status.offsets = slot.replica()->restored_offsets();
   const Condition condition = ConditionOf(slot, now);
   status.cause.clear();
   if (condition == Condition::kStopped) status.cause = Cause(slot.stop_cause());
@@ -143,7 +145,7 @@ Time WorkerWatch::AnswerLookUps(engine::Worker& worker, Time now) {
   if (oldest == Time::max()) return oldest;
   if (now < oldest + kLookUpPatience) return oldest + kLookUpPatience;
   worker.RequestCheckpoint();
-  return now + std::chrono::milliseconds(1);
+  return commit_ ? Time::max() : now + std::chrono::milliseconds(1);
 }
 
 // Without the lease, another owner may have committed more.

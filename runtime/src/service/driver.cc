@@ -22,6 +22,13 @@ using std::chrono::steady_clock;
 
 constexpr std::chrono::seconds kLookForGrowthEvery(2);
 
+bool MayRun(const engine::Plan& plan, const engine::PartitionId& partition) {
+  const auto is_its = [&](const auto& stream) { return stream.wiring.name == partition.processor; };
+  const std::set<int32_t>& pinned = plan.policy.partitions;
+  return std::ranges::any_of(plan.streams, is_its) &&
+         (pinned.empty() || pinned.contains(partition.number));
+}
+
 }  // namespace
 
 Driver::Driver(Settings settings, engine::Plan draft, engine::Report report)
@@ -66,7 +73,8 @@ void Driver::OpenDisk() {
         "going on without local state, so a restart is slower and tables cannot spill: " +
             Cause(folder.status()));
   }
-  disk_ = std::make_unique<disk::RocksDisk>(*std::move(folder), draft_.policy.cache_bytes, report_,
+  disk_ = std::make_unique<disk::RocksDisk>(*std::move(folder), draft_.policy.cache_bytes,
+                                            std::bind_front(MayRun, std::cref(draft_)), report_,
                                             [this] { WakeWorkers(); });
 }
 
@@ -107,12 +115,12 @@ absl::Status Driver::JoinFleet(kafka::Site* site, engine::Catalog* catalog) {
 
 absl::Status Driver::PrepareShift(engine::Plan plan) {
   if (monitor_ != nullptr) {
-    PISTE_RETURN_IF_ERROR(
-        monitor_->Attach(plan, {*ownership_, std::bind_front(&kafka::Admin::Measure, admin_.get()),
-                                [this](int32_t worker) { alarms_[worker].Ring(); }}));
+    PISTE_RETURN_IF_ERROR(monitor_->Attach(
+        plan, {*ownership_, std::bind_front(&kafka::Admin::MeasureEach, admin_.get()),
+               [this](int32_t worker) { alarms_[worker].Ring(); }}));
   }
   shift_ = std::make_unique<Shift>(std::make_shared<const engine::Plan>(std::move(plan)));
-  shift_->crew.emplace(*shift_->plan, *ownership_, host::HostName(), getpid(),
+  shift_->crew.emplace(*shift_->plan, *ownership_, disk_.get(), host::HostName(), getpid(),
                        [this] { WakeWorkers(); });
   for (Alarm& alarm : alarms_) {
     auto log = kafka::KafkaLog::Open(*site_, *admin_, *shift_->plan, [&alarm] { alarm.Ring(); });

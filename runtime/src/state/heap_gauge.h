@@ -28,6 +28,10 @@ class HeapGauge {
   void Forget(Weight weight) { bytes_ -= BytesOf(weight); }
 
   size_t bytes() const { return bytes_; }
+  // About the size that Weigh was given, for a value that holds its contents on the heap.
+  size_t EncodedBytesOf(Weight weight) const {
+    return static_cast<size_t>(static_cast<double>(BytesOf(weight)) / std::max(expansion_, 1.0));
+  }
   static size_t BytesOf(Weight weight) {
     return weight < 8 ? weight : size_t{8U + weight % 8U} << (weight / 8 - 1);
   }

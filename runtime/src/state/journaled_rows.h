@@ -3,6 +3,7 @@
 #include <absl/container/flat_hash_map.h>
 #include <absl/status/status.h>
 
+#include <algorithm>
 #include <map>
 #include <string>
 #include <string_view>
@@ -33,7 +34,9 @@ class JournaledRows {
   absl::Status CheckReadable() const;
 
   // An estimate of what Save would add.
-  size_t changed_bytes() const { return rows_->changed_rows() * usual_row_bytes_; }
+  size_t changed_bytes() const {
+    return std::max(rows_->changed_rows() * usual_row_bytes_, rows_->former_bytes());
+  }
   absl::Status Save(RecordQueue& journal);
 
   void Attach(RowSource& cache, const stored::CacheMark::Table& cached);

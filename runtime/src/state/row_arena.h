@@ -78,6 +78,7 @@ class RowArena {
   void Weigh(Row& row, size_t encoded_bytes) {
     heap_.Weigh(*type_, ValueOf(row), encoded_bytes, row.weight);
   }
+  size_t EncodedBytesOf(const Row& row) const { return heap_.EncodedBytesOf(row.weight); }
   size_t bytes() const { return row_bytes_ + heap_.bytes() + index_.bytes(); }
 
   // Whether enough places are free for Pack to pay.

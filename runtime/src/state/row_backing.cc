@@ -7,6 +7,13 @@
 #include "errors.h"
 
 namespace piste::state {
+namespace {
+
+size_t MemoryOf(std::string_view key, std::string_view bytes) {
+  return 2 * sizeof(std::string) + key.size() + bytes.size();
+}
+
+}  // namespace
 
 void RowBacking::Attach(RowSource& source, std::string prefix, size_t rows) {
   source_ = &source;
@@ -71,10 +78,28 @@ RowId RowBacking::Admit(RowArena& arena, std::string_view key, std::string_view 
 
 void RowBacking::OnSaved(RowArena& arena, RowId id) {
   Row& row = arena.At(id);
+  if (!verbatim_.empty()) TakeVerbatim(row.key.view());
   // While rows are fetched, an erased one stays: its erasure may still be on its way to the cache.
   const bool gone = !row.live && !row.cached && !partial_;
   SetDirty(id, row, source_ != nullptr && !gone);
   if (gone) arena.Remove(id);
+}
+
+void RowBacking::KeepIfAltered(RowArena& arena, RowId id, std::string_view bytes) {
+  if (source_ == nullptr) return;
+  Row& row = arena.At(id);
+  value_.clear();
+  if (arena.type().encode(arena.ValueOf(row), &value_).ok() && value_ == bytes) return;
+  verbatim_.emplace(row.key.view(), bytes);
+  verbatim_bytes_ += MemoryOf(row.key.view(), bytes);
+}
+
+std::optional<std::string> RowBacking::TakeVerbatim(std::string_view key) {
+  auto kept = verbatim_.extract(std::string(key));
+  if (kept.empty()) return std::nullopt;
+  verbatim_bytes_ -= MemoryOf(key, kept.mapped());
+  if (verbatim_.empty()) verbatim_.rehash(0);
+  return std::move(kept.mapped());
 }
 
 void RowBacking::OnMoved(RowArena& arena, RowId from, RowId to) {
@@ -90,7 +115,11 @@ absl::StatusOr<bool> RowBacking::Sweep(RowArena& arena, size_t bytes, RecordQueu
     if (batch.bytes() >= bytes) return false;
     Row& row = arena.At(id);
     value_.clear();
-    if (row.live) PISTE_RETURN_IF_ERROR(arena.type().encode(arena.ValueOf(row), &value_));
+    if (auto verbatim = verbatim_.empty() ? std::nullopt : TakeVerbatim(row.key.view())) {
+      value_ = *std::move(verbatim);
+    } else if (row.live) {
+      PISTE_RETURN_IF_ERROR(arena.type().encode(arena.ValueOf(row), &value_));
+    }
     if (row.live || row.cached)
       batch.Push({.key = KeyOf(row.key.view()), .value = row.live ? value_ : std::string_view()});
     cached_rows_ = cached_rows_ + (row.live ? 1 : 0) - (row.cached ? 1 : 0);

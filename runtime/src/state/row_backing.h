@@ -1,8 +1,10 @@
 #pragma once
 
+#include <absl/container/flat_hash_map.h>
 #include <absl/status/status.h>
 
 #include <cstdint>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -26,7 +28,7 @@ class RowBacking {
   bool partial() const { return partial_; }
   size_t cached_rows() const { return cached_rows_; }
   size_t dirty_rows() const { return dirty_rows_; }
-  size_t bytes() const { return ahead_.bytes(); }
+  size_t bytes() const { return ahead_.bytes() + verbatim_bytes_; }
   // After the cache has failed to give a row, nothing that the table says can be trusted.
   const absl::Status& failure() const { return failure_; }
 
@@ -43,6 +45,9 @@ class RowBacking {
 
   // The journal has a new version of the row, or its erasure.
   void OnSaved(RowArena& arena, RowId id);
+  // That version has just been decoded from `bytes`. A codec may drop what a later build of it has
+  // written, and the cache must not, since that build may start from it.
+  void KeepIfAltered(RowArena& arena, RowId id, std::string_view bytes);
   void OnMoved(RowArena& arena, RowId from, RowId to);
 
   // A sweep visits every row that is dirty at its start. While no row has unsaved changes, Sweep
@@ -57,6 +62,7 @@ class RowBacking {
   static constexpr RowId kWordBits = 64;
 
   RowId Admit(RowArena& arena, std::string_view key, std::string_view value);
+  std::optional<std::string> TakeVerbatim(std::string_view key);
   void SetDirty(RowId id, Row& row, bool dirty);
   void Flip(RowId id);
   RowId NextDirty(RowId from) const;
@@ -71,6 +77,9 @@ class RowBacking {
   std::string fill_from_;
   size_t cached_rows_ = 0;
   absl::Status failure_;
+  // The journal's bytes of the dirty rows that would not be encoded the same.
+  absl::flat_hash_map<std::string, std::string> verbatim_;
+  size_t verbatim_bytes_ = 0;
 
   // The rows' `dirty` flags again, so that a sweep need not read the clean ones.
   std::vector<uint64_t> dirty_words_;

@@ -67,6 +67,12 @@ void RowStore::Stamp(std::string_view key, void* row, int64_t stamp) {
     span_ = key.substr(key.size() - internal::Span::kBytes);
 }
 
+bool RowStore::UndoChanges() {
+  const bool undone = undo_.Apply(arena_, size_, changed_);
+  if (changed_.empty()) former_bytes_ = 0;
+  return undone;
+}
+
 int64_t RowStore::StampOf(std::string_view key) {
   const RowId id = Lookup(key);
   return id != kNoRow && arena_.At(id).live ? *type().stamp(arena_.ValueOf(arena_.At(id)))
@@ -145,6 +151,7 @@ absl::Status RowStore::SaveChanges(Save save) {
     backing_.OnSaved(arena_, changed_[i]);
   }
   changed_.clear();
+  former_bytes_ = 0;
   PackIfSparse();
   return absl::OkStatus();
 }
@@ -166,6 +173,7 @@ absl::Status RowStore::Load(std::string_view key, std::string_view value) {
   backing_.OnSaved(arena_, id);
   PISTE_RETURN_IF_ERROR(type().decode(value, arena_.ValueOf(row)));
   arena_.Weigh(row, value.size());
+  if (!type().keeps_all_it_reads) backing_.KeepIfAltered(arena_, id, value);
   return absl::OkStatus();
 }
 
@@ -175,8 +183,7 @@ void RowStore::Attach(RowSource& source, size_t rows) {
 }
 
 void RowStore::Evict(size_t bytes) {
-  // A Value is used by every record, if by any.
-  if (kind_ == internal::StateKind::kValue) return;
+  if (!may_spill()) return;
   backing_.Evict(arena_, bytes);
   PackIfSparse();
 }
@@ -206,6 +213,7 @@ inline void RowStore::MarkChanged(RowId id, Row& row) {
   if (row.changed) return;
   changed_.push_back(id);
   row.changed = row.used = true;
+  if (row.weight != 0) former_bytes_ += arena_.EncodedBytesOf(row);
 }
 
 void RowStore::PackIfSparse() {

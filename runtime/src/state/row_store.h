@@ -38,9 +38,12 @@ class RowStore final : public internal::Rows {
   const internal::RowType& type() const { return arena_.type(); }
   const RowArena& arena() const { return arena_; }
   size_t changed_rows() const { return changed_.size(); }
-  size_t memory_bytes() const {
-    return arena_.bytes() + backing_.bytes() + (timetable_ != nullptr ? timetable_->bytes() : 0);
-  }
+  // About how large their encodings were before they changed.
+  size_t former_bytes() const { return former_bytes_; }
+  size_t memory_bytes() const { return arena_.bytes() + backing_.bytes() + timetable_bytes(); }
+  // A Value is used by every record, if by any.
+  bool may_spill() const { return kind_ != internal::StateKind::kValue; }
+  size_t unspillable_bytes() const { return may_spill() ? timetable_bytes() : memory_bytes(); }
   // Expects up to kBatchSize records with these keys, or else the rows with just these keys.
   void ExpectRecords(std::span<const std::string_view> keys);
   void ExpectRows(std::span<const std::string_view> keys);
@@ -48,7 +51,7 @@ class RowStore final : public internal::Rows {
   // RowUndo explains these.
   void StartNoting(size_t limit) { undo_.set_limit(limit); }
   void KeepChanges() { undo_.Forget(arena_); }
-  bool UndoChanges() { return undo_.Apply(arena_, size_, changed_); }
+  bool UndoChanges();
 
   // For rows that have stamps.
   const internal::Timing& timing() const { return timing_; }
@@ -79,6 +82,7 @@ class RowStore final : public internal::Rows {
   void Evict(size_t bytes);
 
  private:
+  size_t timetable_bytes() const { return timetable_ != nullptr ? timetable_->bytes() : 0; }
   RowId Lookup(std::string_view key, bool to_replace = false);
   // The live row for this key, which is made if need be.
   RowId Ensure(std::string_view key, bool to_load);
@@ -92,6 +96,7 @@ class RowStore final : public internal::Rows {
   RowArena arena_;
   RowBacking backing_;
   std::vector<RowId> changed_;
+  size_t former_bytes_ = 0;
   size_t size_ = 0;
   RowUndo undo_;
   Timetable* timetable_ = nullptr;

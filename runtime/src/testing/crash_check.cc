@@ -13,6 +13,7 @@
 #include <string>
 
 #include <piste/event.h>
+#include <piste/internal/session_windows.h>
 
 #include "errors.h"
 
@@ -26,6 +27,10 @@ using Results = std::map<std::string, std::string>;
 
 std::string Quote(const std::optional<std::string>& bytes) {
   return bytes ? absl::StrCat("\"", absl::CHexEscape(*bytes), "\"") : "null";
+}
+
+std::string ShowTime(int64_t millis) {
+  return absl::FormatTime(absl::FromUnixMillis(millis), absl::UTCTimeZone());
 }
 
 // Equal messages need not have equal bytes, as a map's order is not fixed. Their texts are equal.
@@ -87,29 +92,55 @@ std::string ShowOutput(const internal::Wiring& wiring, const internal::Registere
   });
 }
 
-void CollectOutputs(const Sandbox& sandbox, Results& results) {
-  for (const auto& topic : sandbox.plan().registered) {
-    std::map<std::string, size_t> seen;
-    for (const auto& [partition, record] : sandbox.Committed(topic->name)) {
-      const std::string key = Quote(record.key);
-      std::string text = ShowOutput(sandbox.blueprint().wiring, *topic, record);
-      for (const Header& header : state::UnpackHeaders(record.packed_headers)) {
-        text += fmt::format(" with {}={}", Quote(header.name), Quote(header.value));
-      }
-      results[fmt::format("in the topic {}, key {}, record {:3}", topic->name, key, ++seen[key])] =
-          text;
-    }
+void CollectTopic(const Sandbox& sandbox, const internal::RegisteredTopic& topic,
+                  Results& results) {
+  std::map<std::string, size_t> seen;
+  for (const auto& [partition, record] : sandbox.Committed(topic.name)) {
+    const std::string key = Quote(record.key);
+    const std::string place =
+        fmt::format("in the topic {}, key {}, record {:3}", topic.name, key, ++seen[key]);
+    std::string& text = results[place] = ShowOutput(sandbox.blueprint().wiring, topic, record);
+    for (const Header& header : state::UnpackHeaders(record.packed_headers))
+      text += fmt::format(" with {}={}", Quote(header.name), Quote(header.value));
+    results[place + "'s timestamp"] = ShowTime(record.timestamp_ms);
   }
 }
 
+void CollectOutputs(const Sandbox& sandbox, Results& results) {
+  for (const engine::Stream& stream : sandbox.plan().streams) {
+    if (!stream.dead_letters.empty()) CollectTopic(sandbox, {.name = stream.dead_letters}, results);
+  }
+  for (const auto& topic : sandbox.plan().registered) CollectTopic(sandbox, *topic, results);
+}
+
+std::string ShowSessions(const std::string& type, std::string_view bytes) {
+  internal::SessionList<std::string> list;
+  if (!Codec<decltype(list)>::Decode(bytes, &list).ok()) return Quote(std::string(bytes));
+  std::string text;
+  for (const auto& [span, stamp, value] : list.open)
+    text += fmt::format("[{} from {} to {}]", Show(type, value), ShowTime(span.start),
+                        ShowTime(span.end));
+  return text;
+}
+
+std::string ShowRow(const Sandbox::Declaration& declared, std::string_view bytes) {
+  using Kind = internal::StateKind;
+  const auto& [type, kind] = declared;
+  const int64_t stamp =
+      kind != Kind::kTable && kind != Kind::kValue ? internal::TakeLastNumber(bytes) : 0;
+  if (kind == Kind::kSessions) return ShowSessions(type, bytes);
+  const bool is_timer = kind == Kind::kTimers || kind == Kind::kWallTimers;
+  return Show(type, std::string(bytes)) + (is_timer ? " due at " + ShowTime(stamp) : "");
+}
+
 absl::Status CollectState(const Sandbox& sandbox, const engine::Stream& stream, Results& results) {
-  for (const auto& [name, type] : DeclarationsOf(stream)) {
+  for (const auto& [name, declared] : DeclarationsOf(stream)) {
     for (int32_t partition = 0; partition < stream.partitions; ++partition) {
-      const auto rows = sandbox.State(stream, partition, name);
-      if (!rows.ok()) return rows.status();
-      for (const auto& [key, value] : *rows) {
+      PISTE_ASSIGN_OR_RETURN(const auto rows,
+                             sandbox.State(stream, partition, name, Stamps::kKept));
+      for (const auto& [key, bytes] : rows) {
         results[fmt::format("the row {} of \"{}\" in {}/{}", Quote(key), name, stream.wiring.name,
-                            partition)] = Show(type, value);
+                            partition)] = ShowRow(declared, bytes);
       }
     }
   }
@@ -120,10 +151,10 @@ absl::Status CollectState(const Sandbox& sandbox, const engine::Stream& stream, 
 absl::Status RunToEnd(Sandbox& sandbox, bool crash) {
   while (true) {
     if (crash) {
-      PISTE_RETURN_IF_ERROR(sandbox.Run(1));
+      PISTE_RETURN_IF_ERROR(sandbox.RunFirst());
       sandbox.Crash();
     }
-    PISTE_RETURN_IF_ERROR(sandbox.Run(1));
+    PISTE_RETURN_IF_ERROR(sandbox.RunFirst());
     PISTE_RETURN_IF_ERROR(sandbox.Commit());
     if (!sandbox.progressed()) return absl::OkStatus();
     if (!crash) continue;
@@ -133,12 +164,19 @@ absl::Status RunToEnd(Sandbox& sandbox, bool crash) {
   }
 }
 
-absl::StatusOr<Results> Replay(const Sandbox& original, const DatabaseAccess& database,
-                               bool crash) {
+absl::StatusOr<Results> Replay(Sandbox& original, const DatabaseAccess& database, bool crash) {
   if (database.clear) database.clear();
-  Sandbox sandbox(original.blueprint());
-  for (const auto& topic : original.plan().registered) {
-    sandbox.CreateTopic(topic->name, original.plan().topics.at(topic->name).partitions);
+  // The test's own metrics and observer are not to hear of the copy.
+  service::Blueprint blueprint = original.blueprint();
+  blueprint.tallies = std::make_shared<engine::Tallies>();
+  blueprint.wiring.on_error = nullptr;
+  Sandbox sandbox(blueprint);
+  const auto copy_topic = [&](const std::string& name) {
+    sandbox.CreateTopic(name, original.kafka().CountPartitions(name));
+  };
+  for (const auto& topic : original.plan().registered) copy_topic(topic->name);
+  for (const Sandbox::Event& event : original.history()) {
+    if (const auto* sent = std::get_if<Sandbox::Sent>(&event)) copy_topic(sent->to.topic);
   }
   PISTE_RETURN_IF_ERROR(sandbox.Provision());
   if (crash) sandbox.SpillState();

@@ -5,6 +5,7 @@
 #include <functional>
 #include <map>
 #include <memory>
+#include <set>
 #include <string>
 
 #include "engine/ports/disk.h"
@@ -21,6 +22,7 @@ struct MemoryFiles {
   };
 
   std::map<engine::PartitionId, Partition> partitions;
+  std::set<engine::PartitionId> bequest;
   // Writes fail, and change nothing.
   bool unwritable = false;
   // Opens fail.
@@ -45,6 +47,8 @@ class MemoryDisk : public engine::Disk {
 
   engine::Reply<absl::StatusOr<std::unique_ptr<engine::Cache>>> Open(
       const engine::PartitionId& partition, Contents contents) override;
+  void Bequeath(const engine::Member& self) override;
+  std::set<engine::PartitionId> Inheritance() override { return files_.bequest; }
 
  private:
   class MemoryCache;

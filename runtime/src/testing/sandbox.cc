@@ -11,6 +11,8 @@ namespace {
 
 constexpr int64_t kStartOf2025Ms = 1'735'689'600'000;
 constexpr size_t kSpillingTableBytes = 4096;
+// The engine's clock overflows after 292 years.
+constexpr absl::Duration kLongestTest = absl::Hours(24 * 365 * 200);
 
 }  // namespace
 
@@ -46,6 +48,18 @@ absl::Status Sandbox::Run(uint64_t records) {
   return Result();
 }
 
+absl::Status Sandbox::RunFirst() {
+  progressed_ = false;
+  PISTE_RETURN_IF_ERROR(Start());
+  const uint64_t before = process_->records_kept();
+  for (const engine::Slot& slot : process_->worker.slots()) {
+    process_->Settle(now_, before + 1, &slot);
+    progressed_ = process_->records_kept() > before;
+    if (progressed_) break;
+  }
+  return Result();
+}
+
 absl::Status Sandbox::Commit() {
   PISTE_RETURN_IF_ERROR(Start());
   const uint64_t records = process_->records_kept();
@@ -61,6 +75,8 @@ absl::Status Sandbox::Commit() {
 
 absl::Status Sandbox::Advance(absl::Duration duration) {
   if (duration < absl::ZeroDuration()) return absl::InvalidArgumentError("time does not go back");
+  if (elapsed_ + duration > kLongestTest)
+    return absl::InvalidArgumentError("a test's clock may move by at most 200 years in all");
   Run(UINT64_MAX).IgnoreError();  // The next run repeats any error.
   // A real app would commit meanwhile, and the next processor see the outputs before time is up.
   if (plan_ && duration >= absl::FromChrono(plan_->policy.interval)) Drain().IgnoreError();
@@ -70,8 +86,11 @@ absl::Status Sandbox::Advance(absl::Duration duration) {
 }
 
 void Sandbox::MoveClock(absl::Duration duration) {
-  now_ += absl::ToChronoMilliseconds(duration);
-  kafka_.now_ms += absl::ToInt64Milliseconds(duration);
+  const std::chrono::milliseconds before = absl::ToChronoMilliseconds(elapsed_);
+  elapsed_ += duration;
+  const std::chrono::milliseconds step = absl::ToChronoMilliseconds(elapsed_) - before;
+  now_ += step;
+  kafka_.now_ms += step.count();
   history_.emplace_back(duration);
 }
 
@@ -151,15 +170,16 @@ std::vector<std::pair<int32_t, StoredRecord>> Sandbox::Committed(const std::stri
 
 absl::StatusOr<std::map<std::string, std::string>> Sandbox::State(const engine::Stream& stream,
                                                                   int32_t partition,
-                                                                  const std::string& name) const {
-  return ReadState(kafka_, process_ ? &*process_ : nullptr, stream, partition, name);
+                                                                  const std::string& name,
+                                                                  Stamps stamps) const {
+  return ReadState(kafka_, process_ ? &*process_ : nullptr, stream, partition, name, stamps);
 }
 
 Sandbox::Declarations DeclarationsOf(const engine::Stream& stream) {
   Sandbox::Declarations declarations;
   if (const auto spare = engine::MakeInstance(stream.wiring); spare.ok()) {
     for (const state::RowStore* rows : state::StoresOf(*spare->processor))
-      declarations[rows->name()] = rows->type().name();
+      declarations[rows->name()] = {rows->type().name(), rows->kind()};
   }
   return declarations;
 }

@@ -24,8 +24,12 @@ class Sandbox {
   };
   // What a test has done: sent a record, or moved the clock.
   using Event = std::variant<Sent, absl::Duration>;
-  // The name of a Table or a Value, and the name of its type.
-  using Declarations = std::map<std::string, std::string>;
+  struct Declaration {
+    std::string type;
+    internal::StateKind kind;
+  };
+  // Of a processor's state, by name.
+  using Declarations = std::map<std::string, Declaration>;
 
   // The blueprint must be complete by the first call that runs the app.
   explicit Sandbox(const service::Blueprint& blueprint);
@@ -35,6 +39,8 @@ class Sandbox {
 
   // Each of these starts a process if none is running.
   absl::Status Run(uint64_t records);
+  // One record, of the first partition that has any. So the order does not depend on crashes.
+  absl::Status RunFirst();
   absl::Status Commit();
   // Runs and commits until nothing is left to do.
   absl::Status Drain();
@@ -53,7 +59,8 @@ class Sandbox {
   std::vector<std::pair<int32_t, StoredRecord>> Committed(const std::string& topic) const;
   absl::StatusOr<std::map<std::string, std::string>> State(const engine::Stream& stream,
                                                            int32_t partition,
-                                                           const std::string& name) const;
+                                                           const std::string& name,
+                                                           Stamps stamps = Stamps::kLeftOut) const;
 
   const service::Blueprint& blueprint() const { return blueprint_; }
   const engine::Plan& plan() const { return *plan_; }
@@ -70,6 +77,7 @@ class Sandbox {
   MemoryKafka kafka_;
   MemoryZooKeeper zookeeper_;
   std::optional<MemoryFiles> files_;
+  absl::Duration elapsed_;  // The two clocks show it in whole milliseconds.
   engine::Time now_;
   std::optional<engine::Plan> plan_;
   std::optional<MemoryProcess> process_;

@@ -96,7 +96,7 @@ std::map<std::string, std::string> TestApp::RawRows(std::string_view processor,
   const auto& streams = sandbox_->plan().streams;
   const auto stream =
       std::ranges::find(streams, processor, [](const engine::Stream& s) { return s.wiring.name; });
-  if (stream == streams.end() || DeclarationsOf(*stream)[std::string(name)] != type ||
+  if (stream == streams.end() || DeclarationsOf(*stream)[std::string(name)].type != type ||
       partition.value_or(0) < 0 || partition.value_or(0) >= stream->partitions) {
     throw std::invalid_argument(fmt::format("{}/{} has no state \"{}\" of the type {}", processor,
                                             partition.value_or(0), name, type));

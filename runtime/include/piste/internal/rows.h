@@ -37,12 +37,15 @@ struct RowType {
   absl::Status (*stash)(const void* value, std::string* bytes);
   size_t (*heap_bytes)(const void* value, size_t encoded_bytes);
   int64_t* (*stamp)(void* value);  // Null unless it is a Stamped.
+  bool keeps_all_it_reads;
 };
 
 // What a value holds outside itself. For a type that cannot tell, it is a guess.
 template <class T>
 size_t HeapBytes(const T& value, size_t encoded_bytes) {
-  if constexpr (requires { value.SpaceUsedLong(); }) {
+  if constexpr (requires { Codec<T>::HeapBytes(value); }) {
+    return Codec<T>::HeapBytes(value);
+  } else if constexpr (requires { value.SpaceUsedLong(); }) {
     return std::max(value.SpaceUsedLong(), sizeof(T)) - sizeof(T);
   } else if constexpr (std::same_as<T, std::string>) {
     return value.capacity() < sizeof(T) / 2 ? 0 : value.capacity();
@@ -71,6 +74,13 @@ template <class T>
 inline constexpr auto kStampOf<Stamped<T>> =
     +[](void* row) { return &static_cast<Stamped<T>*>(row)->stamp; };
 
+// Whether it is sure to encode again all that it has decoded, as protobuf does with unknown fields.
+template <class T>
+inline constexpr bool kKeepsAllItReads = std::derived_from<Codec<T>, ProtobufCodec<T>> ||
+                                         std::is_arithmetic_v<T> || std::same_as<T, std::string>;
+template <class T>
+inline constexpr bool kKeepsAllItReads<Stamped<T>> = kKeepsAllItReads<T>;
+
 template <class T>
 inline constexpr RowType kRowType = {
     .size = sizeof(T),
@@ -93,6 +103,7 @@ inline constexpr RowType kRowType = {
           return HeapBytes(*static_cast<const T*>(value), encoded_bytes);
         },
     .stamp = kStampOf<T>,
+    .keeps_all_it_reads = kKeepsAllItReads<T>,
 };
 
 class Rows {

@@ -26,6 +26,9 @@ struct SessionList {
 };
 
 template <class T>
+inline constexpr bool kKeepsAllItReads<SessionList<T>> = kKeepsAllItReads<T>;
+
+template <class T>
 class SessionWindows final : DueRows<T, SessionList<T>> {
  public:
   using Merge = std::function<void(T&, const T&)>;
@@ -78,6 +81,11 @@ class SessionWindows final : DueRows<T, SessionList<T>> {
 
   void Restamp(std::string_view key, Stamped<SessionList<T>>& row) {
     this->rows_->Stamp(key, &row, FirstToClose(row)->stamp);
+  }
+
+  int64_t CountTwins(std::string_view key) const override {
+    const Stamped<SessionList<T>>& row = *this->FindRow(key);
+    return std::ranges::count(row.value.open, row.stamp, &Session<T>::stamp) - 1;
   }
 
   Due<T> Take(std::string_view key) override {

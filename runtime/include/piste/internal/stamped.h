@@ -45,6 +45,8 @@ struct Stamped {
 class Expiry {
  public:
   virtual std::string_view KeyOf(std::string_view row_key) const { return row_key; }
+  // How many further Dues the row holds for the same time as its next.
+  virtual int64_t CountTwins(std::string_view /*row_key*/) const { return 0; }
   // Takes what is due out of the row, and hands it to the processor.
   virtual absl::Status Fire(std::string_view row_key, Context& context) = 0;
   // The same, but only encodes it.

@@ -95,15 +95,23 @@ bool LacksNeededField(const Type& record, const Places& places) {
   return false;
 }
 
-// On the scale of Filler::Suitability, where 4 is a natural fit and 2 a possible one.
-int RecordSuitability(const Type& record, json::Object object, const Guide& guide) {
+// How well a type suits an element, from worst to best.
+enum Fit {
+  kUnfit,
+  kIncomplete,  // Writing it fails, with an error that names the missing field.
+  kPossible,
+  kPossibleAndFull,  // Each of the record's fields is given.
+  kNatural,
+  kNaturalAndFull,
+};
+
+Fit RecordSuitability(const Type& record, json::Object object, const Guide& guide) {
   Places places;
-  if (Match(record, object, guide, places)) return 0;
-  // Even if a field is missing, or the message would be written as another.
-  if (guide.shape() && guide.shape()->descriptor->name() == record.short_name()) return 5;
-  // Not 0, so that the error names the field.
-  if (LacksNeededField(record, places)) return 1;
-  return (guide.shape() ? 2 : 4) + (std::ranges::all_of(places, &Place::is_filled) ? 1 : 0);
+  if (Match(record, object, guide, places)) return kUnfit;
+  if (LacksNeededField(record, places)) return kIncomplete;
+  const bool full = std::ranges::all_of(places, &Place::is_filled);
+  if (guide.shape()) return full ? kPossibleAndFull : kPossible;
+  return full ? kNaturalAndFull : kNatural;
 }
 
 // A protobuf enum cannot be null, so its first value often stands for that.
@@ -142,7 +150,7 @@ class Filler {
         }
         break;
       default:
-        if (Suitability(type, element, guide) > 0) return Done(Set(type, element, value));
+        if (Suitability(type, element, guide) != kUnfit) return Done(Set(type, element, value));
     }
     return error_.Set(json::Expected(type.Describe(), element));
   }
@@ -174,10 +182,11 @@ class Filler {
     }
   }
 
-  // 0 if the type cannot hold the element. Of a union's branches, the first with the most is taken.
-  int Suitability(const Type& type, Element element, const Guide& guide) const {
+  // Of a union's branches, the first with the best is taken.
+  Fit Suitability(const Type& type, Element element, const Guide& guide) const {
     const auto score = [](bool can_hold, bool is_natural = true) {
-      return can_hold ? (is_natural ? 4 : 2) : 0;
+      if (!can_hold) return kUnfit;
+      return is_natural ? kNatural : kPossible;
     };
     switch (type.kind) {
       case Type::kNull:
@@ -206,7 +215,8 @@ class Filler {
       case Type::kMap:
         return score(element.is_object(), guide.field() != nullptr && guide.field()->is_map);
       default:
-        return element.is_object() ? RecordSuitability(type, *As<json::Object>(element), guide) : 0;
+        return element.is_object() ? RecordSuitability(type, *As<json::Object>(element), guide)
+                                   : kUnfit;
     }
   }
 
@@ -215,11 +225,13 @@ class Filler {
   }
 
   bool Branch(const Type& type, Element element, const Guide& guide, avro_value_t* value) {
+    const bool is_message = element.is_object() && guide.shape() != nullptr;
     const auto suitability = [&](const Type* branch) {
+      if (is_message && !type.Offers(*branch, guide.shape()->descriptor->name())) return kUnfit;
       return Suitability(*branch, element, guide);
     };
     const auto best = std::ranges::max_element(type.inner, {}, suitability);
-    if (suitability(*best) == 0) return error_.Set(json::Expected(type.Describe(), element));
+    if (suitability(*best) == kUnfit) return error_.Set(json::Expected(type.Describe(), element));
     avro_value_t branch;
     return Done(avro_value_set_branch(value, static_cast<int>(best - type.inner.begin()),
                                       &branch)) &&

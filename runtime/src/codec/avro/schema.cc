@@ -259,6 +259,13 @@ absl::StatusOr<std::shared_ptr<const Schema>> Schema::Parse(const registry::Reso
   return schema;
 }
 
+bool Type::Offers(const Type& branch, std::string_view message) const {
+  const auto is_namesake = [&](const Type* type) {
+    return type->kind == kRecord && type->short_name() == message;
+  };
+  return is_namesake(&branch) || std::ranges::none_of(inner, is_namesake);
+}
+
 bool Type::takes_null() const {
   return kind == kNull || (kind == kUnion && std::ranges::count(inner, kNull, &Type::kind) > 0);
 }

@@ -34,6 +34,8 @@ struct Type {
   const Type& item() const { return *inner.front(); }
   std::string_view short_name() const { return std::string_view(name).substr(name.rfind('.') + 1); }
   bool takes_null() const;
+  // Of a union that has records with a message's name, only those are for that message.
+  bool Offers(const Type& branch, std::string_view message) const;
   // For errors, as in "null or long".
   std::string Describe() const;
 

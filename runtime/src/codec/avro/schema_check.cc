@@ -22,12 +22,16 @@ class SchemaCheck {
   }
 
  private:
-  // The first branch that is not null gives the error.
+  // The first branch that is not null gives the error. `shape` is of what goes there, if that is
+  // one message.
   template <class Check>
-  bool AnyBranch(const Type& type, const Check& check) {
+  bool AnyBranch(const Type& type, const Shape* shape, const Check& check) {
     if (type.kind != Type::kUnion) return check(type);
     std::optional<FieldError> first;
     for (const Type* branch : type.inner) {
+      if (shape != nullptr && shape->kind == Shape::kObject &&
+          !type.Offers(*branch, shape->descriptor->name()))
+        continue;
       error_ = {};
       if (check(*branch)) return true;
       if (!first && branch->kind != Type::kNull) first = error_;
@@ -37,9 +41,10 @@ class SchemaCheck {
   }
 
   bool At(const Type& envelope, std::string_view path, const Shape& shape) {
-    if (path.empty()) return AnyBranch(envelope, [&](const Type& t) { return Message(shape, t); });
+    if (path.empty())
+      return AnyBranch(envelope, &shape, [&](const Type& t) { return Message(shape, t); });
     const std::string_view name = json::TakeName(path);
-    return AnyBranch(envelope, [&](const Type& record) {
+    return AnyBranch(envelope, nullptr, [&](const Type& record) {
       const auto field = std::ranges::find(record.fields, name, &Type::Field::name);
       return (field != record.fields.end() ? At(*field->type, path, shape) : NoPlace()) ||
              error_.InField(name);
@@ -85,13 +90,14 @@ class SchemaCheck {
   }
 
   bool Fits(const Field& field, const Type& place) {
-    return AnyBranch(place, [&](const Type& type) {
+    return AnyBranch(place, field.repeated ? nullptr : field.shape, [&](const Type& type) {
       if (!field.repeated) return FitsOne(field, type);
       if (field.is_map)
         return type.kind == Type::kMap ? Fits(field.shape->fields[1], type.item())
                                        : Differs("a map", type);
       if (type.kind != Type::kArray) return Differs("repeated", type);
-      return AnyBranch(type.item(), [&](const Type& item) { return FitsOne(field, item); });
+      return AnyBranch(type.item(), field.shape,
+                       [&](const Type& item) { return FitsOne(field, item); });
     });
   }
 

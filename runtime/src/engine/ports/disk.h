@@ -4,6 +4,7 @@
 #include <absl/status/statusor.h>
 
 #include <memory>
+#include <set>
 #include <string>
 
 #include "engine/ports/fleet.h"
@@ -34,6 +35,12 @@ class Disk {
   // which must not outlive the disk. If damage has been met, it gives an empty one.
   virtual Reply<absl::StatusOr<std::unique_ptr<Cache>>> Open(const PartitionId& partition,
                                                              Contents contents) = 0;
+
+  // Tells the next process on this disk which copies this one has. Caches that were given up
+  // earlier are likely to be too stale to help it.
+  virtual void Bequeath(const Member& self) = 0;
+  // What the last process has told. It is only a hint. It may wait for the disk.
+  virtual std::set<PartitionId> Inheritance() = 0;
 };
 
 }  // namespace piste::engine

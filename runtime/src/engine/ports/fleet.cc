@@ -55,6 +55,9 @@ std::string EncodeMember(const Member& member) {
     for (const PartitionId& partition : member.borrowed) {
       if (partition.processor == name) processor.add_borrowed(partition.number);
     }
+    for (const PartitionId& partition : member.cached) {
+      if (partition.processor == name) processor.add_cached(partition.number);
+    }
     for (const auto& [partition, warmth] : member.copies) {
       if (partition.processor != name) continue;
       (warmth == Warmth::kWarm ? processor.mutable_warm() : processor.mutable_warming())
@@ -80,6 +83,8 @@ std::optional<Member> DecodeMember(const std::string& json) {
     member.processors[processor.name()] = processor.partitions();
     for (const int32_t number : processor.borrowed())
       member.borrowed.insert({processor.name(), number});
+    for (const int32_t number : processor.cached())
+      member.cached.insert({processor.name(), number});
     for (const int32_t number : processor.warming())
       member.copies[{processor.name(), number}] = Warmth::kWarming;
     for (const int32_t number : processor.warm())

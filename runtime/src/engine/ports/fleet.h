@@ -19,7 +19,7 @@ struct PartitionId {
 };
 
 // How far a process has got with its copy of a partition's state.
-enum class Warmth { kCold, kWarming, kWarm };
+enum class Warmth { kCold, kCached, kWarming, kWarm };
 
 // What a process announces.
 struct Member {
@@ -30,8 +30,10 @@ struct Member {
   std::map<std::string, int32_t> processors;
   // From --partition: it insists on these, and takes no others.
   std::set<int32_t> pinned;
-  // Cold ones are left out.
+  // Those that are warming or warm.
   std::map<PartitionId, Warmth> copies;
+  // Its local cache has these from the process before it, and it has not opened them yet.
+  std::set<PartitionId> cached;
   // It is to be given nothing, and relieved of what it holds.
   bool leaving = false;
   // It has no memory to spare for standbys.

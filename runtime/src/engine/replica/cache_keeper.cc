@@ -107,15 +107,21 @@ void CacheKeeper::Evict() {
 
 bool CacheKeeper::ShouldSweep(const Moment& moment) const {
   if (!outdated()) return false;
-  if (const size_t dirty = dirty_rows(); dirty > 0 && account_.pressure() > kPrepareToEvictFrom) {
-    size_t resident = 0;
-    for (state::JournaledRows& member : state_.members()) resident += member.rows().arena().size();
-    const bool spills = futile_excess_ > 0 || resident < state_.rows();
-    if (spills && (account_.excess() > 0 || dirty >= resident / kBatchPart)) return true;
-  }
+  if (account_.pressure() > kPrepareToEvictFrom && ShouldSweepToSpill()) return true;
   if (!progress_.anchor) return false;
   return moment.closing || (moment.now >= *next_sweep_ &&
                             (moment.caught_up || work_ >= kRecordsPerSweptRow * dirty_rows()));
+}
+
+bool CacheKeeper::ShouldSweepToSpill() const {
+  size_t resident = 0;
+  size_t dirty = 0;
+  for (state::JournaledRows& member : state_.members()) {
+    resident += member.rows().arena().size();
+    if (member.rows().may_spill()) dirty += member.rows().backing().dirty_rows();
+  }
+  const bool spills = futile_excess_ > 0 || resident < state_.rows();
+  return spills && dirty > 0 && (account_.excess() > 0 || dirty >= resident / kBatchPart);
 }
 
 void CacheKeeper::SweepBatch() {
@@ -169,6 +175,12 @@ bool CacheKeeper::up_to_date() const {
   if (busy()) return false;
   return !writable_ || !progress_.anchor || !state_.cache_failure().ok() ||
          (!sweeping_ && !outdated());
+}
+
+bool CacheKeeper::outgrown_by_unspillable() const {
+  size_t bytes = 0;
+  for (state::JournaledRows& member : state_.members()) bytes += member.rows().unspillable_bytes();
+  return bytes > account_.bytes() - account_.excess();
 }
 
 bool CacheKeeper::outdated() const {

@@ -11,6 +11,12 @@ namespace {
 constexpr int kMostFailures = 3;
 // For a journal that keeps failing to add up. It may yet be mended.
 constexpr std::chrono::seconds kRestFromFollowing(30);
+constexpr const char* kHasNoCache =
+    ": its tables outgrow the setting `memory`, and there is no local cache to spill to. Raise the "
+    "one, or provide the other";
+constexpr const char* kCannotSpill =
+    ": its Values, and the keys of its timers, windows and rows with a TTL, outgrow the setting "
+    "`memory`. They cannot spill, so raise it";
 
 }  // namespace
 
@@ -48,9 +54,7 @@ Time LocalCopy::Keep(const CacheKeeper::Moment& moment) {
     world_.crew.NoteFull();
   } else if (!std::exchange(warned_of_memory_, true)) {
     world_.report(Severity::kWarning,
-                  id_.ToString() +
-                      ": its tables outgrow the setting `memory`, and there is no "
-                      "local cache to spill to. Raise the one, or provide the other");
+                  id_.ToString() + (replica_->keeper().has_cache() ? kCannotSpill : kHasNoCache));
   }
   return again;
 }

@@ -34,6 +34,15 @@ Replica::Replica(const World& world, const Stream& stream, int32_t number, Insta
       keeper_(world, {stream.wiring.name, number}, *instance_.state, progress_,
               std::move(opening)) {}
 
+Offsets Replica::restored_offsets() const {
+  Offsets offsets;
+  for (const stored::InputPosition& input : instance_.position.inputs()) {
+    if (stream_.wiring.InputOf(input.topic()) != nullptr)
+      offsets[{input.topic(), number_}] = input.next_offset();
+  }
+  return offsets;
+}
+
 absl::Status Replica::Follow(Time now) {
   const std::optional<int64_t> before = next_offset_;
   PISTE_RETURN_IF_ERROR(Read(now, Scan::kEndless).status());

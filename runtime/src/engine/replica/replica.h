@@ -25,6 +25,8 @@ class Replica {
           CacheKeeper::Opening opening);
   Replica(const Replica&) = delete;
   Replica& operator=(const Replica&) = delete;
+  // The processor goes before the cache, as its destructor may read rows that have spilled.
+  ~Replica() { instance_.processor.reset(); }
 
   // Takes in what has arrived.
   absl::Status Follow(Time now);
@@ -38,6 +40,8 @@ class Replica {
 
   Instance& instance() { return instance_; }
   const state::JournaledState& state() const { return *instance_.state; }
+  // Once it has been restored: where the inputs stood at the last checkpoint.
+  Offsets restored_offsets() const;
   CacheKeeper& keeper() { return keeper_; }
   const CacheKeeper& keeper() const { return keeper_; }
   bool opened() const { return next_offset_.has_value(); }

@@ -134,7 +134,7 @@ class Planner {
     // While a planned move's taker counts as the standby, the heir starts no copy, but keeps one.
     const int heir = heirs_[index];
     if (heir != kNobody && eligible(heir) &&
-        (std::ssize(followers) < standbys_ || Has(partition.copies, heir))) {
+        (std::ssize(followers) < standbys_ || partition.warmth[heir] >= Warmth::kWarming)) {
       followers.push_back(heir);
     }
     while (std::ssize(followers) < standbys_) {

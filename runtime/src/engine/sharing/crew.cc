@@ -15,10 +15,11 @@ auto CountOwned(const Orders& orders) {
 
 }  // namespace
 
-Crew::Crew(const Plan& plan, Ownership& ownership, std::string host, int32_t pid,
+Crew::Crew(const Plan& plan, Ownership& ownership, Disk* disk, std::string host, int32_t pid,
            std::function<void()> wake_all)
     : policy_(plan.policy),
       ownership_(ownership),
+      disk_(disk),
       wake_all_(std::move(wake_all)),
       memory_(policy_.table_bytes),
       ending_(policy_.workers, wake_all_),
@@ -28,6 +29,7 @@ Crew::Crew(const Plan& plan, Ownership& ownership, std::string host, int32_t pid
             .pid = pid,
             .workers = policy_.workers,
             .pinned = policy_.partitions,
+            .cached = disk != nullptr ? disk->Inheritance() : std::set<PartitionId>(),
             .leaving = policy_.until_end} {
   Orders first{.fleet = std::make_shared<const Fleet>()};
   const bool insists = policy_.until_end || !self_.pinned.empty();
@@ -86,6 +88,7 @@ std::map<PartitionId, Duty> Crew::DutiesIn(Fleet fleet) const {
 
 void Crew::NoteCopy(const PartitionId& partition, Warmth warmth) {
   const std::lock_guard lock(mutex_);
+  self_.cached.erase(partition);
   if (warmth == Warmth::kCold) {
     self_.copies.erase(partition);
   } else {
@@ -101,7 +104,9 @@ void Crew::NoteFull() {
 
 void Crew::Announce() {
   const std::lock_guard lock(mutex_);
-  if (!std::exchange(announced_, true)) ownership_.Announce(self_);
+  if (std::exchange(announced_, true)) return;
+  ownership_.Announce(self_);
+  if (disk_ != nullptr && !self_.copies.empty()) disk_->Bequeath(self_);
 }
 
 void Crew::Leave() {

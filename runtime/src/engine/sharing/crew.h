@@ -7,6 +7,7 @@
 #include <string>
 
 #include "engine/plan.h"
+#include "engine/ports/disk.h"
 #include "engine/replica/memory_budget.h"
 #include "engine/sharing/ending.h"
 #include "engine/task/skips.h"
@@ -31,8 +32,8 @@ struct Orders {
 // thread may call it.
 class Crew {
  public:
-  // `wake_all` has every worker stepped soon.
-  Crew(const Plan& plan, Ownership& ownership, std::string host, int32_t pid,
+  // `disk` may be null. `wake_all` has every worker stepped soon.
+  Crew(const Plan& plan, Ownership& ownership, Disk* disk, std::string host, int32_t pid,
        std::function<void()> wake_all);
 
   // Whether the partition is that worker's.
@@ -60,6 +61,7 @@ class Crew {
 
   const Policy& policy_;
   Ownership& ownership_;
+  Disk* const disk_;
   const std::function<void()> wake_all_;
   MemoryBudget memory_;
   Ending ending_;

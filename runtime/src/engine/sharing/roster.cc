@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <ranges>
 
 namespace piste::engine {
 namespace {
@@ -20,13 +21,18 @@ void Enrol(Roster& roster, int index, const std::string& name, Roster::Processor
     partition.warmth[index] = Warmth::kCold;
     if (!shares) partition.pinned.push_back(index);
   }
-  for (auto copy = member.copies.lower_bound({name, 0});
-       copy != member.copies.end() && copy->first < PartitionId{name, runs->second}; ++copy) {
-    Roster::Partition& partition = roster.partitions[processor.first + copy->first.number];
-    if (!partition.warmth[index] || copy->second == Warmth::kCold) continue;
-    partition.warmth[index] = copy->second;
+  const auto note = [&](const PartitionId& id, Warmth warmth) {
+    Roster::Partition& partition = roster.partitions[processor.first + id.number];
+    if (partition.warmth[index] != Warmth::kCold || warmth == Warmth::kCold) return;
+    partition.warmth[index] = warmth;
     partition.copies.push_back(index);
-  }
+  };
+  const auto of_processor = [&](const auto& sorted) {
+    return std::ranges::subrange(sorted.lower_bound({name, 0}),
+                                 sorted.lower_bound({name, std::max(runs->second, 0)}));
+  };
+  for (const auto& [id, warmth] : of_processor(member.copies)) note(id, warmth);
+  for (const PartitionId& id : of_processor(member.cached)) note(id, Warmth::kCached);
 }
 
 void FindHolder(const Roster& roster, const Fleet& fleet, Roster::Partition& partition) {

@@ -22,7 +22,7 @@ struct Item {
 };
 
 // What a move takes, cheapest first.
-enum class Price { kNothing, kHandover, kLoading };
+enum class Price { kNothing, kHandover, kCatchingUp, kLoading };
 
 class Spreader {
  public:
@@ -176,7 +176,8 @@ class Spreader {
     std::iota(takers.begin(), takers.end(), 0);
     const auto sated = [&](int place) { return row[place].count >= row[place].quota; };
     std::erase_if(takers, sated);
-    for (const Price price : {Price::kNothing, Price::kHandover, Price::kLoading}) {
+    for (const Price price :
+         {Price::kNothing, Price::kHandover, Price::kCatchingUp, Price::kLoading}) {
       for (int merit = 2 * kMostMerit; merit >= 0 && !takers.empty(); --merit) {
         for (Item& item : items) {
           if (Offer(row, item, takers, price, merit)) std::erase_if(takers, sated);
@@ -210,6 +211,7 @@ class Spreader {
 
   static Price PriceOf(const Item& item, Warmth warmth) {
     if (!item.held && warmth == item.warmth) return Price::kNothing;
+    if (warmth == Warmth::kCached) return Price::kCatchingUp;
     return warmth == Warmth::kCold ? Price::kLoading : Price::kHandover;
   }
 

@@ -27,14 +27,17 @@ class Call final : public Context {
     std::string_view state;
     std::string_view row;
     const Inputs* inputs = nullptr;
+    int64_t twin = 0;  // For those that are alike in all else.
   };
 
   Call(const World& world, const Stream& stream, int32_t partition);
 
   void SetTimes(int64_t event_ms, int64_t clock_ms) {
     event_ms_ = event_ms;
-    clock_ms_ = clock_ms;
+    clock_ms_ = closed_ms_ = clock_ms;
   }
+  // The clock may have jumped past windows that have not had their turn to close.
+  void SetClosedUpTo(int64_t time_ms) { closed_ms_ = time_ms; }
   void SetDueSource(const DueSource& source) { due_ = source; }
   template <class Process>
   absl::Status Make(std::string_view topic, const Record& record, const Process& process) {

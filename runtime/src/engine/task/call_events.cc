@@ -33,6 +33,15 @@ void Identify(std::string_view topic, const Record& record, std::string& seed) {
   AddNumber(record.timestamp_ms, seed);
 }
 
+// It keeps the name's suffix only for readers who know the mark.
+std::string ErrorNameFor(std::string_view failed, const internal::InputWiring& input) {
+  const internal::EventsDeclaration& declared = input.events->declaration;
+  if (const std::optional<size_t> index = input.events->codec->Find(failed);
+      index && declared.convention.suffix_mark != input.errors->declaration.convention.suffix_mark)
+    failed = declared.events[*index].name;
+  return fmt::format("{}{}", internal::kErrorPrefix.view(), failed);
+}
+
 }  // namespace
 
 void Call::Count(Oddity oddity) {
@@ -76,7 +85,7 @@ absl::Status Call::AddErrorEvent(const Place& place, const Record& record, const
                                  const absl::Status& cause) {
   if (request.name.empty()) return absl::OkStatus();
   const internal::InputWiring* input = stream_.wiring.InputOf(place.partition.topic);
-  const std::string name = fmt::format("{}{}", internal::kErrorPrefix.view(), request.name);
+  const std::string name = ErrorNameFor(request.name, *input);
   const internal::RegisteredTopic* topic =
       ReplyTopic(request, input->errors->declaration.TopicOf(name));
   if (topic == nullptr)
@@ -112,6 +121,7 @@ std::string_view Call::NextEventSeed() {
   AddNumber(events_in_call_++, seed_);
   if (record_->offset != internal::kNoOffset) return seed_;
   seed_ += fmt::format(" {} {} {}", due_.state, record_->key, due_.row);
+  if (due_.twin != 0) AddNumber(due_.twin, seed_.append(" twin"));
   if (due_.inputs == nullptr) return seed_;
   // A row may fall due twice at one time, with records in between.
   for (const auto& [input, offset] : due_.inputs->offsets()) AddNumber(offset, seed_);

@@ -21,6 +21,12 @@ absl::Status CheckMutedLetter(state::JournaledState& state) {
       "it gets no dead letter in a replay, since its redrive could fire timers or windows twice");
 }
 
+// They fire in the order of their times, where a timer may be set in the past.
+bool IsOfWindows(const state::RowStore& rows) {
+  return rows.kind() == internal::StateKind::kWindows ||
+         rows.kind() == internal::StateKind::kSessions;
+}
+
 }  // namespace
 
 Caller::Caller(const World& world, const Stream& stream, int32_t partition, Instance& instance,
@@ -67,7 +73,7 @@ bool Caller::Handle(Inputs::Input& input, const Record& record) {
     if (passed_ != nullptr) passed_->push_back(record.offset);
   }
   if (time_ == nullptr) return true;
-  if (event_time >= 0) {
+  if (event_time >= 0 && input.TellsTime(record)) {
     time_->clock().Observe(std::min(event_time, internal::kLastTime), time_->wall());
   } else {
     time_->clock().OnRecord(time_->wall());
@@ -85,44 +91,49 @@ bool Caller::Fire(const Timekeeper::Due& due) {
     if (undo_limit_ != 0) state_.KeepChanges();
     return true;
   }
+  const int64_t twin = expiry->CountTwins(row_key);
   const auto occasion = [&] {
     return Occasion{{stream_.wiring.name, {DueTopic(due.rows.name()), partition_}, due.entry.time},
-                    due.entry.key};
+                    due.entry.key,
+                    time_->inputs().offsets(),
+                    twin};
   };
   const Record record{.key = expiry->KeyOf(row_key), .timestamp_ms = due.entry.time};
-  absl::Status status =
-      failures_.remembers_any() ? Recall(occasion(), record.key) : absl::OkStatus();
-  if (status.ok()) {
-    status = Guarded([&] {
-      SetTimes(due.entry.time);
-      call_.SetDueSource({due.rows.name(), row_key, &time_->inputs()});
-      PISTE_RETURN_IF_ERROR(call_.Make("", record, [&] { return expiry->Fire(row_key, call_); }));
-      return Finish();
-    });
-    if (status.ok()) return true;
-    if (!Undo(occasion(), status)) return false;
-  }
-  return SettleDue(due, occasion().place, record, status);
+  call_.SetDueSource({due.rows.name(), row_key, &time_->inputs(), twin});
+  const std::optional<absl::Status> status = CallWithDue(occasion, record, [&] {
+    if (IsOfWindows(due.rows)) call_.SetClosedUpTo(due.entry.time);
+    return expiry->Fire(row_key, call_);
+  });
+  return status && (status->ok() || SettleDue(due, occasion().place, record, *status));
 }
 
 bool Caller::Refire(internal::Expiry& expiry, const Letter& letter) {
   const Record& record = letter.record;
-  const Occasion occasion{{stream_.wiring.name, {letter.topic, partition_}, record.offset},
-                          std::string(record.key)};
-  const Record shown{.key = record.key, .timestamp_ms = record.timestamp_ms};
-  absl::Status status = Recall(occasion, record.key);
-  if (status.ok()) {
-    status = Guarded([&] {
-      SetTimes(record.timestamp_ms);
-      call_.SetDueSource({letter.topic, record.value});
-      PISTE_RETURN_IF_ERROR(
-          call_.Make("", shown, [&] { return expiry.Refire(*letter.due, call_); }));
-      return Finish();
-    });
-    if (status.ok()) return true;
-    if (!Undo(occasion, status)) return false;
-  }
-  return Settle(occasion.place, record, status);
+  const Due<std::string>& due = *letter.due;
+  const Place place{stream_.wiring.name, {letter.topic, partition_}, record.offset};
+  // Late windows of one key may be due at one time.
+  call_.SetDueSource(
+      {letter.topic, record.value, nullptr, due.late ? absl::ToUnixMillis(due.end) : 0});
+  const std::optional<absl::Status> status =
+      CallWithDue([&] { return Occasion{.place = place, .twin = letter.own_offset}; },
+                  {.key = record.key, .timestamp_ms = record.timestamp_ms},
+                  [&] { return expiry.Refire(due, call_); });
+  return status && (status->ok() || Settle(place, record, *status));
+}
+
+std::optional<absl::Status> Caller::CallWithDue(absl::FunctionRef<Occasion()> occasion,
+                                                const Record& shown,
+                                                absl::FunctionRef<absl::Status()> process) {
+  absl::Status status =
+      failures_.remembers_any() ? Recall(occasion(), shown.key) : absl::OkStatus();
+  if (!status.ok()) return status;
+  status = Guarded([&] {
+    SetTimes(shown.timestamp_ms);
+    PISTE_RETURN_IF_ERROR(call_.Make("", shown, process));
+    return Finish();
+  });
+  if (status.ok() || Undo(occasion(), status)) return status;
+  return std::nullopt;
 }
 
 [[gnu::noinline]] bool Caller::Timed(internal::Phase first, absl::FunctionRef<bool()> work) {

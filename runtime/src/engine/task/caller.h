@@ -68,6 +68,11 @@ class Caller {
 
  private:
   bool Timed(internal::Phase first, absl::FunctionRef<bool()> work);
+  // Gives the status of the call, of which a failure has left no trace. Gives nothing if the
+  // instance cannot go on.
+  std::optional<absl::Status> CallWithDue(absl::FunctionRef<Occasion()> occasion,
+                                          const Record& shown,
+                                          absl::FunctionRef<absl::Status()> process);
   void SetTimes(int64_t event_time);
   absl::Status Finish();
   bool Undo(const Occasion& occasion, const absl::Status& cause);

@@ -81,7 +81,8 @@ std::optional<Letter> OpenLetter(const Record& dead_letter) {
 
   Letter letter{.topic = std::string(state::LastHeader(added, "piste.topic")),
                 .headers = std::make_unique<std::string>(),
-                .muted = NumberIn(added, "piste.muted") == 1};
+                .muted = NumberIn(added, "piste.muted") == 1,
+                .own_offset = dead_letter.offset};
   state::PackHeaders({all.begin(), first_added}, *letter.headers);
   letter.record = {dead_letter.key, dead_letter.value, *letter.headers, *offset, *timestamp};
   if (IsDueTopic(letter.topic)) letter.due = DueOf(letter.record);

@@ -36,6 +36,7 @@ struct Letter {
   std::optional<Due<std::string>> due;
   // It failed in a replay, so its outputs have been published.
   bool muted = false;
+  int64_t own_offset = 0;
 };
 
 // Nothing if piste has not written it, or a later version has.

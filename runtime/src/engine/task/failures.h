@@ -15,7 +15,10 @@ namespace piste::engine {
 // What a call of user code was about: a record, or a row that fell due.
 struct Occasion {
   Place place;
+  // A row may fall due several times at one time. These tell which is meant.
   std::string row_key;
+  Offsets inputs;
+  int64_t twin = 0;
 
   auto operator<=>(const Occasion&) const = default;
   bool is_due() const { return IsDueTopic(place.partition.topic); }

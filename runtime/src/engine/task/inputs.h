@@ -23,10 +23,14 @@ class Inputs {
     absl::Status Decode(internal::Handler& holder, const Record& record,
                         int64_t& event_time) const {
       PISTE_RETURN_IF_ERROR(holder.Decode(record));
-      event_time = event_time_of != nullptr && !IsNull(record.value)
+      event_time = event_time_of != nullptr && TellsTime(record)
                        ? internal::ToMillis((*event_time_of)(holder.message()))
                        : record.timestamp_ms;
       return absl::OkStatus();
+    }
+    // A tombstone lacks the field that EventTime names, unless that is in an event's metadata.
+    bool TellsTime(const Record& record) const {
+      return event_time_of == nullptr || !IsNull(record.value) || wiring->events != nullptr;
     }
 
     const internal::InputWiring* wiring;

@@ -37,6 +37,7 @@ Time Task::checkpoint_due() const {
 
 std::optional<stored::Anchor> Task::Cut(Transaction& transaction) {
   instance_.state->StartNoting(0);
+  if (time_) time_->BeginFlush();
   const absl::Status flushed = Flush();
   stored::Clock clock;
   // Only the cache can throw.

@@ -29,6 +29,8 @@ class Timekeeper {
   void BeginCall(int64_t event_time) {
     stamp_ = std::max(clock_.now(), std::min(event_time, wall_));
   }
+  // Or a row that Flush writes could expire at once, which calls for another Flush.
+  void BeginFlush() { stamp_ = std::max(stamp_, clock_.now()); }
 
   bool may_be_due() const {
     return std::ranges::any_of(timetables_, [&](const state::Timetable& timetable) {

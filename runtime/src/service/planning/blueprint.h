@@ -18,6 +18,8 @@ struct Blueprint {
   Settings settings = DefaultSettings();
   internal::Wiring wiring;
   std::set<std::string, std::less<>> app_keys_read;
+  // As the code names them, before any setting has renamed them.
+  std::set<std::string> event_topics;
   std::string help;
   std::string version;
   std::shared_ptr<engine::Tallies> tallies = std::make_shared<engine::Tallies>();

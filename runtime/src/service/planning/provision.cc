@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <span>
 #include <vector>
 
 #include "engine/own_topics.h"
@@ -27,6 +28,18 @@ absl::Status CountPartitions(const engine::Topics& topics, engine::Stream& strea
                       stream.wiring.name, first, topics.at(first).partitions, input.topic, count));
     }
     stream.partitions = std::max(stream.partitions, count);
+  }
+  return absl::OkStatus();
+}
+
+// For topics that the cluster has just listed. Nobody has misspelt their names.
+absl::Status CheckStillThere(
+    std::span<const std::shared_ptr<const internal::RegisteredTopic>> found,
+    const engine::Topics& topics) {
+  for (const auto& topic : found) {
+    if (topics.contains(topic->name)) continue;
+    return absl::UnavailableError(
+        fmt::format("the topic {} is just being created or deleted. Start again", topic->name));
   }
   return absl::OkStatus();
 }
@@ -119,7 +132,10 @@ absl::Status GrowToFit(engine::Catalog& catalog, const engine::OwnTopic& topic,
   int32_t& partitions = topics.at(topic.name).partitions;
   if (partitions >= topic.partitions) return absl::OkStatus();
   partitions = topic.partitions;
-  return catalog.Grow(topic.name, partitions);
+  absl::Status grown = catalog.Grow(topic.name, partitions);
+  if (!absl::IsPermissionDenied(grown)) return grown;
+  return absl::PermissionDeniedError(
+      fmt::format("{}. Grant Alter on it, or give it {} partitions", Cause(grown), partitions));
 }
 
 // Another processor may read them, so they must have their partitions before its are counted.
@@ -145,6 +161,7 @@ absl::Status ProvideRegisteredDeadLetters(engine::Catalog& catalog, engine::Plan
 }  // namespace
 
 absl::Status Provision(engine::Catalog& catalog, engine::Plan& plan) {
+  const size_t declared = plan.registered.size();
   PISTE_RETURN_IF_ERROR(AddUndeclaredInputs(catalog, plan));
   std::vector<std::string> names{plan.claims.topic};
   for (const auto& topic : plan.registered) names.push_back(topic->name);
@@ -156,8 +173,12 @@ absl::Status Provision(engine::Catalog& catalog, engine::Plan& plan) {
   absl::StatusOr<engine::Topics> topics = catalog.Describe(names);
   if (!topics.ok()) return topics.status();
   plan.topics = *std::move(topics);
-  PISTE_RETURN_IF_ERROR(ProvideRegisteredDeadLetters(catalog, plan, plan.elsewhere));
-  PISTE_RETURN_IF_ERROR(ProvideRegisteredDeadLetters(catalog, plan, plan.streams));
+  PISTE_RETURN_IF_ERROR(CheckStillThere(std::span(plan.registered).subspan(declared), plan.topics));
+  // Each pass gets at least one step along any chain of readers of dead letters.
+  for (size_t pass = 0; pass < plan.streams.size() + plan.elsewhere.size(); ++pass) {
+    PISTE_RETURN_IF_ERROR(ProvideRegisteredDeadLetters(catalog, plan, plan.elsewhere));
+    PISTE_RETURN_IF_ERROR(ProvideRegisteredDeadLetters(catalog, plan, plan.streams));
+  }
   PISTE_RETURN_IF_ERROR(CheckInputs(plan));
   PISTE_RETURN_IF_ERROR(CheckViews(plan));
 

@@ -1,7 +1,6 @@
 // App::Register for events.
 #include <piste/app.h>
 
-#include <algorithm>
 #include <utility>
 
 #include "codec/events/conventions.h"
@@ -80,11 +79,10 @@ absl::Status Complete(service::Blueprint& blueprint, internal::RegisteredEvents&
 
 absl::Status service::CheckEventSettings(const Blueprint& blueprint) {
   for (const auto& [key, value] : blueprint.settings.events) {
-    const std::string topic = Renamed(blueprint.settings, key.substr(0, key.rfind('.')));
-    const auto is_named = [&](const auto& events) { return events->declaration.topic == topic; };
-    if (std::ranges::any_of(blueprint.wiring.events, is_named)) continue;
-    return absl::InvalidArgumentError(
-        fmt::format("the setting events.{} names no topic of events in this app", key));
+    if (blueprint.event_topics.contains(key.substr(0, key.rfind('.')))) continue;
+    return absl::InvalidArgumentError(fmt::format(
+        "the setting events.{} names no topic of events in this app. Use the name in its code",
+        key));
   }
   return absl::OkStatus();
 }
@@ -93,6 +91,7 @@ std::shared_ptr<const internal::RegisteredEvents> App::RegisterEvents(
     const internal::EventsDeclaration& declaration) {
   auto events = std::make_shared<internal::RegisteredEvents>();
   events->declaration = declaration;
+  blueprint_->event_topics.insert(declaration.topic);
   blueprint_->mistake.Update(
       Within("the topic " + declaration.topic, Complete(*blueprint_, *events)));
   internal::ValueType type = internal::ValueTypeOf<std::string>();

@@ -7,6 +7,7 @@
 #include "errors.h"
 #include "host/pid_file.h"
 #include "host/rerun.h"
+#include "kafka/admin.h"
 #include "service/logging.h"
 #include "service/ownership.h"
 #include "service/process/daemon.h"
@@ -39,15 +40,32 @@ absl::Status CheckCanRerun(const Settings& settings) {
       file));
 }
 
+// The one with the least memory and the highest port. Without --partition, only the servers know
+// how many there are to be for each partition.
+host::Role LastWorker(const Settings& settings) {
+  const int32_t workers = settings.supervision.workers;
+  const std::set<int32_t>& chosen = settings.policy.partitions;
+  if (workers > 0) return {host::Role::kWorker, workers - 1, workers};
+  return {host::Role::kWorker, chosen.empty() ? 0 : *chosen.rbegin(),
+          static_cast<int32_t>(chosen.size())};
+}
+
+// Some, such as a certificate's path, are checked only as a client is made. This one has no broker.
+absl::Status CheckKafkaProperties(const Settings& settings) {
+  kafka::Site site({.properties = settings.kafka.properties}, [](Severity, const std::string&) {});
+  return kafka::Admin::Open(site).status();
+}
+
 // A slip must not cost the process that is running.
 absl::Status CheckCanReplace(const Blueprint& blueprint) {
   PISTE_ASSIGN_OR_RETURN(engine::Plan draft, Draft(blueprint));
-  if (const int32_t workers = blueprint.settings.supervision.workers; workers > 0) {
+  if (blueprint.settings.supervision.workers != 0) {
     Settings last = blueprint.settings;
-    PISTE_RETURN_IF_ERROR(BecomeWorker({host::Role::kWorker, workers - 1, workers}, last));
+    PISTE_RETURN_IF_ERROR(BecomeWorker(LastWorker(last), last));
     PISTE_RETURN_IF_ERROR(Apportion(last, last.memory_bytes, draft.policy));
   }
   PISTE_RETURN_IF_ERROR(CheckServersAreNamed(blueprint.settings));
+  PISTE_RETURN_IF_ERROR(CheckKafkaProperties(blueprint.settings));
   return OpenLog(blueprint.settings).status();
 }
 
