@@ -55,7 +55,7 @@ class Refunder : public StreamProcessor<Charge> {
   EventTopic<Refund> refunds_;
 };
 
-TEST(TestProducer, ATopicOfItsOwnDoesNotFailTheCrashCheck) {
+TEST(ProducerKit, ATopicOfItsOwnDoesNotFailTheCrashCheck) {
   TestApp app;
   app.CreateTopic("audit", 16);
   const auto balances = app.Register<Balance>("balances");
