@@ -243,6 +243,26 @@ TEST(EventIds, AreTheReleasedOnesAndNothingIsLeftOfTheEventBefore) {
   EXPECT_NE(records[1].timestamp, records[0].timestamp);
 }
 
+TEST(EventTime, OfATombstoneMovesNoClockIfItWouldBeInTheValue) {
+  struct Recent : StreamProcessor<Charge, Deleted<Charge>> {
+    absl::Status Process(const Charge& /*charge*/, Context& /*context*/) override {
+      seen.Put("k", true);
+      return absl::OkStatus();
+    }
+    absl::Status Process(const Deleted<Charge>& /*none*/, Context& /*context*/) override {
+      return absl::OkStatus();
+    }
+    Table<bool> seen{this, "seen", Ttl{absl::Minutes(1)}};
+  };
+  TestApp app;
+  const auto in = app.Register(Events<Charge>("in", NameAsKey()));
+  app.Stream<Recent>("p", {in}).EventTime(in);
+  app.Send(in, "k", Of<Charge>(1, {.time = app.now() - absl::Hours(1)}));
+  for (int i = 0; i < 5; ++i) app.SendRaw("in", "charge", std::nullopt);
+  ASSERT_OK(app.Drain());
+  EXPECT_EQ(app.Rows<bool>("p", "seen").size(), 1U);
+}
+
 TEST(EventIds, DifferForLateSessionsThatCloseTogether) {
   struct Visits : StreamProcessor<std::string, Due<bool>> {
     explicit Visits(EventTopic<Ping> out) : out(std::move(out)) {}

@@ -272,6 +272,24 @@ TEST_F(RedrivingADatabase, AnyBackupCatchesUpWithTheLettersInTheirPlaces) {
   EXPECT_EQ(Read(), published);
 }
 
+TEST_F(RedrivingADatabase, ASkipOfLostInputLosesNoLetterAndHoldsForOneCatchUp) {
+  FailTwice(wire);
+  failing.clear();
+  Redrive();
+  EXPECT_OK(Serve(wire));
+  kafka.DeleteRecordsBefore({"in", 0}, 1);
+  database.shards.clear();
+  EXPECT_ERROR(Serve(wire), "deleted before they were processed");
+  ASSERT_OK(admin::PlanSkip(Connect(), {}).value().apply());
+  EndCommand();
+  EXPECT_OK(Serve(wire));
+  EXPECT_EQ(Sum(), 112);
+
+  kafka.DeleteRecordsBefore({"in", 0}, 2);
+  database.shards.clear();
+  EXPECT_ERROR(Serve(wire), "deleted before they were processed");
+}
+
 TEST_F(RedrivingADatabase, TheJournalKeepsALetterUntilTheInputBeforeItIsGone) {
   const auto kept = [&] {
     std::optional<std::string> row;

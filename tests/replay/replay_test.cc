@@ -151,6 +151,33 @@ TEST_F(Replaying, AProcessorWithNoStateIsCalledOnlyToPublish) {
   EXPECT_EQ(calls, 3);
 }
 
+TEST_F(Replaying, ShowsConcurrentCallsThePastWallClock) {
+  kafka.now_ms = 100'000;
+  std::vector<int64_t> walls;
+  const Wire wire = [&](App& app) {
+    app.Stream<SlowCopy>("p", {app.Register<int64_t>("in")}, app.Register<int64_t>("out"),
+                         [&](int64_t, Context& context) {
+                           walls.push_back(absl::ToUnixMillis(context.wall_clock()));
+                           return absl::OkStatus();
+                         });
+  };
+  SendAll({5, 5});
+  EXPECT_OK(Serve(wire));
+  walls.clear();
+  EXPECT_OK(Replay(wire, {.publish = true}));
+  EXPECT_THAT(walls, ElementsAre(1, 2));
+}
+
+TEST_F(Replaying, LeavesNoRecordOutForALetterFromAnEarlierTopic) {
+  bad = {10};
+  RunOldCode();
+  kafka.DeleteTopic("in");
+  SendAll({5, 5, 5, 5});
+  EXPECT_OK(Serve(With(), {{"on_error", "dead_letter"}, {"skip", "p:in:0:3"}}));
+  EXPECT_OK(Replay(With(), {.allow_gaps = true}));
+  EXPECT_EQ(Probe(With()), "a=20");
+}
+
 TEST_F(Replaying, LeavesRecordsToTheirLettersAndTakesInThoseThatWereRedriven) {
   bad = {10};
   RunOldCode();

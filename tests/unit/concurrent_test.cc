@@ -25,6 +25,7 @@ class Concurrent : public Scene {
     const auto wire = [&](App& app) {
       out_ = app.Register<int64_t>("out");
       app.Stream<SlowCopy>("slow", {app.Register<int64_t>("in")}, *out_, hook);
+      if (neighbour_) neighbour_(app);
     };
     Actor& actor = Launch(name, wire, settings);
     calls_ = &actor.process->calls;
@@ -61,6 +62,7 @@ class Concurrent : public Scene {
   std::optional<Topic<int64_t>> out_;
   std::string padding_;  // If set, the key of a second output of each call.
   int64_t sent_ = 0;
+  Wire neighbour_;
 };
 
 TEST_F(Concurrent, CallsWaitOnlyForTheirOwnKeyAndForRoom) {
@@ -120,6 +122,33 @@ TEST_F(Concurrent, ARetryHoldsUpItsKeyAlone) {
   EndAll();
   EXPECT_THAT(called_, ElementsAre(0, 2, 0, 1));
   EXPECT_EQ(Committed(), (Lines{"a=0", "a=1", "b=2"}));
+}
+
+TEST_F(Concurrent, OtherKeysGoOnThoughTheInputIsOpenedAgainDuringARetry) {
+  results_[0] = absl::UnavailableError("away");
+  Actor& actor = StartHolding("p");
+  SendKeys("ab");
+  EndAll();
+  actor.process->log->InterruptInputs();
+  SendKeys("c");
+  EndAll();
+  EXPECT_THAT(called_, ElementsAre(0, 1, 2));
+  results_.clear();
+  Run(seconds(1));
+  EndAll();
+  EXPECT_EQ(Committed(), (Lines{"a=0", "b=1", "c=2"}));
+}
+
+TEST_F(Concurrent, ATopicThatIsMadeAgainUnderCallsStopsThePartitionAfterThem) {
+  Actor& actor = StartHolding("p");
+  SendKeys("ab");
+  kafka.DeleteTopic("in");
+  actor.process->log->InterruptInputs();
+  for (const char* key : {"x", "y", "z"}) Send(key, 9);
+  Run();
+  EndAll();
+  EXPECT_EQ(Committed(), (Lines{"a=0", "b=1"}));
+  EXPECT_ERROR(actor.result(), "deleted and made again");
 }
 
 TEST_F(Concurrent, AServiceThatIsDownGetsNoNewRecords) {
@@ -200,6 +229,23 @@ TEST_F(Concurrent, PartitionsShareTheRoom) {
   EXPECT_EQ(calls_->waiting(), 2U);
   for (int i = 0; i < 5; ++i) End(0);
   EXPECT_THAT(called_, Contains(8));
+}
+
+TEST_F(Concurrent, PartitionsShareTheRoomBesideABusyProcessor) {
+  kafka.CreateTopic("in", 2);
+  kafka.CreateTopic("other", 1);
+  neighbour_ = [this](App& app) {
+    app.Stream<Copy>("busy", {app.Register<int64_t>("other")}, *out_);
+  };
+  StartHolding("p", {{"concurrency", "2"}});
+  SendKeys("abcdefghijkl", 0);
+  SendKeys("z", 1);
+  for (int i = 0; i < 6; ++i) {
+    Send("k", 0, {"other", 0});
+    Run();
+    End(0);
+  }
+  EXPECT_THAT(called_, Contains(12));
 }
 
 TEST_F(Concurrent, AnyOrderOfEndsAndCrashesGivesTheSerialOutput) {

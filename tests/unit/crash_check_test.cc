@@ -172,6 +172,18 @@ TEST_F(CrashCheckOfTwoRecords, ComparesTheTimesOfTimers) {
                "is 0 due at 2025-01-01T02:00:00");
 }
 
+TEST_F(CrashCheck, ShowsBothRunsOneClock) {
+  app.Stream<Counting>("p", {in}, out, [](int64_t, auto& timers, Context& context) {
+    timers.Set(context.key(), context.clock() + absl::Hours(1), 0);
+    return absl::OkStatus();
+  });
+  for (const char* key : {"a", "b", "c", "d"}) {
+    app.Send(in, key, 0);
+    ASSERT_OK(app.Advance(absl::Milliseconds(300)));
+  }
+  EXPECT_OK(app.CheckCrashes());
+}
+
 TEST(CrashCheckOfPartitions, TakesNoOrderAmongThemForADifference) {
   for (const Numbers& order : {Numbers{0, 1, 2}, Numbers{2, 1, 0}, Numbers{2, 0, 1}}) {
     TestApp app;

@@ -166,6 +166,25 @@ TEST_F(DatabaseReplay, InputThatCompactionHasThinnedStopsThePartition) {
   EXPECT_THAT(stored(), IsEmpty());
 }
 
+TEST_F(DatabaseReplay, ASkipNamesWhereTheCatchUpBeganHoweverFarItWasFlushed) {
+  kafka.CreateTopic("in", 1, "compact");
+  for (const char* key : {"y", "x", "z", "x"}) Send(key, 1);
+  ServeAndRestoreBackup();
+  kafka.Compact({"in", 0}, INT64_MAX);
+  Actor& slow = Launch("slow", WithDatabase());
+  slow.fetches = false;
+  while (stored().empty()) {
+    for (size_t inbox = 0; inbox < slow.process->log->inboxes(); ++inbox)
+      slow.process->log->Fetch(inbox, 1);
+    Nudge(slow);
+    Run(seconds(2));
+  }
+  Kill(slow);
+  EXPECT_ERROR(ServeAndStop(), "skip=sums:in:0:0");
+  EXPECT_OK(ServeAndStop({{"skip", "sums:in:0:0"}}));
+  EXPECT_EQ(stored(), (Stored{{"x", 1}, {"y", 1}, {"z", 1}}));
+}
+
 TEST_F(DatabaseReplay, AnotherTopicOfTheSameNameStopsThePartition) {
   for (const int64_t amount : {1, 2}) Send("x", amount);
   ServeAndRestoreBackup();

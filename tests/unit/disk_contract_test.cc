@@ -96,9 +96,11 @@ TEST_P(DiskContract, ASuccessorLearnsOfTheLastCopies) {
     user_->disk().Bequeath(
         {.processors = {{"p", 3}}, .copies = {{{"p", number}, engine::Warmth::kWarm}}});
   }
+  const std::set<engine::PartitionId> last{{"p", 2}};
+  EXPECT_EQ(user_->disk().Inheritance(), last);
   ASSERT_OK(Write({}));  // It comes after them.
   Restart();
-  EXPECT_EQ(user_->disk().Inheritance(), (std::set<engine::PartitionId>{{"p", 2}}));
+  EXPECT_EQ(user_->disk().Inheritance(), last);
 }
 
 TEST_P(DiskContract, AScanStartsAtAKeyAndStopsWhenToldTo) {

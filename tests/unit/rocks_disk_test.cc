@@ -54,6 +54,23 @@ TEST_F(RocksDisk, MemoryFollowsTheRowsAndNotTheWrites) {
   EXPECT_LT(tuning.block_cache->GetUsage(), 32 << 10);
 }
 
+TEST_F(RocksDisk, ASuccessorPrefersItsPartitionsCacheAndLeavesAnothersAlone) {
+  {
+    DiskUser owner(folder_.path());
+    owner.disk().Bequeath(
+        {.processors = {{"p", 2}}, .copies = {{{"p", 0}, engine::Warmth::kWarm}}});
+    ASSERT_OK(owner.Write(*owner.Open(), {}, "owned"));
+    DiskUser(folder_.path()).Open().reset();
+  }
+  fs::last_write_time(Entries(folder_ / "0").at(0),
+                      fs::file_time_type::clock::now() - std::chrono::hours(1));
+  EXPECT_EQ(DiskUser(folder_.path(), 0).disk().Inheritance().size(), 1U);
+  DiskUser stranger(folder_.path(), 1);
+  EXPECT_EQ(stranger.Open()->mark(), "");
+  DiskUser another(folder_.path(), 1);
+  EXPECT_EQ(another.Open()->mark(), "");
+}
+
 TEST_F(RocksDisk, ASuccessorTakesTheFreeCacheThatWasWrittenLast) {
   {
     DiskUser older(folder_.path());

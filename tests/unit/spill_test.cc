@@ -227,6 +227,18 @@ TEST_F(Spill, AValueThatOutgrowsTheBudgetIsToldAndIsNotWrittenInVain) {
   EXPECT_THAT(cache().rows, IsEmpty());
 }
 
+TEST(MemoryBudget, BlamesWhatCannotSpillOnlyIfThatAloneIsTooMuch) {
+  using Budget = engine::MemoryBudget;
+  Budget budget(1000);
+  Budget::Account value(budget);
+  Budget::Account other(budget);
+  value.Set(Budget::kOwned, 600, 600);
+  other.Set(Budget::kOwned, 600);
+  EXPECT_FALSE(value.overrun_by_resident());
+  other.Set(Budget::kOwned, 600, 600);
+  EXPECT_TRUE(value.overrun_by_resident());
+}
+
 TEST_F(Spill, ASlowDiskHoldsTheInputBack) {
   Actor& actor = LaunchSmall();
   Run();

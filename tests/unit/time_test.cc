@@ -223,6 +223,29 @@ TEST_F(Time, AClosedWindowIsNotLateForTheLongerOneThoughTheClockHasJumped) {
   EXPECT_OK(app.CheckCrashes());
 }
 
+TEST_F(Time, WhatClosingWindowsAddLateAfterAJumpSharesOneWindow) {
+  struct Graceless : StreamProcessor<int64_t, Due<int64_t>> {
+    explicit Graceless(Topic<std::string> out) : out(std::move(out)) {}
+    absl::Status Process(const int64_t& number, Context& context) override {
+      minutes.Update(context, [&](int64_t& sum) { sum += number; });
+      return absl::OkStatus();
+    }
+    absl::Status Process(const Due<int64_t>& due, Context& context) override {
+      if (due.name == "hours")
+        return context.Publish(out, context.key(), std::to_string(due.value));
+      hours.Update(context, "all", [&](int64_t& sum) { sum += due.value; });
+      return absl::OkStatus();
+    }
+    Topic<std::string> out;
+    Windows<int64_t> hours{this, "hours", Tumbling(absl::Hours(1))};
+    Windows<int64_t> minutes{this, "minutes", Tumbling(Minutes(1))};
+  };
+  app.Stream<Graceless>("p", {in}, out);
+  for (const char* key : {"a", "b", "c"}) Send(key, 1, 3590);
+  ASSERT_OK(app.Advance(absl::Hours(3)));
+  EXPECT_EQ(Outputs(), Lines{"all 3"});
+}
+
 // Overriding Restore has a failed call undone by a replay.
 class Superstitious : public WindowSums {
  public:

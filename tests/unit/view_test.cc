@@ -7,7 +7,7 @@ namespace {
 
 // Its codec is away, as a registry can be, when the test says so.
 struct Remote {
-  static inline bool away = false;
+  static inline absl::StatusCode away = absl::StatusCode::kOk;
   int64_t number = 0;
 };
 
@@ -19,7 +19,8 @@ struct piste::Codec<piste::test::Remote> {
   static std::string Name() { return "remote"; }
   static absl::Status Encode(const test::Remote&, std::string*) { return absl::OkStatus(); }
   static absl::Status Decode(std::string_view bytes, test::Remote* value) {
-    if (test::Remote::away) return absl::UnavailableError("the registry is away");
+    if (test::Remote::away != absl::StatusCode::kOk)
+      return {test::Remote::away, "the registry is away"};
     return Codec<int64_t>::Decode(bytes, &value->number);
   }
 };
@@ -266,13 +267,15 @@ TEST_F(Views, InputWaitsWhileAViewsCodecIsUnavailable) {
   CreateRates();
   SetRate("x", 2);
   Start("A", WireRemote);
-  Remote::away = true;
+  Remote::away = absl::StatusCode::kUnavailable;
   SetRate("x", 3);
   Pay("x");
-  Remote::away = false;
+  Remote::away = absl::StatusCode::kDeadlineExceeded;
+  Run(seconds(2));
+  Remote::away = absl::StatusCode::kOk;
   EXPECT_THAT(Read(), IsEmpty());
   EXPECT_THAT(TakeStory(), Contains(HasSubstr("the registry is away")).Times(1));
-  Run(seconds(2));
+  Run(seconds(10));
   EXPECT_EQ(Read(), Lines{"x=3"});
 }
 

@@ -67,7 +67,8 @@ class Windows {
   template <class Change>
   void Update(Context& context, std::string_view key, Change change) {
     const auto update = [&](auto& windows) {
-      return windows.Update(key, context.event_ms_, context.closed_ms_, change);
+      return windows.Update(key, {context.event_ms_, context.closed_ms_, context.clock_ms_},
+                            change);
     };
     context.late_ |= std::visit(update, windows_);
   }

@@ -127,9 +127,4 @@ const stored::State* FindState(const stored::Position& position, std::string_vie
   return found != position.states().end() ? &*found : nullptr;
 }
 
-const stored::InputPosition* FindInput(const stored::Position& position, std::string_view topic) {
-  const auto found = std::ranges::find(position.inputs(), topic, &stored::InputPosition::topic);
-  return found != position.inputs().end() ? &*found : nullptr;
-}
-
 }  // namespace piste::admin

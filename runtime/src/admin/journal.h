@@ -6,6 +6,7 @@
 #include <string>
 
 #include "admin/connection.h"
+#include "engine/takeover/journal_marks.h"
 #include "piste_journal.pb.h"
 #include "state/journal_keys.h"
 
@@ -24,6 +25,6 @@ absl::StatusOr<uint64_t> CountRows(Connection& app, const PartitionId& partition
 
 // Null if the position lists none of that name.
 const stored::State* FindState(const stored::Position& position, std::string_view name);
-const stored::InputPosition* FindInput(const stored::Position& position, std::string_view topic);
+using engine::FindInput;
 
 }  // namespace piste::admin

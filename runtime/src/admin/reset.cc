@@ -16,9 +16,7 @@ namespace {
 // An unfinished replay has moved the inputs back. What has been published ends at its mark.
 stored::Position WithoutReplay(stored::Position position) {
   for (stored::InputPosition& input : *position.mutable_inputs()) {
-    for (const stored::InputPosition& mark : position.replay().inputs()) {
-      if (mark.topic() == input.topic()) input = mark;
-    }
+    if (const auto* mark = FindInput(position.replay(), input.topic())) input = *mark;
   }
   position.clear_replay();
   return position;

@@ -42,10 +42,9 @@ absl::Status Rewinding::Add(const PartitionId& partition, const stored::Position
   for (const internal::InputWiring& wiring : stream->wiring.inputs) {
     const TopicPartition input{wiring.topic, partition.number};
     if (input.partition >= plan_.topics.at(input.topic).partitions) continue;
-    const auto reached =
-        std::ranges::find(mark.inputs(), input.topic, &stored::InputPosition::topic);
+    const stored::InputPosition* reached = FindInput(mark, input.topic);
     int64_t& end = order_.ends[partition.processor][input];
-    if (reached != mark.inputs().end()) {
+    if (reached != nullptr) {
       PISTE_ASSIGN_OR_RETURN(const int64_t begin, FindBeginning(input, *reached));
       MoveInput(app_, input.topic, begin, stream->partitions, rewound);
       end = reached->next_offset();
@@ -71,12 +70,8 @@ absl::Status Rewinding::CheckWired(const engine::Stream& stream, const stored::P
   for (const stored::InputPosition& input : position.inputs()) {
     const std::string& topic = input.topic();
     if (stream.wiring.InputOf(topic) != nullptr) continue;
-    if (!engine::IsFoundElsewhere(stream, topic)) {
-      return absl::FailedPreconditionError(
-          fmt::format("\"{2}\" has read the topic {0}, which is no longer an input. Wire it as "
-                      "before, or first run `piste drop {1} --processor {2} --input {0}`",
-                      topic, app_.app(), stream.wiring.name));
-    }
+    if (!engine::IsFoundElsewhere(stream, topic))
+      return engine::NoLongerAnInput(app_.app(), stream.wiring.name, topic);
     if (input.next_offset() > input.first_offset())
       gaps_.push_back(fmt::format("topic {} was processed, and is not found now", topic));
   }

@@ -32,7 +32,8 @@ bool AppendIfNumber(std::string_view type, std::string_view bytes, std::string& 
 }
 
 template <class... Numbers>
-bool AppendIfOneOf(std::string_view type, std::string_view bytes, std::string& out) {
+bool AppendIfOneOf(const std::tuple<Numbers...>& /*kinds*/, std::string_view type,
+                   std::string_view bytes, std::string& out) {
   return (AppendIfNumber<Numbers>(type, bytes, out) || ...);
 }
 
@@ -59,10 +60,7 @@ bool AppendDecoded(std::string_view type, const Descriptor* message, std::string
                    std::string& out) {
   if (message != nullptr) return AppendMessage(*message, bytes, out);
   if (type == "bytes") return false;
-  if (AppendIfOneOf<bool, int8_t, int16_t, int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t,
-                    float, double>(type, bytes, out)) {
-    return true;
-  }
+  if (AppendIfOneOf(kNumbers, type, bytes, out)) return true;
   // The user's own codec may write JSON. A bare number may as well be binary.
   const absl::StatusOr<json::Element> root = json::Parser::OfThisThread().Parse(bytes);
   if (!root.ok() || (type != "json" && !root->is_object() && !root->is_array())) return false;

@@ -50,16 +50,19 @@ absl::Status LastError(const fs::path& folder) {
 }  // namespace
 
 absl::StatusOr<std::unique_ptr<LockedFolder>> LockedFolder::Take(
-    const fs::path& parent, absl::FunctionRef<bool(const fs::path&)> suits) {
+    const fs::path& parent, absl::FunctionRef<Fit(const fs::path&)> fit_of) {
   PISTE_RETURN_IF_ERROR(host::MakePrivateFolder(parent));
-  for (const auto& [written, path] : LatestFirst(parent)) {
-    if (!suits(path)) continue;
-    if (auto folder = TryLock(path); folder.ok() && *folder) return folder;
+  const auto candidates = LatestFirst(parent);
+  for (const Fit wanted : {kOurs, kUnknown}) {
+    for (const auto& [written, path] : candidates) {
+      if (fit_of(path) != wanted) continue;
+      if (auto folder = TryLock(path); folder.ok() && *folder) return folder;
+    }
   }
   for (int number = 0; number < kMaxProcesses; ++number) {
     const fs::path path = parent / std::to_string(number);
     if (mkdir(path.c_str(), S_IRWXU) != 0 && errno != EEXIST) return LastError(path);
-    if (!suits(path)) continue;
+    if (fit_of(path) == kOthers) continue;
     if (auto folder = TryLock(path); !folder.ok() || *folder) return folder;
   }
   return Unwritable(parent, fmt::format("{} processes use it already", kMaxProcesses));

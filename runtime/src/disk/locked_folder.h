@@ -14,10 +14,12 @@ namespace piste::disk {
 // ends.
 class LockedFolder {
  public:
-  // Of the free ones that suit, takes the one that was written last. Or else it makes one.
+  enum Fit { kOthers, kUnknown, kOurs };
+
+  // Of the free ones that fit best, takes the one that was written last. Or else it makes one.
   static absl::StatusOr<std::unique_ptr<LockedFolder>> Take(
       const std::filesystem::path& parent,
-      absl::FunctionRef<bool(const std::filesystem::path&)> suits);
+      absl::FunctionRef<Fit(const std::filesystem::path&)> fit_of);
 
   LockedFolder(const LockedFolder&) = delete;
   LockedFolder& operator=(const LockedFolder&) = delete;

@@ -96,6 +96,13 @@ engine::Reply<absl::StatusOr<std::unique_ptr<engine::Cache>>> RocksDisk::Open(
 
 void RocksDisk::Bequeath(const engine::Member& self) {
   lane_.Post([this, json = engine::EncodeMember(self)] { store_->Bequeath(json); });
+  const std::lock_guard lock(mutex_);
+  bequest_ = self.Copied();
+}
+
+std::set<engine::PartitionId> RocksDisk::Inheritance() {
+  const std::lock_guard lock(mutex_);
+  return bequest_ ? *bequest_ : inheritance_.get();
 }
 
 absl::StatusOr<std::unique_ptr<engine::Cache>> RocksDisk::OpenNow(const std::string& partition,

@@ -5,6 +5,8 @@
 #include <functional>
 #include <future>
 #include <memory>
+#include <mutex>
+#include <optional>
 #include <set>
 #include <stop_token>
 
@@ -32,7 +34,7 @@ class RocksDisk : public engine::Disk {
   engine::Reply<absl::StatusOr<std::unique_ptr<engine::Cache>>> Open(
       const engine::PartitionId& partition, Contents contents) override;
   void Bequeath(const engine::Member& self) override;
-  std::set<engine::PartitionId> Inheritance() override { return inheritance_.get(); }
+  std::set<engine::PartitionId> Inheritance() override;
 
  private:
   class RocksCache;
@@ -48,6 +50,8 @@ class RocksDisk : public engine::Disk {
   const std::unique_ptr<Store> store_;
   const std::unique_ptr<Gathering<PendingWrite>> writes_;
   std::shared_future<std::set<engine::PartitionId>> inheritance_;
+  std::mutex mutex_;  // For the next.
+  std::optional<std::set<engine::PartitionId>> bequest_;
   Readers readers_;
   Lane lane_;
 };

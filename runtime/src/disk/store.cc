@@ -41,15 +41,11 @@ void Delete(const fs::path& entry) {
 }
 
 std::set<engine::PartitionId> BequestIn(const fs::path& numbered) {
-  std::set<engine::PartitionId> partitions;
+  std::string json;
   for (const fs::path& entry : Entries(numbered)) {
-    std::string json;
     if (IsDatabase(entry)) std::getline(std::ifstream(entry / kBequest), json);
-    if (const std::optional<engine::Member> member = engine::DecodeMember(json)) {
-      for (const auto& [partition, warmth] : member->copies) partitions.insert(partition);
-    }
   }
-  return partitions;
+  return engine::DecodeMember(json).value_or(engine::Member()).Copied();
 }
 
 }  // namespace
@@ -87,11 +83,12 @@ void Store::Bequeath(const std::string& member_json) {
 absl::Status Store::Lock() {
   if (locked_ && locked_->InPlace()) return absl::OkStatus();
   may_inherit_ = !locked_;
-  const auto suits = [&](const fs::path& numbered) {
+  const auto fit_of = [&](const fs::path& numbered) {
     const std::set<engine::PartitionId> cached = BequestIn(numbered);
-    return cached.empty() || std::ranges::any_of(cached, may_run_);
+    if (cached.empty()) return LockedFolder::kUnknown;
+    return std::ranges::any_of(cached, may_run_) ? LockedFolder::kOurs : LockedFolder::kOthers;
   };
-  PISTE_ASSIGN_OR_RETURN(locked_, LockedFolder::Take(folder_, suits));
+  PISTE_ASSIGN_OR_RETURN(locked_, LockedFolder::Take(folder_, fit_of));
   return absl::OkStatus();
 }
 

@@ -47,6 +47,8 @@ struct Policy {
   bool start_at_latest = false;
   bool until_end = false;
   bool checks_joins = true;
+  // A quiet partition's clock is run on at each chance, and not each second. For comparing runs.
+  bool exact_clocks = false;
   // The partitions to own; a share of all if it is empty.
   std::set<int32_t> partitions;
   std::set<Place> skips;

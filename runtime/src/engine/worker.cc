@@ -10,9 +10,10 @@ namespace piste::engine {
 Worker::Worker(World world, int32_t number)
     : world_(std::move(world)), global_views_(world_, number) {
   for (const Stream& stream : world_.plan.streams) {
+    Rota& rota = rotas_.emplace_back();
     for (int32_t partition = 0; partition < stream.partitions; ++partition) {
       if (world_.crew.Runs(number, {stream.wiring.name, partition}))
-        slots_.emplace_back(world_, stream, partition, copier_);
+        rota.slots.push_back(&slots_.emplace_back(world_, stream, partition, copier_));
     }
   }
   if (world_.plan.policy.until_end) end_watch_.emplace(world_, number, slots_);
@@ -172,24 +173,37 @@ void Worker::AdvanceGlobalViews(Time now) {
   progressed_ |= *loaded;
 }
 
+// Whoever has used up the slice or the room goes last the next time.
 void Worker::AdvanceSlots(Time now, bool leased, SliceOver slice_over) {
-  size_t room = Room();
   const bool closing = finished();
-  const size_t first = next_slot_;
-  for (size_t i = 0; i < slots_.size(); ++i) {
-    const size_t index = (first + i) % slots_.size();
-    Slot& slot = slots_[index];
-    world_.onlooker.OnTurn(&slot);
-    const size_t before = slot.pending_bytes();
-    const absl::StatusOr<bool> advanced = slot.Advance({now, leased, closing, room, slice_over});
+  Turn turn{now, leased, closing, Room(), slice_over};
+  const size_t first = next_rota_;
+  for (size_t i = 0; i < rotas_.size(); ++i) {
+    const size_t index = (first + i) % rotas_.size();
+    const absl::StatusOr<bool> advanced = AdvanceRota(rotas_[index], turn);
     if (!advanced.ok()) return Handle(advanced.status());
     if (!*advanced) continue;
     progressed_ = true;
-    // Whoever has used up the slice or the room goes last the next time.
-    next_slot_ = index + 1;
-    room = room + before - std::min(room + before, slot.pending_bytes());
+    next_rota_ = index + 1;
   }
   progressed_ |= finished() != closing;
+}
+
+absl::StatusOr<bool> Worker::AdvanceRota(Rota& rota, Turn& turn) {
+  bool any = false;
+  const size_t first = rota.next;
+  for (size_t i = 0; i < rota.slots.size(); ++i) {
+    const size_t index = (first + i) % rota.slots.size();
+    Slot& slot = *rota.slots[index];
+    world_.onlooker.OnTurn(&slot);
+    const size_t allowed = turn.room + slot.pending_bytes();
+    PISTE_ASSIGN_OR_RETURN(const bool advanced, slot.Advance(turn));
+    if (!advanced) continue;
+    any = true;
+    rota.next = index + 1;
+    turn.room = allowed - std::min(allowed, slot.pending_bytes());
+  }
+  return any;
 }
 
 void Worker::Handle(const absl::Status& error) {

@@ -57,12 +57,20 @@ class Worker {
   const std::deque<Slot>& slots() const { return slots_; }
 
  private:
+  // The slots of one processor, which take turns at its concurrency whatever the others do.
+  struct Rota {
+    std::vector<Slot*> slots;
+    size_t next = 0;
+  };
+
   void FollowOrders();
   void SettleCommit();
   void StartCommit(Time now);
   void AdvanceTakeover(bool leased);
   void AdvanceGlobalViews(Time now);
   void AdvanceSlots(Time now, bool leased, SliceOver slice_over);
+  // Gives whether any got somewhere. What they add to the checkpoint is taken from the turn's room.
+  absl::StatusOr<bool> AdvanceRota(Rota& rota, Turn& turn);
   void Handle(const absl::Status& error);
   void Complain(const absl::Status& error);
   void Recover();
@@ -77,7 +85,8 @@ class Worker {
   OffsetCopier copier_{world_};
   GlobalViews global_views_;
   std::deque<Slot> slots_;
-  size_t next_slot_ = 0;
+  std::vector<Rota> rotas_;
+  size_t next_rota_ = 0;
   std::shared_ptr<const Orders> orders_;
   std::optional<EndWatch> end_watch_;  // With --until-end.
 

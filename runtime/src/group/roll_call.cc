@@ -14,14 +14,11 @@ absl::StatusOr<RollCall::Members> RollCall::Ask() {
 }
 
 absl::Status RollCall::ListBrokers() {
-  const rd_kafka_metadata_t* answer = nullptr;
-  PISTE_RETURN_IF_ERROR(
-      kafka::ToStatus(rd_kafka_metadata(client_.get(), 0, nullptr, &answer, patience_ms_)));
-  const kafka::Metadata metadata(answer);
+  PISTE_ASSIGN_OR_RETURN(const kafka::Metadata metadata,
+                         client_.AskAboutCluster(kafka::Client::kBrokers, patience_ms_));
   for (const auto& broker : std::span(metadata->brokers, metadata->broker_cnt))
     candidates_.push_back(broker.id);
-  return candidates_.empty() ? absl::UnavailableError("the cluster lists no brokers")
-                             : absl::OkStatus();
+  return absl::OkStatus();
 }
 
 absl::StatusOr<RollCall::Members> RollCall::Describe(int32_t broker) {

@@ -84,11 +84,9 @@ absl::StatusOr<std::unique_ptr<Admin>> Admin::Open(Site& site) {
 
 absl::StatusOr<std::vector<std::string>> Admin::List() {
   std::vector<std::string> names;
-  const absl::Status listed = site_.Persist([&] {
-    const rd_kafka_metadata_t* answer = nullptr;
-    PISTE_RETURN_IF_ERROR(
-        ToStatus(rd_kafka_metadata(client_->get(), 1, nullptr, &answer, kRequestTimeoutMs)));
-    const Metadata metadata(answer);
+  const absl::Status listed = site_.Persist([&]() -> absl::Status {
+    PISTE_ASSIGN_OR_RETURN(const Metadata metadata,
+                           client_->AskAboutCluster(Client::kAllTopics, kRequestTimeoutMs));
     for (int i = 0; i < metadata->topic_cnt; ++i) names.emplace_back(metadata->topics[i].topic);
     return absl::OkStatus();
   });
@@ -228,11 +226,8 @@ absl::StatusOr<std::map<std::string, Admin::Config>> Admin::ReadConfigs(
 }
 
 absl::StatusOr<int> Admin::ChooseReplicas() {
-  const rd_kafka_metadata_t* answer = nullptr;
-  PISTE_RETURN_IF_ERROR(
-      ToStatus(rd_kafka_metadata(client_->get(), 0, nullptr, &answer, kRequestTimeoutMs)));
-  const Metadata metadata(answer);
-  if (metadata->broker_cnt == 0) return absl::UnavailableError("the cluster lists no brokers");
+  PISTE_ASSIGN_OR_RETURN(const Metadata metadata,
+                         client_->AskAboutCluster(Client::kBrokers, kRequestTimeoutMs));
   const std::string broker = std::to_string(metadata->brokers[0].id);
   auto configs = ReadConfigs(RD_KAFKA_RESOURCE_BROKER, {broker});
   if (!configs.ok()) return configs.status();

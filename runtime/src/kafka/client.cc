@@ -188,6 +188,15 @@ rd_kafka_topic_t* Client::Topic(const std::string& name) {
   return topic.get();
 }
 
+absl::StatusOr<Metadata> Client::Ask(Scope scope, rd_kafka_topic_t* topic, int timeout_ms) {
+  const rd_kafka_metadata_t* answer = nullptr;
+  PISTE_RETURN_IF_ERROR(
+      ToStatus(rd_kafka_metadata(get(), scope == kAllTopics ? 1 : 0, topic, &answer, timeout_ms)));
+  Metadata metadata(answer);
+  if (metadata->broker_cnt == 0) return absl::UnavailableError("the cluster lists no brokers");
+  return metadata;
+}
+
 absl::StatusOr<Metadata> Client::AskAbout(const std::string& topic) {
   rd_kafka_topic_t* handle = Topic(topic);
   if (handle == nullptr) {
@@ -195,11 +204,8 @@ absl::StatusOr<Metadata> Client::AskAbout(const std::string& topic) {
                                                   rd_kafka_err2str(rd_kafka_last_error()),
                                                   site_.last_complaint()));
   }
-  const rd_kafka_metadata_t* answer = nullptr;
-  PISTE_RETURN_IF_ERROR(ToStatus(rd_kafka_metadata(get(), 0, handle, &answer, kMetadataTimeoutMs)));
-  Metadata metadata(answer);
-  if (metadata->topic_cnt != 1 || metadata->broker_cnt == 0)
-    return absl::UnavailableError("the broker gave no metadata");
+  PISTE_ASSIGN_OR_RETURN(Metadata metadata, Ask(kBrokers, handle, kMetadataTimeoutMs));
+  if (metadata->topic_cnt != 1) return absl::UnavailableError("the broker gave no metadata");
   return metadata;
 }
 

@@ -85,6 +85,11 @@ class Client {
   // Runs the delivery callbacks that are due, and frees the events that nobody has asked for.
   void Serve(int wait_ms = 0) { rd_kafka_poll(get(), wait_ms); }
   rd_kafka_topic_t* Topic(const std::string& name);
+  // The brokers, and with kAllTopics every topic.
+  enum Scope { kBrokers, kAllTopics };
+  absl::StatusOr<Metadata> AskAboutCluster(Scope scope, int timeout_ms) {
+    return Ask(scope, nullptr, timeout_ms);
+  }
   // 0 if the topic does not exist. Learning its leaders also saves the first use a long wait.
   absl::StatusOr<int32_t> CountPartitions(const std::string& topic);
   // None, if the brokers do not say.
@@ -98,6 +103,7 @@ class Client {
  private:
   Client(Site& site, Role role) : site_(site), role_(std::move(role)) {}
   void Hook(rd_kafka_conf_t* conf);
+  absl::StatusOr<Metadata> Ask(Scope scope, rd_kafka_topic_t* topic, int timeout_ms);
   absl::StatusOr<Metadata> AskAbout(const std::string& topic);
 
   Site& site_;

@@ -92,6 +92,7 @@ std::string ShowOutput(const internal::Wiring& wiring, const internal::Registere
   });
 }
 
+// A topic with no type has its values left out, since their bytes alone may differ for no reason.
 void CollectTopic(const Sandbox& sandbox, const internal::RegisteredTopic& topic,
                   Results& results) {
   std::map<std::string, size_t> seen;
@@ -99,7 +100,8 @@ void CollectTopic(const Sandbox& sandbox, const internal::RegisteredTopic& topic
     const std::string key = Quote(record.key);
     const std::string place =
         fmt::format("in the topic {}, key {}, record {:3}", topic.name, key, ++seen[key]);
-    std::string& text = results[place] = ShowOutput(sandbox.blueprint().wiring, topic, record);
+    std::string& text = results[place] =
+        topic.type.empty() ? "there" : ShowOutput(sandbox.blueprint().wiring, topic, record);
     for (const Header& header : state::UnpackHeaders(record.packed_headers))
       text += fmt::format(" with {}={}", Quote(header.name), Quote(header.value));
     results[place + "'s timestamp"] = ShowTime(record.timestamp_ms);
@@ -170,6 +172,7 @@ absl::StatusOr<Results> Replay(Sandbox& original, const DatabaseAccess& database
   service::Blueprint blueprint = original.blueprint();
   blueprint.tallies = std::make_shared<engine::Tallies>();
   blueprint.wiring.on_error = nullptr;
+  blueprint.settings.policy.exact_clocks = true;
   Sandbox sandbox(blueprint);
   const auto copy_topic = [&](const std::string& name) {
     sandbox.CreateTopic(name, original.kafka().CountPartitions(name));

@@ -103,9 +103,4 @@ engine::Reply<absl::StatusOr<std::unique_ptr<engine::Cache>>> MemoryDisk::Open(
   });
 }
 
-void MemoryDisk::Bequeath(const engine::Member& self) {
-  files_.bequest.clear();
-  for (const auto& [partition, warmth] : self.copies) files_.bequest.insert(partition);
-}
-
 }  // namespace piste::testing

@@ -47,7 +47,7 @@ class MemoryDisk : public engine::Disk {
 
   engine::Reply<absl::StatusOr<std::unique_ptr<engine::Cache>>> Open(
       const engine::PartitionId& partition, Contents contents) override;
-  void Bequeath(const engine::Member& self) override;
+  void Bequeath(const engine::Member& self) override { files_.bequest = self.Copied(); }
   std::set<engine::PartitionId> Inheritance() override { return files_.bequest; }
 
  private:

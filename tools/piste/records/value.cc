@@ -109,7 +109,7 @@ class Number final : public PlainValue<T> {
 };
 
 template <class... Ts>
-std::unique_ptr<Value> NumberAmong(std::string_view type) {
+std::unique_ptr<Value> NumberAmong(const std::tuple<Ts...>& /*kinds*/, std::string_view type) {
   std::unique_ptr<Value> value;
   ((type == Codec<Ts>::Name() ? void(value = std::make_unique<Number<Ts>>()) : void()), ...);
   return value;
@@ -243,8 +243,7 @@ std::unique_ptr<Value> BytesValue() { return std::make_unique<Bytes>(); }
 std::unique_ptr<Value> JsonValue() { return std::make_unique<JsonText>(); }
 
 std::unique_ptr<Value> NumberValue(std::string_view type) {
-  return NumberAmong<bool, int8_t, uint8_t, int16_t, int32_t, int64_t, uint16_t, uint32_t, uint64_t,
-                     float, double>(type);
+  return NumberAmong(codec::kNumbers, type);
 }
 
 absl::StatusOr<std::unique_ptr<Value>> MessageValue(const pb::Descriptor& message,

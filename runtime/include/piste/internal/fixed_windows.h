@@ -33,6 +33,13 @@ struct Lateness {
   bool drop;
 };
 
+// When a call is made.
+struct Moment {
+  int64_t event;
+  int64_t closed;  // The windows that are due by then have closed.
+  int64_t clock;
+};
+
 struct Hops {
   // Throws if they do not make windows.
   Hops(absl::Duration size, absl::Duration hop);
@@ -53,12 +60,13 @@ class FixedWindows final : DueRows<T> {
 
   // Gives whether the time was late for any window.
   template <class Change>
-  bool Update(std::string_view key, int64_t time, int64_t clock, Change& change) {
+  bool Update(std::string_view key, Moment moment, Change& change) {
+    const auto [time, closed, clock] = moment;
     bool late = false;
     for (int64_t start = time - time % hops_.hop_ms; start + hops_.size_ms > time;
          start -= hops_.hop_ms) {
       const int64_t end = start + hops_.size_ms;
-      late = end + lateness_.grace_ms <= clock;
+      late = end + lateness_.grace_ms <= closed;
       if (late && lateness_.drop) break;
       row_key_.assign(key);
       Span{start, end, late}.AppendTo(row_key_);

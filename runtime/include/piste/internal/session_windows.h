@@ -42,8 +42,9 @@ class SessionWindows final : DueRows<T, SessionList<T>> {
 
   // Gives whether the time was late: too old to open a session, and in none that is open.
   template <class Change>
-  bool Update(std::string_view key, int64_t time, int64_t clock, Change& change) {
-    Span span{time, time + gap_ms_, time + gap_ms_ + lateness_.grace_ms <= clock};
+  bool Update(std::string_view key, Moment moment, Change& change) {
+    const int64_t time = moment.event;
+    Span span{time, time + gap_ms_, time + gap_ms_ + lateness_.grace_ms <= moment.closed};
     const auto touches = [&](const Session<T>& session) {
       return session.span.start < time + gap_ms_ && time < session.span.end;
     };
@@ -56,7 +57,7 @@ class SessionWindows final : DueRows<T, SessionList<T>> {
     auto session = std::ranges::partition_point(
         open, [&](const Session<T>& earlier) { return earlier.span.end <= time; });
     if (session == open.end() || !touches(*session))
-      session = open.insert(session, Session<T>{span, clock});
+      session = open.insert(session, Session<T>{span, moment.clock});
     Widen(*session, span);
     if (const auto next = session + 1; next != open.end() && touches(*next)) {
       Widen(*session, next->span);

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "engine/sharing/crew.h"
+#include "engine/takeover/claims.h"
 #include "errors.h"
 #include "state/journal_keys.h"
 
@@ -93,6 +95,7 @@ absl::Status DatabaseKeeper::StartReplay(stored::DatabasePosition from,
                   DatabaseReplay::Span{std::move(from), std::move(to), first_redriven,
                                        progress_.value().redriven_to()},
                   input_, parts_.passed, failures_);
+  skippable_ = replay_->beginning();
   return absl::OkStatus();
 }
 
@@ -100,6 +103,7 @@ absl::Status DatabaseKeeper::Advance(Time now, SliceOver slice_over) {
   if (stage_ == Stage::kReplaying) PISTE_RETURN_IF_ERROR(AdvanceReplay(now, slice_over));
   if (stage_ != Stage::kFlushing || slice_over()) return absl::OkStatus();
   PISTE_RETURN_IF_ERROR(Flush(journal_));
+  if (skippable_) WithdrawSkip(*std::exchange(skippable_, std::nullopt));
   stage_ = Stage::kLevel;
   rested_at_ = now + world_.plan.policy.interval;
   return absl::OkStatus();
@@ -121,6 +125,14 @@ absl::Status DatabaseKeeper::AdvanceReplay(Time now, SliceOver slice_over) {
     flush_at_ = std::min(flush_at_, now + world_.plan.policy.interval);
   }
   return absl::OkStatus();
+}
+
+// It was consent to what was lost by now. An empty database would start from the same place again.
+void DatabaseKeeper::WithdrawSkip(const Place& place) {
+  if (!world_.crew.skips().ForgetLoss(place)) return;
+  Write tombstone{world_.plan.claims};
+  tombstone.records.Push({.key = SkipKey(place)});
+  world_.log.Append(std::move(tombstone));
 }
 
 absl::Status DatabaseKeeper::Cut(uint64_t uncut_records) {

@@ -27,6 +27,8 @@ DatabaseReplay::DatabaseReplay(const World& world, const Stream& stream, int32_t
       reached_(span_.from),
       next_redriven_(span_.redriven_from) {
   call_.MuteForGood();
+  if (!reached_.has_catching_up_from())
+    reached_.set_catching_up_from(reached_.input().next_offset());
 }
 
 absl::StatusOr<bool> DatabaseReplay::Advance(SliceOver slice_over) {
@@ -35,18 +37,24 @@ absl::StatusOr<bool> DatabaseReplay::Advance(SliceOver slice_over) {
     PISTE_RETURN_IF_ERROR(feed_.Advance());
     absl::StatusOr<bool> inputs_turn = ReplayRedriven(slice_over);
     if (!inputs_turn.value_or(false)) return inputs_turn;
-    if (Exhausted()) break;
-    std::array<Record, state::kBatchSize> room;
-    const std::span<const Record> batch = feed_.Peek(std::span(room).first(
-        std::min<uint64_t>(room.size(), redriven_after_ - reached_.records())));
-    if (batch.empty() || extent_.asked() || slice_over()) return false;
-    const auto end =
-        std::ranges::lower_bound(batch, span_.to.input().next_offset(), {}, &Record::offset);
-    if (end == batch.begin()) break;
-    PISTE_RETURN_IF_ERROR(ReplayBatch({batch.begin(), end}, slice_over));
+    if (!Exhausted()) {
+      std::array<Record, state::kBatchSize> room;
+      const std::span<const Record> batch = feed_.Peek(std::span(room).first(
+          std::min<uint64_t>(room.size(), redriven_after_ - reached_.records())));
+      if (batch.empty() || extent_.asked() || slice_over()) return false;
+      const int64_t until = std::min(span_.to.input().next_offset(), redriven_at_);
+      const auto end = std::ranges::lower_bound(batch, until, {}, &Record::offset);
+      if (end != batch.begin()) {
+        PISTE_RETURN_IF_ERROR(ReplayBatch({batch.begin(), end}, slice_over));
+        continue;
+      }
+    }
+    if (redriven_after_ == UINT64_MAX) break;
+    // The input has lost some of what came before the next redriven record.
+    PISTE_RETURN_IF_ERROR(MissingInput(world_, beginning()));
+    reached_.set_records(redriven_after_);
   }
   PISTE_RETURN_IF_ERROR(CheckWhole());
-  reached_ = span_.to;
   return true;
 }
 
@@ -67,10 +75,12 @@ absl::StatusOr<bool> DatabaseReplay::ReplayRedriven(SliceOver slice_over) {
   while (redriven_after_ <= reached_.records()) {
     if (next_redriven_ == span_.redriven_to) {
       redriven_after_ = UINT64_MAX;
+      redriven_at_ = INT64_MAX;
       break;
     }
     PISTE_ASSIGN_OR_RETURN(const stored::RedrivenRecord next, redriven_.Read(next_redriven_));
     redriven_after_ = next.records();
+    redriven_at_ = next.next_offset();
     if (redriven_after_ > reached_.records()) break;
     if (slice_over()) return false;
     std::string headers;
@@ -131,7 +141,7 @@ absl::Status DatabaseReplay::CheckWhole() const {
   const bool same_end = !span_.to.input().has_last_record() ||
                         (last.offset() == expected.offset() && last.hash() == expected.hash());
   if (reached_.records() == span_.to.records() && same_end) return absl::OkStatus();
-  return MissingInput(world_, feed_.PlaceOf(span_.from.input().next_offset()));
+  return MissingInput(world_, beginning());
 }
 
 absl::Status MissingInput(const World& world, const Place& database_place) {

@@ -31,6 +31,8 @@ class DatabaseReplay {
   // Replays what has arrived, and gives whether it is complete.
   absl::StatusOr<bool> Advance(SliceOver slice_over);
   const stored::DatabasePosition& reached() const { return reached_; }
+  // Where the catch-up began, perhaps in an earlier instance. A skip of what is lost names it.
+  Place beginning() const { return feed_.PlaceOf(reached_.catching_up_from()); }
 
  private:
   absl::Status MeasureInput();
@@ -54,8 +56,9 @@ class DatabaseReplay {
   bool input_too_short_ = false;
   stored::DatabasePosition reached_;
   uint64_t next_redriven_;
-  // How many records come before that one.
+  // How many records come before that one, and where the input stood.
   uint64_t redriven_after_ = 0;
+  int64_t redriven_at_ = INT64_MAX;
 };
 
 // Some of what the database lacks is gone from the input. That is an error, unless `skip` names

@@ -4,6 +4,7 @@
 #include <tuple>
 #include <utility>
 
+#include "engine/takeover/journal_marks.h"
 #include "errors.h"
 
 namespace piste::engine {
@@ -63,21 +64,23 @@ absl::Status Replayer::ReadLetters() {
   PISTE_RETURN_IF_ERROR(letters_->Advance());
   for (; const Letter* letter = letters_->Peek(); letters_->Pop()) {
     ++letter_count_;
-    lettered_offsets_[letter->topic].push_back(letter->record.offset);
+    lettered_[letter->topic].push_back({letter->record.offset, Fingerprint(letter->record)});
   }
   PISTE_RETURN_IF_ERROR(letters_->Advance());
   if (!letters_->done()) return absl::OkStatus();
   letters_.reset();
-  for (auto& [topic, offsets] : lettered_offsets_) std::ranges::sort(offsets);
+  for (auto& [topic, records] : lettered_) std::ranges::sort(records, {}, &Lettered::offset);
   return absl::OkStatus();
 }
 
 bool Replayer::LeavesOut(const Inputs::Input& input, const Record& record) const {
   // With neither state nor outputs, a call could only repeat its effects elsewhere.
   if (muted_ && !task_.stream.stateful) return true;
-  const auto lettered = lettered_offsets_.find(input.feed.partition().topic);
-  return lettered != lettered_offsets_.end() &&
-         std::ranges::binary_search(lettered->second, record.offset);
+  const auto lettered = lettered_.find(input.feed.partition().topic);
+  if (lettered == lettered_.end()) return false;
+  return std::ranges::any_of(
+      std::ranges::equal_range(lettered->second, record.offset, {}, &Lettered::offset),
+      [&](const Lettered& one) { return one.fingerprint == Fingerprint(record); });
 }
 
 bool Replayer::Handle(Inputs::Input& input, const Record& record) {
@@ -114,10 +117,8 @@ bool Replayer::HadFired(const Timekeeper::Due& due) const {
 int64_t Replayer::MarkOf(const Inputs::Input& input) const {
   // The topic has been made again since, so all its records are new.
   if (input.feed.position().first_offset() == Feed::kInEarlierTopic) return 0;
-  for (const stored::InputPosition& position : mark_.inputs()) {
-    if (position.topic() == input.feed.partition().topic) return position.next_offset();
-  }
-  return 0;
+  const stored::InputPosition* position = FindInput(mark_, input.feed.partition().topic);
+  return position != nullptr ? position->next_offset() : 0;
 }
 
 bool Replayer::inputs_at_mark() const {

@@ -2,6 +2,7 @@
 
 #include <absl/status/status.h>
 
+#include <algorithm>
 #include <map>
 #include <optional>
 #include <string>
@@ -29,6 +30,10 @@ class Replayer {
 
   // Whether the record is to be passed with no call.
   bool LeavesOut(const Inputs::Input& input, const Record& record) const;
+  // What the wall clock is to show a call that the Caller does not make.
+  int64_t WallAt(const Record& record) const {
+    return record.timestamp_ms >= 0 ? std::min(record.timestamp_ms, last_wall_) : last_wall_;
+  }
   // In place of the Caller's.
   bool Handle(Inputs::Input& input, const Record& record);
   bool Fire(const Timekeeper::Due& due);
@@ -38,6 +43,12 @@ class Replayer {
   bool inputs_at_mark() const;
 
  private:
+  // An earlier topic of the same name may have had another record at the offset.
+  struct Lettered {
+    int64_t offset;
+    uint64_t fingerprint;
+  };
+
   absl::Status ReadLetters();
   void ShowWall(int64_t wall_ms);
   bool HadFired(const Timekeeper::Due& due) const;
@@ -52,7 +63,7 @@ class Replayer {
   int64_t last_wall_;
 
   std::optional<LetterReader> letters_;
-  std::map<std::string, std::vector<int64_t>> lettered_offsets_;  // By topic, and sorted.
+  std::map<std::string, std::vector<Lettered>> lettered_;  // By topic, and sorted.
   uint64_t letter_count_ = 0;
 
   bool ready_ = false;

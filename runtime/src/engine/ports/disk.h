@@ -39,7 +39,7 @@ class Disk {
   // Tells the next process on this disk which copies this one has. Caches that were given up
   // earlier are likely to be too stale to help it.
   virtual void Bequeath(const Member& self) = 0;
-  // What the last process has told. It is only a hint. It may wait for the disk.
+  // What was told last. It is only a hint. It may wait for the disk.
   virtual std::set<PartitionId> Inheritance() = 0;
 };
 

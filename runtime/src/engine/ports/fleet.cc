@@ -17,6 +17,12 @@ bool Member::Runs(const PartitionId& partition) const {
          (pinned.empty() || pinned.contains(partition.number));
 }
 
+std::set<PartitionId> Member::Copied() const {
+  std::set<PartitionId> partitions;
+  for (const auto& [partition, warmth] : copies) partitions.insert(partitions.end(), partition);
+  return partitions;
+}
+
 // The partitions that it runs are dealt out in turn.
 int32_t Member::WorkerOf(const PartitionId& partition) const {
   const auto count_below = [&](int32_t end) -> int64_t {

@@ -45,6 +45,8 @@ struct Member {
 
   bool operator==(const Member&) const = default;
   bool Runs(const PartitionId& partition) const;
+  // The partitions of its copies.
+  std::set<PartitionId> Copied() const;
   // For a partition that it runs. It never changes, so state need not move between threads.
   int32_t WorkerOf(const PartitionId& partition) const;
 };

@@ -91,7 +91,10 @@ Time CacheKeeper::Advance(const Moment& moment) {
 }
 
 void CacheKeeper::Account(MemoryBudget::Rank rank) {
-  account_.Set(rank, state_.memory_bytes() + batch_bytes_);
+  size_t resident = 0;
+  for (state::JournaledRows& member : state_.members())
+    resident += member.rows().unspillable_bytes();
+  account_.Set(rank, state_.memory_bytes() + batch_bytes_, resident);
 }
 
 void CacheKeeper::Evict() {
@@ -175,12 +178,6 @@ bool CacheKeeper::up_to_date() const {
   if (busy()) return false;
   return !writable_ || !progress_.anchor || !state_.cache_failure().ok() ||
          (!sweeping_ && !outdated());
-}
-
-bool CacheKeeper::outgrown_by_unspillable() const {
-  size_t bytes = 0;
-  for (state::JournaledRows& member : state_.members()) bytes += member.rows().unspillable_bytes();
-  return bytes > account_.bytes() - account_.excess();
 }
 
 bool CacheKeeper::outdated() const {

@@ -57,7 +57,7 @@ class CacheKeeper {
   // No more rows may come into memory until a batch has been written.
   bool stalled() const { return busy() && overdrawn(); }
   // It is over the budget, and spilling cannot mend that.
-  bool stuck() const { return overdrawn() && (!writable_ || outgrown_by_unspillable()); }
+  bool stuck() const { return overdrawn() && (!writable_ || account_.overrun_by_resident()); }
   bool has_cache() const { return writable_; }
   // Nothing more would be written before closing.
   bool up_to_date() const;
@@ -65,7 +65,6 @@ class CacheKeeper {
  private:
   bool busy() const { return batch_ || write_.asked(); }
   bool overdrawn() const { return account_.pressure() > 1 && account_.excess() > 0; }
-  bool outgrown_by_unspillable() const;
   bool outdated() const;
   bool ShouldSweepToSpill() const;
   size_t dirty_rows() const;

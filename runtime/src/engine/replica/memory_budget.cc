@@ -30,7 +30,7 @@ MemoryBudget::Account::~Account() {
   --budget_.pools_[rank_].accounts;
 }
 
-void MemoryBudget::Account::Set(Rank rank, size_t bytes) {
+void MemoryBudget::Account::Set(Rank rank, size_t bytes, size_t resident) {
   if (rank != rank_) {
     Set(rank_, 0);
     ++budget_.pools_[rank].accounts;
@@ -39,7 +39,9 @@ void MemoryBudget::Account::Set(Rank rank, size_t bytes) {
   }
   // The difference may be negative, which wraps round to the right sum.
   if (bytes != bytes_) budget_.pools_[rank_].bytes += bytes - bytes_;
+  if (resident != resident_) budget_.pools_[rank_].resident += resident - resident_;
   bytes_ = bytes;
+  resident_ = resident;
 }
 
 double MemoryBudget::Account::pressure() const {
@@ -56,6 +58,10 @@ size_t MemoryBudget::Account::excess() const {
   const Pool& pool = budget_.pools_[rank_];
   const size_t goal = PartOf(budget_.LimitOf(rank_), kEvictTo);
   return std::min(Beyond(bytes_, goal / pool.accounts), Beyond(pool.bytes, goal));
+}
+
+bool MemoryBudget::Account::overrun_by_resident() const {
+  return resident_ > 0 && budget_.pools_[rank_].resident > budget_.LimitOf(rank_);
 }
 
 size_t MemoryBudget::LimitOf(Rank rank) const {

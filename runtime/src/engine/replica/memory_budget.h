@@ -20,7 +20,8 @@ class MemoryBudget {
     Account& operator=(const Account&) = delete;
     ~Account();
 
-    void Set(Rank rank, size_t bytes);
+    // `resident` is the part of `bytes` that cannot spill.
+    void Set(Rank rank, size_t bytes, size_t resident = 0);
 
     size_t bytes() const { return bytes_; }
     // How much of its rank's memory is in use, with 1 for all.
@@ -29,11 +30,14 @@ class MemoryBudget {
     size_t RoomBelow(double pressure) const;
     // What it should give back. Only those that have more than an equal share are asked.
     size_t excess() const;
+    // It has a part in what cannot spill, and that alone is more than its rank's memory.
+    bool overrun_by_resident() const;
 
    private:
     MemoryBudget& budget_;
     Rank rank_ = kOwned;
     size_t bytes_ = 0;
+    size_t resident_ = 0;
   };
 
   explicit MemoryBudget(size_t bytes) : bytes_(bytes) {}
@@ -47,6 +51,7 @@ class MemoryBudget {
  private:
   struct Pool {
     std::atomic<size_t> bytes = 0;
+    std::atomic<size_t> resident = 0;
     std::atomic<size_t> accounts = 0;
   };
 

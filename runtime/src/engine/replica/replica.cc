@@ -190,10 +190,7 @@ absl::Status Replica::VerifyWiring() const {
   for (const stored::InputPosition& input : position.inputs()) {
     if (stream_.wiring.InputOf(input.topic()) == nullptr &&
         !IsFoundElsewhere(stream_, input.topic())) {
-      return absl::FailedPreconditionError(
-          fmt::format("it was built from the topic {0}, which is no longer an input. Wire it as "
-                      "before, or run `piste drop {1} --processor {2} --input {0}`",
-                      input.topic(), world_.plan.app, stream_.wiring.name));
+      return NoLongerAnInput(world_.plan.app, stream_.wiring.name, input.topic());
     }
   }
   return absl::OkStatus();

@@ -32,6 +32,14 @@ absl::Status ReplacedJournal(const std::string& app, const std::string& processo
                   StartAfreshCommand(app, processor)));
 }
 
+absl::Status NoLongerAnInput(const std::string& app, const std::string& processor,
+                             const std::string& topic) {
+  return absl::FailedPreconditionError(
+      fmt::format("\"{1}\" was built from the topic {2}, which is no longer an input. Wire it as "
+                  "before, or run `piste drop {0} --processor {1} --input {2}`",
+                  app, processor, topic));
+}
+
 std::string StartAfreshCommand(const std::string& app, const std::string& processor) {
   return fmt::format("piste drop {} --processor {} --reuse", app, processor);
 }

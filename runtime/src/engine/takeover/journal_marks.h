@@ -3,7 +3,9 @@
 
 #include <absl/status/status.h>
 
+#include <algorithm>
 #include <string>
+#include <string_view>
 
 #include "engine/ports/log.h"
 #include "piste_journal.pb.h"
@@ -14,6 +16,12 @@ namespace piste::engine {
 // refuse it too.
 inline constexpr uint32_t kUnfinishedFormat = 2;
 
+// Of a position, or of a replay's mark. Null if it lists none of that name.
+const stored::InputPosition* FindInput(const auto& stored, std::string_view topic) {
+  const auto found = std::ranges::find(stored.inputs(), topic, &stored::InputPosition::topic);
+  return found != stored.inputs().end() ? &*found : nullptr;
+}
+
 // The record that opens a spell of ownership.
 Write StartRecord(TopicPartition journal, const std::string& writer);
 
@@ -22,6 +30,10 @@ absl::Status CheckFinished(const stored::Position& position);
 
 // For a journal whose id is not the one on record.
 absl::Status ReplacedJournal(const std::string& app, const std::string& processor);
+
+// For a position that lists a topic which the processor has stopped reading.
+absl::Status NoLongerAnInput(const std::string& app, const std::string& processor,
+                             const std::string& topic);
 
 // The command that makes a processor forget all that it has done.
 std::string StartAfreshCommand(const std::string& app, const std::string& processor);

@@ -112,8 +112,7 @@ bool Caller::Refire(internal::Expiry& expiry, const Letter& letter) {
   const Due<std::string>& due = *letter.due;
   const Place place{stream_.wiring.name, {letter.topic, partition_}, record.offset};
   // Late windows of one key may be due at one time.
-  call_.SetDueSource(
-      {letter.topic, record.value, nullptr, due.late ? absl::ToUnixMillis(due.end) : 0});
+  call_.SetDueSource({letter.topic, record.value, nullptr, due.late ? letter.own_offset + 1 : 0});
   const std::optional<absl::Status> status =
       CallWithDue([&] { return Occasion{.place = place, .twin = letter.own_offset}; },
                   {.key = record.key, .timestamp_ms = record.timestamp_ms},

@@ -136,9 +136,8 @@ bool ConcurrentCalls::TakeRecord() {
   if (input == nullptr) return false;
   std::array<Record, 1> room;
   const std::span<const Record> next = input->feed.Peek(room);
-  const Replayer* replayer = detour_ != nullptr ? detour_->replayer() : nullptr;
   order_.Add(*input, next[0]).left_out =
-      replayer != nullptr && replayer->LeavesOut(*input, next[0]);
+      replayer() != nullptr && replayer()->LeavesOut(*input, next[0]);
   input->feed.Lend(next[0]);
   return true;
 }
@@ -160,6 +159,9 @@ void ConcurrentCalls::Start(Time now, Job& job) {
   std::unique_ptr<internal::Handler>& handler = desk->handlers[job.input];
   if (handler == nullptr) handler = job.input->MakeHandler(processor_);
   called_until_ = std::max(called_until_, job.number + 1);
+  const Replayer* replay = replayer();
+  desk->call.set_past_wall(replay != nullptr ? std::optional(replay->WallAt(job.record))
+                                             : std::nullopt);
   if (world_.counters.timing_due()) desk->call.StartTiming();
 
   const auto make_call = [&job, &handler = *handler, &call = desk->call] {

@@ -50,6 +50,7 @@ class ConcurrentCalls {
     std::unique_ptr<Errand> errand;  // Last, since destroying it waits for the call.
   };
 
+  const Replayer* replayer() const { return detour_ != nullptr ? detour_->replayer() : nullptr; }
   bool filling_gaps() const;
   void Collect();
   void OnEnded(Job& job);

@@ -19,6 +19,12 @@ constexpr int64_t kAlwaysCaughtUpWithin = 16;
 constexpr int kRetriesBeforeWarning = 3;
 constexpr size_t kFingerprintedBytes = 64;
 
+void PlaceAfter(const Record& record, stored::InputPosition& position) {
+  position.set_next_offset(record.offset + 1);
+  position.mutable_last_record()->set_offset(record.offset);
+  position.mutable_last_record()->set_hash(Fingerprint(record));
+}
+
 }  // namespace
 
 // FNV-1a over the record's timestamp, sizes and first bytes.
@@ -49,15 +55,18 @@ absl::Status Feed::Advance() {
   if (inbox_ != nullptr && !verified_) PISTE_RETURN_IF_ERROR(VerifyLastRecord());
   if (inbox_ != nullptr && verified_) witness_.Examine(inbox_->records);
   PISTE_RETURN_IF_ERROR(witness_.verdict());
-  if (!held() && lent_until_ == 0 && ReachesHold()) position_.set_next_offset(hold_at_);
-  if (inbox_ == nullptr || !inbox_->records.empty() || lent_until_ != 0) return absl::OkStatus();
+  if (!held() && !lending() && ReachesHold()) position_.set_next_offset(hold_at_);
+  if (inbox_ == nullptr || !inbox_->records.empty()) return absl::OkStatus();
 
-  if (verified_) position_.set_next_offset(std::max(position_.next_offset(), inbox_->next_offset));
+  if (verified_ && !lending())
+    position_.set_next_offset(std::max(position_.next_offset(), inbox_->next_offset));
   if (absl::IsAborted(inbox_->error)) {
     retries_ = 0;
-    Read(position_.has_last_record());
+    Read(taken().has_last_record());
     return absl::OkStatus();
   }
+  // What follows may move the position.
+  if (lending()) return absl::OkStatus();
   if (!IsTransient(inbox_->error)) return inbox_->error;
   // Opening it again finds out whether records are gone.
   Retry(inbox_->error);
@@ -89,8 +98,7 @@ void Feed::Retry(const absl::Status& cause) {
 }
 
 std::span<const Record> Feed::Peek(std::span<Record> room) const {
-  if (inbox_ == nullptr || !verified_ || std::max(position_.next_offset(), lent_until_) >= goal_)
-    return {};
+  if (inbox_ == nullptr || !verified_ || taken().next_offset() >= goal_) return {};
   const std::span<const Record> records = inbox_->records.Peek(room);
   if (records.empty() || records.back().offset < hold_at_) [[likely]]
     return records;
@@ -112,20 +120,18 @@ void Feed::Consume(std::span<const Record> records) {
 }
 
 void Feed::Lend(const Record& record) {
-  lent_until_ = record.offset + 1;
+  PlaceAfter(record, lent_);
   inbox_->records.Pop({&record, 1});
 }
 
 void Feed::Return(const Record& record) {
   MovePast(record);
-  if (position_.next_offset() == lent_until_) lent_until_ = 0;
+  if (position_.next_offset() == lent_.next_offset()) lent_.Clear();
 }
 
 void Feed::MovePast(const Record& record) {
   last_bytes_ = std::ssize(record.key) + std::ssize(record.value);
-  position_.set_next_offset(record.offset + 1);
-  position_.mutable_last_record()->set_offset(record.offset);
-  position_.mutable_last_record()->set_hash(Fingerprint(record));
+  PlaceAfter(record, position_);
 }
 
 void Feed::MoveGoal() {
@@ -172,28 +178,29 @@ void Feed::Read(bool verify) {
   verified_ = !verify;
   doubts_end_ = false;
   inbox_ = world_.log.ReadInput(processor_, partition_,
-                                verify ? position_.last_record().offset() : position_.next_offset(),
+                                verify ? taken().last_record().offset() : taken().next_offset(),
                                 headers_);
 }
 
-// The last processed record is read again. Compaction may have removed it, but nothing else can
-// stand between it and the position.
+// The last record that was taken is read again. Compaction may have removed it, but nothing else
+// can stand between it and the position.
 absl::Status Feed::VerifyLastRecord() {
   std::array<Record, 1> room;
   while (!inbox_->records.empty()) {
     const std::span<const Record> first = inbox_->records.Peek(room);
-    if (first[0].offset >= position_.next_offset()) break;
-    if (first[0].offset != position_.last_record().offset() ||
-        Fingerprint(first[0]) != position_.last_record().hash()) {
+    if (first[0].offset >= taken().next_offset()) break;
+    if (first[0].offset != taken().last_record().offset() ||
+        Fingerprint(first[0]) != taken().last_record().hash()) {
+      if (lending()) return absl::OkStatus();  // It is found again once all are returned.
       inbox_.reset();
       extent_ = world_.log.Measure(partition_);
       return Recreated();
     }
     inbox_->records.Pop(first);
   }
-  verified_ = inbox_->next_offset >= position_.next_offset();
+  verified_ = inbox_->next_offset >= taken().next_offset();
   // A new topic that ends just where the record was gives neither a record nor an error.
-  if (!verified_ && inbox_->unread == 0 && !std::exchange(doubts_end_, true))
+  if (!verified_ && !lending() && inbox_->unread == 0 && !std::exchange(doubts_end_, true))
     extent_ = world_.log.Measure(partition_);
   return absl::OkStatus();
 }

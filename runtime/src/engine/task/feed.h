@@ -59,6 +59,9 @@ class Feed {
   bool held() const { return position_.next_offset() >= hold_at_; }
 
  private:
+  bool lending() const { return lent_.next_offset() != 0; }
+  // How far records have been taken from the inbox.
+  const stored::InputPosition& taken() const { return lending() ? lent_ : position_; }
   void MovePast(const Record& record);
   bool ReachesHold() const;
   absl::Status TakeExtent();
@@ -80,8 +83,8 @@ class Feed {
   Reply<absl::StatusOr<Extent>> extent_;
   Reply<absl::StatusOr<int64_t>> withdrawal_;  // Of the skips for an earlier topic of this name.
   std::unique_ptr<Inbox> inbox_;
-  int64_t lent_until_ = 0;  // 0 if no record is lent.
-  int64_t last_bytes_ = 0;  // Of the record before the position.
+  stored::InputPosition lent_;  // Just past the last record that is lent. Empty if none is.
+  int64_t last_bytes_ = 0;      // Of the record before the position.
   int64_t retried_at_ = 0;
   int retries_ = 0;
   bool verified_ = false;

@@ -5,6 +5,8 @@
 
 #include <piste/internal/event_codec.h>
 
+#include "engine/takeover/journal_marks.h"
+
 namespace piste::engine {
 
 bool IsFoundElsewhere(const Stream& stream, const std::string& topic) {
@@ -22,9 +24,7 @@ Inputs::Inputs(const World& world, const Stream& stream, int32_t partition,
     stored::InputPosition position;
     position.set_topic(wiring.topic);
     position.set_next_offset(start_at_latest ? Feed::kLatest : Feed::kEarliest);
-    for (const stored::InputPosition& stored : instance.position.inputs()) {
-      if (stored.topic() == wiring.topic) position = stored;
-    }
+    if (const auto* stored = FindInput(instance.position, wiring.topic)) position = *stored;
     const auto& event_times = stream.wiring.event_times;
     inputs_.push_back(
         {&wiring,

@@ -4,6 +4,8 @@
 #include <string>
 #include <vector>
 
+#include <piste/internal/event_codec.h>
+
 #include "engine/replica/instance.h"
 #include "engine/task/feed.h"
 #include "engine/world.h"
@@ -28,9 +30,11 @@ class Inputs {
                        : record.timestamp_ms;
       return absl::OkStatus();
     }
-    // A tombstone lacks the field that EventTime names, unless that is in an event's metadata.
+    // A tombstone lacks the field that EventTime names, unless that is an event's header.
     bool TellsTime(const Record& record) const {
-      return event_time_of == nullptr || !IsNull(record.value) || wiring->events != nullptr;
+      return event_time_of == nullptr || !IsNull(record.value) ||
+             (wiring->events != nullptr &&
+              wiring->events->declaration.convention.time.kind == Where::kHeader);
     }
 
     const internal::InputWiring* wiring;

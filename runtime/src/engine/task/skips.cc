@@ -22,6 +22,11 @@ void Skips::Allow(const RecordedSkips& recorded) {
   allowed_[recorded.partition] = recorded.obstacles;
 }
 
+bool Skips::ForgetLoss(const Place& place) {
+  const std::lock_guard lock(mutex_);
+  return allowed_[{place.processor, place.partition.partition}].erase({place, /*loss=*/true}) > 0;
+}
+
 std::vector<Place> Skips::OutdatedBy(const Place& loss) const {
   const std::lock_guard lock(mutex_);
   const auto allowed = allowed_.find({loss.processor, loss.partition.partition});

@@ -75,6 +75,7 @@ int64_t Timekeeper::AskAt() const {
   const bool held = wall_hold_ != INT64_MAX;
   if (held || !ends_.empty() || !clock_.can_run_on() || !inputs_.at_end()) return internal::kNever;
   if (!asked_ever_) return 0;
+  if (world_.plan.policy.exact_clocks) return std::max(clock_.quiet_since(), asked_at_) + 1;
   // On the second, so that many partitions share a request.
   int64_t at = (clock_.quiet_since() / kAskEvery + 1) * kAskEvery;
   for (const state::Timetable& timetable : timetables_) {

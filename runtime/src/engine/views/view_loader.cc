@@ -7,6 +7,7 @@
 #include <piste/internal/view_link.h>
 
 #include "engine/sharing/crew.h"
+#include "engine/task/failures.h"
 #include "engine/views/view_rows.h"
 #include "errors.h"
 #include "state/row_arena.h"
@@ -33,7 +34,7 @@ absl::StatusOr<ViewRows::Row> RowOf(const ViewPlan& view, int32_t partition, con
     row.value = std::move(value);
     return absl::OkStatus();
   });
-  if (IsTransient(decoded)) return decoded;
+  if (IsWorthRetrying(decoded)) return absl::UnavailableError(decoded.message());
   row.kind = decoded.ok() ? ViewRows::Row::kValue : ViewRows::Row::kUnreadable;
   if (!decoded.ok()) {
     row.value = std::make_shared<std::string>(
