@@ -282,7 +282,14 @@ TEST_F(RedrivingADatabase, ASkipOfLostInputLosesNoLetterAndHoldsForOneCatchUp) {
   EXPECT_ERROR(Serve(wire), "deleted before they were processed");
   ASSERT_OK(admin::PlanSkip(Connect(), {}).value().apply());
   EndCommand();
+  // The catch-up's last Flush is written, and its reply is lost.
+  database.on_step = [lost = false](const std::string& step) mutable {
+    return step.starts_with("Flushed") && !std::exchange(lost, true)
+               ? absl::UnavailableError("lost")
+               : absl::OkStatus();
+  };
   EXPECT_OK(Serve(wire));
+  EXPECT_THAT(Told("lost. Trying again"), ::testing::SizeIs(1));
   EXPECT_EQ(Sum(), 112);
 
   kafka.DeleteRecordsBefore({"in", 0}, 2);

@@ -181,8 +181,10 @@ TEST_F(DatabaseReplay, ASkipNamesWhereTheCatchUpBeganHoweverFarItWasFlushed) {
   }
   Kill(slow);
   EXPECT_ERROR(ServeAndStop(), "skip=sums:in:0:0");
+  kafka.DeleteRecordsBefore({"in", 0}, 3);
+  EXPECT_ERROR(ServeAndStop(), "skip=sums:in:0:0");
   EXPECT_OK(ServeAndStop({{"skip", "sums:in:0:0"}}));
-  EXPECT_EQ(stored(), (Stored{{"x", 1}, {"y", 1}, {"z", 1}}));
+  EXPECT_EQ(stored(), (Stored{{"x", 1}, {"y", 1}}));
 }
 
 TEST_F(DatabaseReplay, AnotherTopicOfTheSameNameStopsThePartition) {

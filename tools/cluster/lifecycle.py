@@ -139,7 +139,7 @@ class Cluster:
 
 
 def _is_left_by_an_app(entry: Path) -> bool:
-    """One that is run after `down`, with the variables from before, makes the state folder again."""
+    """One that is run after `down`, with the old variables, makes the state folder again."""
     ours = (default_folder() / STATE_FOLDER, Path(os.environ.get("PISTE_STATE_DIR", "/")))
     return entry.name == STATE_FOLDER and entry.resolve() in map(Path.resolve, ours)
 

@@ -41,7 +41,7 @@ absl::Status DatabaseKeeper::Restore(const std::string& journal_id) {
   if (!position.ok()) return Within("the database's position is refused", position.status());
   if (position->records() < journal_.records())
     return Within(kCannotCatchUp, StartReplay(*std::move(position), unreset));
-  stage_ = Stage::kLevel;
+  BecomeLevel();
   return absl::OkStatus();
 }
 
@@ -95,7 +95,6 @@ absl::Status DatabaseKeeper::StartReplay(stored::DatabasePosition from,
                   DatabaseReplay::Span{std::move(from), std::move(to), first_redriven,
                                        progress_.value().redriven_to()},
                   input_, parts_.passed, failures_);
-  skippable_ = replay_->beginning();
   return absl::OkStatus();
 }
 
@@ -103,8 +102,7 @@ absl::Status DatabaseKeeper::Advance(Time now, SliceOver slice_over) {
   if (stage_ == Stage::kReplaying) PISTE_RETURN_IF_ERROR(AdvanceReplay(now, slice_over));
   if (stage_ != Stage::kFlushing || slice_over()) return absl::OkStatus();
   PISTE_RETURN_IF_ERROR(Flush(journal_));
-  if (skippable_) WithdrawSkip(*std::exchange(skippable_, std::nullopt));
-  stage_ = Stage::kLevel;
+  BecomeLevel();
   rested_at_ = now + world_.plan.policy.interval;
   return absl::OkStatus();
 }
@@ -127,12 +125,14 @@ absl::Status DatabaseKeeper::AdvanceReplay(Time now, SliceOver slice_over) {
   return absl::OkStatus();
 }
 
-// It was consent to what was lost by now. An empty database would start from the same place again.
-void DatabaseKeeper::WithdrawSkip(const Place& place) {
-  if (!world_.crew.skips().ForgetLoss(place)) return;
-  Write tombstone{world_.plan.claims};
-  tombstone.records.Push({.key = SkipKey(place)});
-  world_.log.Append(std::move(tombstone));
+// A skip was consent to what had been lost by then. An empty database would meet its place again.
+void DatabaseKeeper::BecomeLevel() {
+  stage_ = Stage::kLevel;
+  Write tombstones{world_.plan.claims};
+  const Place reached = input_.feed.PlaceOf(journal_.input().next_offset());
+  for (const Place& spent : world_.crew.skips().ForgetLossesBefore(reached))
+    tombstones.records.Push({.key = SkipKey(spent)});
+  if (!tombstones.records.empty()) world_.log.Append(std::move(tombstones));
 }
 
 absl::Status DatabaseKeeper::Cut(uint64_t uncut_records) {

@@ -52,7 +52,7 @@ class DatabaseKeeper {
   absl::Status StartReplay(stored::DatabasePosition from,
                            const std::optional<stored::DatabaseProgress>& unreset);
   absl::Status AdvanceReplay(Time now, SliceOver slice_over);
-  void WithdrawSkip(const Place& place);
+  void BecomeLevel();
   absl::Status Flush(const stored::DatabasePosition& position);
 
   const World& world_;
@@ -67,8 +67,6 @@ class DatabaseKeeper {
   stored::DatabasePosition journal_;
   DatabaseProgress progress_;
   std::optional<DatabaseReplay> replay_;
-  // Where the catch-up may need a skip of lost input.
-  std::optional<Place> skippable_;
   // For what has been replayed so far.
   Time flush_at_ = Time::max();
   Time rested_at_ = Time::min();

@@ -29,6 +29,7 @@ DatabaseReplay::DatabaseReplay(const World& world, const Stream& stream, int32_t
   call_.MuteForGood();
   if (!reached_.has_catching_up_from())
     reached_.set_catching_up_from(reached_.input().next_offset());
+  feed_.NameLossesBy(reached_.catching_up_from());
 }
 
 absl::StatusOr<bool> DatabaseReplay::Advance(SliceOver slice_over) {

@@ -31,10 +31,10 @@ class DatabaseReplay {
   // Replays what has arrived, and gives whether it is complete.
   absl::StatusOr<bool> Advance(SliceOver slice_over);
   const stored::DatabasePosition& reached() const { return reached_; }
-  // Where the catch-up began, perhaps in an earlier instance. A skip of what is lost names it.
-  Place beginning() const { return feed_.PlaceOf(reached_.catching_up_from()); }
 
  private:
+  // Where the catch-up began, perhaps in an earlier instance. A skip of what is lost names it.
+  Place beginning() const { return feed_.PlaceOf(reached_.catching_up_from()); }
   absl::Status MeasureInput();
   absl::StatusOr<bool> ReplayRedriven(SliceOver slice_over);
   absl::Status ReplayBatch(std::span<const Record> batch, SliceOver slice_over);

@@ -235,7 +235,7 @@ absl::Status Feed::AwaitWithdrawal() {
 }
 
 absl::Status Feed::StopOrSkip(const std::string& loss) {
-  const Place place = PlaceOf(position_.next_offset());
+  const Place place = PlaceOf(name_of_losses_.value_or(position_.next_offset()));
   const std::string what =
       fmt::format("topic {} partition {}: {}", partition_.topic, partition_.partition, loss);
   if (!world_.crew.skips().AllowsLoss(place)) {

@@ -42,6 +42,8 @@ class Feed {
   void MoveGoal();
   // For a view, which goes on in spite of --until-end.
   void NeverEnd() { needs_goal_ = false; }
+  // A skip of any loss is to name this offset, and not the position.
+  void NameLossesBy(int64_t offset) { name_of_losses_ = offset; }
   // It gives no record from this offset on, and is then at its end.
   void HoldAt(int64_t offset) { hold_at_ = offset; }
 
@@ -89,6 +91,7 @@ class Feed {
   int retries_ = 0;
   bool verified_ = false;
   bool doubts_end_ = false;  // The inbox has ended before the position.
+  std::optional<int64_t> name_of_losses_;
   int64_t goal_ = INT64_MAX;
   int64_t hold_at_ = INT64_MAX;
   // Merely opening the input again must not move the goal, or a live input would never end.

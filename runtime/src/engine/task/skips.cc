@@ -22,9 +22,16 @@ void Skips::Allow(const RecordedSkips& recorded) {
   allowed_[recorded.partition] = recorded.obstacles;
 }
 
-bool Skips::ForgetLoss(const Place& place) {
+std::vector<Place> Skips::ForgetLossesBefore(const Place& place) {
   const std::lock_guard lock(mutex_);
-  return allowed_[{place.processor, place.partition.partition}].erase({place, /*loss=*/true}) > 0;
+  std::vector<Place> spent;
+  std::erase_if(allowed_[{place.processor, place.partition.partition}], [&](const Obstacle& skip) {
+    const bool is_spent =
+        skip.loss && skip.place.partition == place.partition && skip.place < place;
+    if (is_spent) spent.push_back(skip.place);
+    return is_spent;
+  });
+  return spent;
 }
 
 std::vector<Place> Skips::OutdatedBy(const Place& loss) const {

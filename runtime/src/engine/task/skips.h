@@ -42,8 +42,8 @@ class Skips {
   bool AllowsLoss(const Place& place) const { return Passes({place, /*loss=*/true}); }
   // In place of the partition's earlier ones, which a command may have withdrawn.
   void Allow(const RecordedSkips& recorded);
-  // Gives whether it was on record.
-  bool ForgetLoss(const Place& place);
+  // Gives those of that input that were on record.
+  std::vector<Place> ForgetLossesBefore(const Place& place);
 
   // A topic that is made again has other records at the old offsets. `piste skip` withdraws their
   // skips as it records the `loss`. These are left to withdraw if the setting passes it.
